@@ -1,0 +1,38 @@
+# The tuned host kernels. Only the files named after a SIMD level are built with that level's instructions.
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+add_library(aa_cpu OBJECT
+    common/schedule.cpp
+    common/top_k.cpp
+    levels/kernels.cpp
+    levels/portable.cpp
+    lightning_indexer/indexer.cpp
+    simd/level.cpp
+    simd/peak.cpp
+)
+target_include_directories(aa_cpu PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}/..")
+target_compile_features(aa_cpu PUBLIC cxx_std_17)
+set_target_properties(aa_cpu PROPERTIES
+    POSITION_INDEPENDENT_CODE ON
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON
+)
+# With GCC this is libgomp.so.1, which resolves to the copy that torch has loaded: one pool serves both.
+target_link_libraries(aa_cpu PUBLIC OpenMP::OpenMP_CXX)
+
+# The portable level has no intrinsic for a fused multiply-add, so the compiler must be free to form it.
+set_source_files_properties(levels/portable.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+    set(avx2_flags -mavx2 -mfma -mf16c)
+    set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+    if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+        # GCC 12 warns about the undefined vectors inside its own intrinsics.
+        list(APPEND avx512_flags -Wno-maybe-uninitialized -Wno-uninitialized)
+    endif()
+    target_sources(aa_cpu PRIVATE levels/avx2.cpp levels/avx512.cpp levels/avx512_bf16.cpp)
+    target_compile_definitions(aa_cpu PRIVATE AA_CPU_X86)
+    set_source_files_properties(levels/avx2.cpp PROPERTIES COMPILE_OPTIONS "${avx2_flags}")
+    set_source_files_properties(levels/avx512.cpp PROPERTIES COMPILE_OPTIONS "${avx512_flags}")
+    set_source_files_properties(levels/avx512_bf16.cpp PROPERTIES COMPILE_OPTIONS "${avx512_flags};-mavx512bf16")
+endif()

@@ -1,0 +1,30 @@
+// Carves arrays out of the caller's scratch memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace aa::cpu {
+
+// An arena without memory only measures, so that one piece of code both sizes and lays out the scratch.
+class Arena {
+public:
+    explicit Arena(void* memory = nullptr) : memory_(static_cast<char*>(memory)) {}
+
+    template <class Element>
+    Element* take(int64_t count) {
+        void* start = memory_ == nullptr ? nullptr : memory_ + used_;
+        used_ += (static_cast<size_t>(count) * sizeof(Element) + kAlignment - 1) / kAlignment * kAlignment;
+        return static_cast<Element*>(start);
+    }
+
+    size_t used() const { return used_; }
+
+private:
+    static constexpr size_t kAlignment = 64;
+
+    char* memory_;
+    size_t used_ = 0;
+};
+
+}  // namespace aa::cpu

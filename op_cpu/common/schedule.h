@@ -1,0 +1,43 @@
+// Cuts a batch into tasks for a team of threads.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "op_cpu/common/requests.h"
+
+namespace aa::cpu {
+
+// Some rows of one request against some of its keys, for one key head.
+// Padding rows come as a request without keys, so they need no code of their own.
+struct Task {
+    static constexpr int kWhole = -1;
+
+    Request request;
+    Range rows;  // From the request's first.
+    Range keys;
+    int64_t key_head = 0;
+    int slot = kWhole;  // Where a task that has only a part of its rows' keys leaves its results.
+
+    int64_t cost() const { return rows.size() * keys.size(); }
+};
+
+// Rows whose keys were split. Their parts fill consecutive slots, in order of position.
+struct Merge {
+    Task whole;
+    int first_slot;
+    int parts;
+};
+
+struct Schedule {
+    std::vector<Task> tasks;  // The costliest first, so that threads finish together.
+    std::vector<Merge> merges;
+};
+
+// Depends on the threads alone, which keeps scratch flat in the batch and the context.
+int max_slots(int threads);
+
+// Covers every row of the query tensor, for every key head.
+Schedule make_schedule(const Requests& requests, Window window, int64_t key_heads, int64_t rows_per_task, int threads);
+
+}  // namespace aa::cpu

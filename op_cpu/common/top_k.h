@@ -1,0 +1,57 @@
+// Exact streaming selection of the k best scores, equal scores by lower position.
+#pragma once
+
+#include <cstdint>
+
+#include "op_cpu/common/arena.h"
+#include "op_cpu/common/select_kernels.h"
+
+namespace aa::cpu {
+
+// Scores that beat a bar are appended to a buffer. When it fills, it is cut to the best k and the bar rises.
+// Scores must arrive in order of position. The buffer keeps that order, which is what settles ties.
+class TopK {
+public:
+    // The most scores that one call may offer.
+    static constexpr int kMaxOffer = 256;
+
+    // The best candidates of a part of a row, in order of position.
+    struct Partial {
+        Partial(Arena& arena, int k);
+
+        Candidates candidates;
+        int size = 0;
+    };
+
+    // Results, best first. Valid until the sorting space is used again.
+    struct Sorted {
+        const uint64_t* entries;
+        int size;
+
+        int32_t position(int i) const { return static_cast<int32_t>(entries[i] & UINT32_MAX); }
+        float score(int i) const;
+    };
+
+    TopK(Arena& arena, int k, const SelectKernels& kernels);
+
+    void clear();
+    // Reads, but ignores, up to kMaxLanes scores past the end.
+    void offer(const float* scores, int32_t first_position, int count);
+    void offer(const Partial& partial);
+    void save(Partial& partial);
+    // `space` holds 2 k entries.
+    Sorted sort(uint64_t* space);
+
+private:
+    Candidates end() const { return {buffer_.ranks + size_, buffer_.positions + size_}; }
+    void keep_best();
+
+    const SelectKernels* kernels_;
+    int k_;
+    int capacity_;
+    Candidates buffer_;
+    int size_ = 0;
+    int32_t bar_ = INT32_MIN;  // Below the rank of every score.
+};
+
+}  // namespace aa::cpu

@@ -1,0 +1,12 @@
+#include "op_cpu/simd/avx2.h"
+
+#include "op_cpu/levels/kernels.h"
+#include "op_cpu/simd/dot.h"
+
+namespace aa::cpu {
+
+const Kernels& avx2_kernels(bool bf16) {
+    return bf16 ? kKernelsOf<WideningDot<Avx2, true>> : kKernelsOf<WideningDot<Avx2, false>>;
+}
+
+}  // namespace aa::cpu

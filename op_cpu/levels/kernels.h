@@ -1,0 +1,32 @@
+// The inner loops of one SIMD level, as tables. Everything that calls them is built for any CPU.
+#pragma once
+
+#include <cstdint>
+
+#include "op_cpu/common/select_kernels.h"
+#include "op_cpu/lightning_indexer/score_kernels.h"
+#include "op_cpu/simd/level.h"
+#include "op_cpu/simd/spin.h"
+
+namespace aa::cpu {
+
+// For one level and one 16-bit format.
+struct Kernels {
+    ScoreKernels score;
+    SelectKernels select;
+    double (*spin)(int64_t rounds);
+};
+
+template <class Dot>
+constexpr Kernels kKernelsOf = {kScoreKernelsOf<Dot>, kSelectKernelsOf<typename Dot::Simd>, spin<Dot>};
+
+// Each is defined in the file that is built with its level's flags.
+const Kernels& portable_kernels(bool bf16);
+const Kernels& avx2_kernels(bool bf16);
+const Kernels& avx512_kernels(bool bf16);
+const Kernels& avx512_bf16_kernels(bool bf16);
+
+// Throws std::invalid_argument for a level that this CPU lacks.
+const Kernels& kernels_for(SimdLevel level, bool bf16);
+
+}  // namespace aa::cpu

@@ -1,0 +1,199 @@
+#include "op_cpu/lightning_indexer/indexer.h"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <limits>
+#include <vector>
+
+#include "op_cpu/common/arena.h"
+#include "op_cpu/common/requests.h"
+#include "op_cpu/common/schedule.h"
+#include "op_cpu/common/top_k.h"
+#include "op_cpu/levels/kernels.h"
+#include "op_cpu/simd/half.h"
+
+namespace aa::cpu {
+namespace {
+
+constexpr int64_t kElementBytes = 2;
+static_assert(kMaxTileKeys <= TopK::kMaxOffer);
+
+// The rows of a task share the cost of packing each key tile, but their queries and candidates must stay in L2.
+int64_t rows_per_task(const IndexerProblem& problem) { return std::clamp<int64_t>(problem.sequences.query_rows, 1, 8); }
+
+// One thread's share of the scratch, and the work it does there.
+class Worker {
+public:
+    Worker(Arena& arena, const IndexerProblem& problem, const IndexerTensors& tensors, const Kernels& kernels)
+        : problem_(problem), tensors_(tensors), kernels_(kernels.score) {
+        const auto heads = static_cast<int>(problem.heads_per_group);
+        const auto head_dim = static_cast<int>(problem.head_dim);
+        const int64_t operands = head_dim / kernels_.depth;
+        tile_ = arena.take<uint32_t>(operands * kernels_.tile_keys);
+        scores_ = arena.take<float>(kernels_.tile_keys + kMaxLanes);
+        sort_space_ = arena.take<uint64_t>(2 * problem.sparse_count);
+        for (int64_t row = 0; row < rows_per_task(problem); ++row) {
+            const PackedQuery query{arena.take<uint32_t>(operands * heads + kMaxLanes), arena.take<float>(heads), heads,
+                                    head_dim};
+            rows_.push_back({query, TopK(arena, static_cast<int>(problem.sparse_count), kernels.select), {}});
+        }
+    }
+
+    void run(const Task& task, TopK::Partial* partials) {
+        for (int64_t row = 0; row < task.rows.size(); ++row) start_row(task, row);
+        scan_keys(task);
+        for (int64_t row = 0; row < task.rows.size(); ++row) {
+            if (task.slot == Task::kWhole) {
+                write_row(task, row);
+            } else {
+                rows_[row].best.save(partials[partial_index(task.slot, row)]);
+            }
+        }
+    }
+
+    void merge(const Merge& merge, int64_t row, const TopK::Partial* partials) {
+        rows_[row].best.clear();
+        for (int part = 0; part < merge.parts; ++part) {
+            rows_[row].best.offer(partials[partial_index(merge.first_slot + part, row)]);
+        }
+        write_row(merge.whole, row);
+    }
+
+private:
+    // A cache line each, since threads update their rows all the time.
+    struct alignas(64) Row {
+        PackedQuery query;
+        TopK best;
+        Range visible;
+    };
+
+    int64_t partial_index(int slot, int64_t row) const { return slot * rows_per_task(problem_) + row; }
+
+    // Query, weights and outputs are all [row][key head][...].
+    int64_t group_index(const Task& task, int64_t row) const {
+        return (task.request.first_row + task.rows.begin + row) * problem_.key_heads + task.key_head;
+    }
+
+    float weight(int64_t index) const {
+        if (problem_.weights_are_fp32) return static_cast<const float*>(tensors_.weights)[index];
+        const uint16_t half = static_cast<const uint16_t*>(tensors_.weights)[index];
+        return problem_.is_bf16 ? from_bf16(half) : from_fp16(half);
+    }
+
+    void start_row(const Task& task, int64_t row) {
+        Row& state = rows_[row];
+        const int64_t in_request = task.rows.begin + row;
+        state.best.clear();
+        state.visible = task.request.visible_keys({in_request, in_request + 1}, problem_.window).within(task.keys);
+        if (state.visible.size() == 0) return;
+
+        const int64_t first_head = group_index(task, row) * problem_.heads_per_group;
+        const char* heads = static_cast<const char*>(tensors_.query) + first_head * problem_.head_dim * kElementBytes;
+        kernels_.pack_query(heads, state.query);
+        for (int head = 0; head < state.query.heads; ++head) state.query.weights[head] = weight(first_head + head);
+    }
+
+    void scan_keys(const Task& task) {
+        if (task.keys.size() == 0) return;
+        const int64_t head_bytes = problem_.head_dim * kElementBytes;
+        const CacheHead cache{static_cast<const char*>(tensors_.key) + task.key_head * head_bytes,
+                              problem_.key_heads * head_bytes, tensors_.key_page_stride * kElementBytes,
+                              problem_.sequences.page_size};
+        const auto tile_at = [&](int64_t first) { return Range{first, first + kernels_.tile_keys}.within(task.keys); };
+
+        const char* keys[kMaxTileKeys] = {};
+        Range tile = tile_at(task.keys.begin);
+        cache.locate(task.request, tile, keys);
+        while (tile.size() > 0) {
+            // A short tile repeats a key, so nothing outside the request is read.
+            std::fill(keys + tile.size(), keys + kernels_.tile_keys, keys[0]);
+            kernels_.pack_keys(keys, static_cast<int>(problem_.head_dim), tile_);
+
+            const Range next = tile_at(tile.end);
+            cache.locate(task.request, next, keys);
+            Prefetcher prefetcher{keys, keys + next.size(), head_bytes, 0};
+            for (int64_t row = 0; row < task.rows.size(); ++row) score_row(rows_[row], tile, prefetcher);
+            tile = next;
+        }
+    }
+
+    void score_row(Row& row, Range tile, Prefetcher& prefetcher) {
+        const Range seen = tile.within(row.visible);
+        if (seen.size() == 0) return;
+        kernels_.score_tile(row.query, tile_, prefetcher, scores_);
+        row.best.offer(scores_ + (seen.begin - tile.begin), static_cast<int32_t>(seen.begin),
+                       static_cast<int>(seen.size()));
+    }
+
+    void write_row(const Task& task, int64_t row) {
+        const TopK::Sorted best = rows_[row].best.sort(sort_space_);
+        const int64_t k = problem_.sparse_count;
+        int32_t* indices = tensors_.indices + group_index(task, row) * k;
+        for (int i = 0; i < best.size; ++i) indices[i] = best.position(i);
+        std::fill(indices + best.size, indices + k, -1);
+        if (!problem_.return_values) return;
+
+        const auto narrow = [&](float score) { return problem_.is_bf16 ? to_bf16(score) : to_fp16(score); };
+        uint16_t* values = static_cast<uint16_t*>(tensors_.values) + group_index(task, row) * k;
+        for (int i = 0; i < best.size; ++i) values[i] = narrow(best.score(i));
+        std::fill(values + best.size, values + k, narrow(-std::numeric_limits<float>::infinity()));
+    }
+
+    const IndexerProblem& problem_;
+    const IndexerTensors& tensors_;
+    const ScoreKernels& kernels_;
+    uint32_t* tile_;
+    float* scores_;
+    uint64_t* sort_space_;
+    std::vector<Row> rows_;
+};
+
+// All that lives in the scratch.
+struct Team {
+    Team(Arena& arena, const IndexerProblem& problem, const IndexerTensors& tensors, SimdLevel level, int threads) {
+        const Kernels& kernels = kernels_for(level, problem.is_bf16);
+        for (int thread = 0; thread < threads; ++thread) workers.emplace_back(arena, problem, tensors, kernels);
+        for (int64_t i = 0; i < max_slots(threads) * rows_per_task(problem); ++i) {
+            partials.emplace_back(arena, static_cast<int>(problem.sparse_count));
+        }
+    }
+
+    std::vector<Worker> workers;
+    std::vector<TopK::Partial> partials;  // [slot][row]
+};
+
+}  // namespace
+
+size_t indexer_scratch_bytes(const IndexerProblem& problem, SimdLevel level, int threads) {
+    Arena arena;
+    const IndexerTensors no_tensors{};
+    const Team team(arena, problem, no_tensors, level, threads);
+    return arena.used();
+}
+
+void run_indexer(const IndexerProblem& problem, const IndexerTensors& tensors, SimdLevel level, int threads,
+                 void* scratch) {
+    Arena arena(scratch);
+    Team team(arena, problem, tensors, level, threads);
+    const Requests requests{problem.sequences, tensors.query_lengths, tensors.key_lengths, tensors.block_table};
+    const int64_t rows = rows_per_task(problem);
+    const Schedule schedule = make_schedule(requests, problem.window, problem.key_heads, rows, threads);
+    const auto tasks = static_cast<int64_t>(schedule.tasks.size());
+    const auto merged_rows = static_cast<int64_t>(schedule.merges.size()) * rows;
+
+    // Always the full team or none: asking OpenMP for a smaller one would end threads that torch then restarts.
+#pragma omp parallel num_threads(threads) if (tasks > 1)
+    {
+        Worker& worker = team.workers[omp_get_thread_num()];
+#pragma omp for schedule(dynamic)
+        for (int64_t i = 0; i < tasks; ++i) worker.run(schedule.tasks[i], team.partials.data());
+#pragma omp for schedule(dynamic) nowait
+        for (int64_t i = 0; i < merged_rows; ++i) {
+            const Merge& merge = schedule.merges[i / rows];
+            if (i % rows < merge.whole.rows.size()) worker.merge(merge, i % rows, team.partials.data());
+        }
+    }
+}
+
+}  // namespace aa::cpu

@@ -1,0 +1,11 @@
+// The instruction sets that the kernels are built for.
+#pragma once
+
+namespace aa::cpu {
+
+// A CPU that has one level has every level before it.
+enum class SimdLevel { kPortable, kAvx2, kAvx512, kAvx512Bf16 };
+
+SimdLevel best_simd_level();
+
+}  // namespace aa::cpu

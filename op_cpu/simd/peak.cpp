@@ -1,0 +1,27 @@
+#include "op_cpu/simd/peak.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "op_cpu/levels/kernels.h"
+
+namespace aa::cpu {
+
+double measure_peak_flops(SimdLevel level, bool bf16, int threads) {
+    // The best of many short trials, since other processes can only slow one down.
+    constexpr int kTrials = 40;
+    constexpr int64_t kRounds = 1 << 20;
+    const auto spin = kernels_for(level, bf16).spin;
+    double peak = 0;
+    for (int trial = 0; trial < kTrials; ++trial) {
+        double flops = 0;
+        const auto start = std::chrono::steady_clock::now();
+#pragma omp parallel num_threads(threads) reduction(+ : flops)
+        flops += spin(kRounds);
+        const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+        peak = std::max(peak, flops / elapsed.count());
+    }
+    return peak;
+}
+
+}  // namespace aa::cpu
