@@ -10,7 +10,8 @@ add_library(aa_cpu OBJECT
     simd/level.cpp
     simd/peak.cpp
 )
-target_include_directories(aa_cpu PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}/..")
+get_filename_component(repository_root "${CMAKE_CURRENT_SOURCE_DIR}" DIRECTORY)
+target_include_directories(aa_cpu PUBLIC "${repository_root}")
 target_compile_features(aa_cpu PUBLIC cxx_std_17)
 set_target_properties(aa_cpu PROPERTIES
     POSITION_INDEPENDENT_CODE ON

@@ -61,8 +61,8 @@ Schedule make_schedule(const Requests& requests, Window window, int64_t key_head
             schedule.tasks.push_back({whole.request, whole.rows, span, whole.key_head, slots++});
         }
     }
-    std::stable_sort(schedule.tasks.begin(), schedule.tasks.end(),
-                     [](const Task& a, const Task& b) { return a.cost() > b.cost(); });
+    std::sort(schedule.tasks.begin(), schedule.tasks.end(),
+              [](const Task& a, const Task& b) { return a.cost() > b.cost(); });
     return schedule;
 }
 

@@ -1,8 +1,7 @@
 #include "op_cpu/lightning_indexer/indexer.h"
 
-#include <omp.h>
-
 #include <algorithm>
+#include <atomic>
 #include <limits>
 #include <vector>
 
@@ -181,11 +180,12 @@ void run_indexer(const IndexerProblem& problem, const IndexerTensors& tensors, S
     const Schedule schedule = make_schedule(requests, problem.window, problem.key_heads, rows, threads);
     const auto tasks = static_cast<int64_t>(schedule.tasks.size());
     const auto merged_rows = static_cast<int64_t>(schedule.merges.size()) * rows;
+    std::atomic<size_t> next_worker{0};
 
     // Always the full team or none: asking OpenMP for a smaller one would end threads that torch then restarts.
 #pragma omp parallel num_threads(threads) if (tasks > 1)
     {
-        Worker& worker = team.workers[omp_get_thread_num()];
+        Worker& worker = team.workers[next_worker++];
 #pragma omp for schedule(dynamic)
         for (int64_t i = 0; i < tasks; ++i) worker.run(schedule.tasks[i], team.partials.data());
 #pragma omp for schedule(dynamic) nowait

@@ -42,7 +42,7 @@ struct Score {
     static constexpr int64_t kVectors = Simd::kBlockVectors;
     static constexpr int64_t kTileKeys = kVectors * kLanes;
     static constexpr int64_t kOperandsPerWord = 2 / Dot::kDepth;
-    // Operands of one head that a turn of the inner loop takes. Head widths are multiples of 16.
+    // Steps between prefetches. A head has a multiple of this many operands, as its width is a multiple of 16.
     static constexpr int64_t kSteps = 8;
     static_assert(kTileKeys <= kMaxTileKeys);
 
@@ -113,7 +113,8 @@ private:
         const uint32_t* const end = query + steps * kHeads;
         do {
             prefetcher.advance<2 * Dot::kDepth>();
-            AA_UNROLL
+            // Unrolled further, GCC shuffles the accumulators between registers or spills them.
+#pragma GCC unroll 2
             for (int step = 0; step < kSteps; ++step, query += kHeads, tile += kTileKeys) {
                 multiply_step(query, tile, products);
             }
