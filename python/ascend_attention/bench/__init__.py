@@ -1,0 +1,64 @@
+"""`ascend-attention bench`: the CPU kernels beside the best plain PyTorch, measured on this machine.
+
+To add an operator, write a module with `measure(settings) -> Iterator[Table]` and list it in `_SUITES`.
+"""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Iterator
+
+import torch
+
+from ascend_attention import cpu
+from ascend_attention.bench import indexer
+from ascend_attention.bench.harness import DisagreementError, Settings, Table, use_threads
+
+_SUITES: dict[str, Callable[[Settings], Iterator[Table]]] = {"lightning_indexer": indexer.measure}
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text!r}")
+    return int(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the options that `run` reads."""
+    parser.add_argument("--op", choices=list(_SUITES), action="append", help="an operator to measure (default: all)")
+    parser.add_argument("--json", action="store_true", help="print one JSON document instead of tables")
+    parser.add_argument("--quick", action="store_true", help="small shapes: checks the benchmark, not the speed")
+    parser.add_argument("--threads", type=_positive, help="threads for ours and the peers (default: torch's)")
+    parser.add_argument("--repeats", type=_positive, help="timed rounds, of which the fastest counts (default: 9)")
+
+
+def run(args: argparse.Namespace) -> int:
+    """Measure and print. Returns 1 if results disagree; slow times are never a failure."""
+    settings = Settings(quick=args.quick, repeats=args.repeats or (1 if args.quick else 9))
+    threads = args.threads or torch.get_num_threads()
+    setup = {
+        "cpu": cpu.cpu_name(),
+        "simd": cpu.simd_level(),
+        "threads": threads,
+        "torch": torch.__version__,
+        "repeats": settings.repeats,
+        "quick": settings.quick,
+    }
+    if not args.json:
+        print("Measured on {cpu}: {simd}, {threads} threads, torch {torch}, fastest of {repeats}".format(**setup))
+
+    results: dict[str, dict[str, object]] = {}
+    try:
+        with use_threads(threads), torch.inference_mode():
+            for name in dict.fromkeys(args.op or _SUITES):
+                for table in _SUITES[name](settings):
+                    results.setdefault(name, {})[table.name] = table.rows
+                    if not args.json:
+                        print(f"\n{table.render()}", flush=True)
+    except DisagreementError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+
+    if args.json:
+        print(json.dumps({**setup, "results": results}, indent=2))
+    return 0

@@ -1,0 +1,71 @@
+"""Timing and tables, shared by the operators' benchmarks."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple, TypeVar
+
+import torch
+from tabulate import tabulate
+
+Name = TypeVar("Name")
+Row = dict[str, str | float]
+
+
+class DisagreementError(Exception):
+    """Two implementations gave different results, so comparing their times would mean nothing."""
+
+
+class Settings(NamedTuple):
+    """What the command line asks of every benchmark."""
+
+    quick: bool
+    repeats: int
+
+
+class Column(NamedTuple):
+    """A key of the JSON rows, and how a table shows it."""
+
+    key: str
+    heading: str
+    template: str = "{}"
+
+
+class Table(NamedTuple):
+    """One result: `name` is its key in the JSON, `title` its caption in print."""
+
+    name: str
+    title: str
+    columns: list[Column]
+    rows: list[Row]
+
+    def render(self) -> str:
+        """The caption and a Markdown table."""
+        cells = [[column.template.format(row[column.key]) for column in self.columns] for row in self.rows]
+        headings = [column.heading for column in self.columns]
+        alignment = ["left" if isinstance(self.rows[0][column.key], str) else "right" for column in self.columns]
+        body = tabulate(cells, headings, tablefmt="pipe", colalign=alignment, disable_numparse=True)
+        return f"{self.title}\n\n{body}"
+
+
+def race(entrants: Mapping[Name, Callable[[], object]], repeats: int) -> dict[Name, float]:
+    """Each entrant's fastest time in seconds. They take turns, so a busy spell of the machine slows all alike."""
+    fastest = dict.fromkeys(entrants, math.inf)
+    for _ in range(repeats):
+        for name, entrant in entrants.items():
+            start = time.perf_counter()
+            entrant()
+            fastest[name] = min(fastest[name], time.perf_counter() - start)
+    return fastest
+
+
+@contextmanager
+def use_threads(threads: int) -> Iterator[None]:
+    """Set torch's thread count, which the kernels follow, for a block."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
