@@ -9,7 +9,7 @@ namespace aa::cpu {
 
 double measure_peak_flops(SimdLevel level, bool bf16, int threads) {
     // The best of many short trials, since other processes can only slow one down.
-    constexpr int kTrials = 40;
+    constexpr int kTrials = 16;
     constexpr int64_t kRounds = 1 << 20;
     const auto spin = kernels_for(level, bf16).spin;
     double peak = 0;

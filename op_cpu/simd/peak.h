@@ -6,7 +6,7 @@
 namespace aa::cpu {
 
 // Measures the FLOP/s of the multiply-add that this level uses for bf16 or fp16 inputs, from registers alone.
-// Takes a few tenths of a second.
+// Takes about a tenth of a second.
 double measure_peak_flops(SimdLevel level, bool bf16, int threads);
 
 }  // namespace aa::cpu

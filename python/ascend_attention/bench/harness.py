@@ -2,12 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
 import torch
 from tabulate import tabulate
+
+from ascend_attention import cpu
 
 Name = TypeVar("Name")
 Row = dict[str, str | float]
@@ -58,6 +60,20 @@ def race(entrants: Mapping[Name, Callable[[], object]], repeats: int) -> dict[Na
             entrant()
             fastest[name] = min(fastest[name], time.perf_counter() - start)
     return fastest
+
+
+def race_with_peaks(
+    entrants: Mapping[Name, Callable[[], object]], repeats: int, peaks: Iterable[tuple[str, torch.dtype]]
+) -> tuple[dict[Name, float], dict[tuple[str, torch.dtype], float]]:
+    """Like `race`, and the peak FLOP/s of each SIMD level and dtype, sampled every round to meet the same machine."""
+    fastest = dict.fromkeys(entrants, math.inf)
+    highest = dict.fromkeys(peaks, 0.0)
+    for _ in range(repeats):
+        for level, dtype in highest:
+            with cpu.use_simd(level):
+                highest[level, dtype] = max(highest[level, dtype], cpu.peak_flops(dtype))
+        fastest = {name: min(fastest[name], seconds) for name, seconds in race(entrants, 1).items()}
+    return fastest, highest
 
 
 @contextmanager

@@ -9,7 +9,16 @@ import torch
 
 from ascend_attention import cpu, lightning_indexer
 from ascend_attention.bench import indexer_peer
-from ascend_attention.bench.harness import Column, DisagreementError, Row, Settings, Table, race, use_threads
+from ascend_attention.bench.harness import (
+    Column,
+    DisagreementError,
+    Row,
+    Settings,
+    Table,
+    race,
+    race_with_peaks,
+    use_threads,
+)
 from ascend_attention.workloads import indexer_inputs
 
 _HEADS = 64
@@ -18,6 +27,8 @@ _DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 _PEER_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 # Sums in another order swap a rare near-tie at the cut-off; scores rounded to bf16 swap many more.
 _MIN_SHARED_PICKS = {torch.float32: 0.999, torch.bfloat16: 0.97}
+# Rounds of short calls must be many to outlast a busy spell of the machine.
+_SHORT_CALL_FACTOR = 10
 
 _CASE = Column("case", "Case")
 _TIME = Column("ms", "ms", "{:.1f}")
@@ -104,13 +115,11 @@ def _against_peers(plan: _Plan, repeats: int) -> Table:
                 entrants[name, i] = peer
             entrants["ours", len(entrants)] = ours  # Once per peer, so that all three get as many tries.
 
-        peak = cpu.peak_flops(torch.bfloat16)
-        times = race(entrants, repeats)
-        peak = max(peak, cpu.peak_flops(torch.bfloat16))
+        times, peaks = race_with_peaks(entrants, repeats, [(cpu.simd_level(), torch.bfloat16)])
         best = {name: min(time for (other, _), time in times.items() if other == name) for name, _ in times}
         row |= {f"torch_{name}_ms": best[name] * 1e3 for name in _PEER_DTYPES}
         row["speedup"] = min(best[name] for name in _PEER_DTYPES) / best["ours"]
-        rows.append(row | case.speed(best["ours"], peak))
+        rows.append(row | case.speed(best["ours"], max(peaks.values())))
 
     shapes = "; ".join(f"{case.name} {case.requests} x {case.rows} x {case.keys}" for case in plan.cases)
     title = f"bf16, {_HEADS} heads of {_HEAD_DIM}, k={plan.sparse_count}. Requests x rows x keys: {shapes}"
@@ -133,10 +142,6 @@ def _levels(plan: _Plan, repeats: int) -> Table:
         with cpu.use_simd(level):
             return _ours(inputs, plan.sparse_count)
 
-    def peak_at(name: str, level: str) -> float:
-        with cpu.use_simd(level):
-            return cpu.peak_flops(_DTYPES[name])
-
     entrants = {}
     for case, name in product(plan.cases, _DTYPES):
         inputs = case.inputs(_DTYPES[name])
@@ -145,11 +150,9 @@ def _levels(plan: _Plan, repeats: int) -> Table:
             _check_picks(f"{case.name}, {name}, {level}", run_at(level, inputs), expected, torch.float32)
             entrants[case, name, level] = partial(run_at, level, inputs)
 
-    peaks = {pair: peak_at(*pair) for pair in product(_DTYPES, levels)}
-    times = race(entrants, repeats)
-    peaks = {pair: max(before, peak_at(*pair)) for pair, before in peaks.items()}
+    times, peaks = race_with_peaks(entrants, repeats, product(levels, _DTYPES.values()))
     rows: list[Row] = [
-        {"case": case.name, "dtype": name, "simd": level, **case.speed(seconds, peaks[name, level])}
+        {"case": case.name, "dtype": name, "simd": level, **case.speed(seconds, peaks[level, _DTYPES[name]])}
         for (case, name, level), seconds in times.items()
     ]
     columns = [_CASE, Column("dtype", "dtype"), Column("simd", "SIMD"), _TIME, _RATE, _PEAK, _SHARE]
@@ -167,7 +170,7 @@ def _threads(plan: _Plan, repeats: int) -> Table:
     for threads in counts[1:]:
         if not torch.equal(run_on(threads), run_on(1)):
             raise DisagreementError(f"one thread and {threads} threads pick different keys")
-    times = race({threads: partial(run_on, threads) for threads in counts}, repeats)
+    times = race({threads: partial(run_on, threads) for threads in counts}, repeats * _SHORT_CALL_FACTOR)
     rows: list[Row] = [
         {"threads": threads, "ms": seconds * 1e3, "speedup": times[1] / seconds} for threads, seconds in times.items()
     ]
@@ -178,7 +181,7 @@ def _threads(plan: _Plan, repeats: int) -> Table:
 def _contexts(plan: _Plan, repeats: int) -> Table:
     calls = {keys: partial(_ours, _Case("decode", 1, 1, keys).inputs(), plan.sparse_count) for keys in plan.contexts}
     rows: list[Row] = []
-    for keys, seconds in race(calls, repeats).items():
+    for keys, seconds in race(calls, repeats * _SHORT_CALL_FACTOR).items():
         with cpu.record_scratch() as scratch:
             calls[keys]()
         rows.append(
