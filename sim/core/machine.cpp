@@ -1,0 +1,231 @@
+#include "machine.h"
+
+#include "../timing/timeline.h"
+
+namespace ascendsim {
+namespace {
+
+thread_local Machine* current_machine = nullptr;
+
+constexpr uint64_t kRegionAlignment = 1 << 21;
+
+bool has_pipe(const Core& core, Pipe pipe) {
+    if (pipe == Pipe::kVector) return !core.identity.is_cube;
+    if (pipe == Pipe::kCube || pipe == Pipe::kMte1 || pipe == Pipe::kFixpipe) return core.identity.is_cube;
+    return true;
+}
+
+}  // namespace
+
+Machine::Machine(const KernelCall& kernel, const LaunchOptions& launch_options)
+    : call(kernel), options(launch_options), chip(find_chip(options.soc, options.figures)) {
+    const bool has_cube = call.type != KernelType::kVector && call.type != KernelType::kSyncedVector;
+    int vectors = call.type == KernelType::kMixedOneToTwo ? 2 : 1;
+    if (call.type == KernelType::kCube || call.type == KernelType::kSyncedCube) vectors = 0;
+    if (call.blocks < 1 || call.blocks > 65535) {
+        throw Fault(text("parameter: the block count is ", call.blocks, "; allowed: 1..65535"));
+    }
+    if (call.blocks > 512) throw Fault(text("not implemented: more than 512 blocks (", call.blocks, ")"));
+    for (int group = 0; group < call.blocks; ++group) {
+        if (has_cube) add_core(true, group, 0, vectors);
+        for (int sub_block = 0; sub_block < vectors; ++sub_block) add_core(false, group, sub_block, vectors);
+    }
+    for (Core& each : cores) each.clocks.fill(Clock(cores.size() * kAgentsPerCore));
+
+    uint64_t address = 0;
+    for (const Region& region : call.regions) {
+        globals_.emplace_back(region, address);
+        address += round_up(region.bytes + 1, kRegionAlignment);
+    }
+}
+
+void Machine::add_core(bool is_cube, int group, int sub_block, int vectors_per_group) {
+    Core& added = cores.emplace_back();
+    added.index = static_cast<int>(cores.size()) - 1;
+    added.group = group;
+    const int per_group = is_cube ? 1 : vectors_per_group;
+    const int block = group * per_group + sub_block;
+    added.name = text(is_cube ? "cube core " : "vector core ", block);
+    added.identity = {is_cube, block, call.blocks, sub_block, per_group, call.tiling_key, call.workspace, nullptr};
+    added.fiber = std::make_unique<Fiber>(call.body);
+}
+
+Machine& Machine::current() {
+    if (current_machine == nullptr) throw Fault("AscendC was called outside a kernel");
+    return *current_machine;
+}
+
+void Machine::run() {
+    struct Scope {
+        explicit Scope(Machine* machine) { current_machine = machine; }
+        ~Scope() { current_machine = nullptr; }
+    } const scope(this);
+
+    for (bool progressed = true; progressed;) {
+        progressed = false;
+        for (Core& each : cores) {
+            if (each.fiber->finished()) continue;
+            if (each.waiting_in != nullptr && each.received[each.waiting_for].empty()) continue;
+            core = &each;
+            each.fiber->resume();
+            progressed = true;
+        }
+    }
+    report_deadlock();
+    check_flags_consumed();
+    for (Storage& global : globals_) check_output(global);
+}
+
+Instruction& Machine::issue(const Call& what, Pipe pipe, Instruction::Kind kind) {
+    return issue_as(what, pipe, kind, pipe == Pipe::kAll ? 0 : static_cast<int>(pipe));
+}
+
+Instruction& Machine::issue_as(const Call& what, Pipe pipe, Instruction::Kind kind, int local_agent) {
+    program.instructions.push_back(
+        {what, kind, pipe, static_cast<uint16_t>(core->index), static_cast<uint16_t>(core->agent(local_agent))});
+    running_ = program.last();
+    known_ordered_.fill(0);
+    if (kind == Instruction::Kind::kWork) core->latest[local_agent] = running_;
+    require_pipe(pipe);
+    if (running_ > options.max_instructions) {
+        fail("runaway", text("the kernel has run ", options.max_instructions,
+                             " instructions; if it is not stuck in a loop, raise max_instructions"));
+    }
+    return program.instructions.back();
+}
+
+void Machine::stall_scalar(const Call& what) {
+    const InstructionId producer = core->latest[static_cast<int>(Pipe::kVector)];
+    issue(what, Pipe::kScalar, Instruction::Kind::kWait);
+    if (producer != 0) program.make_last_depend_on(producer);
+}
+
+Place Machine::locate(const Address& address, int64_t alignment, Core& owner) {
+    if (address.memory == Memory::kNone) fail("out of range", "a tensor was never given an address");
+    if (address.memory == Memory::kGlobal) {
+        const auto base = reinterpret_cast<intptr_t>(address.base);
+        Storage* found = nullptr;
+        int64_t room = -1;
+        // Inputs may be views of one allocation; the one that reaches furthest gets the benefit of the doubt.
+        for (Storage& global : globals_) {
+            const int64_t into = base - reinterpret_cast<intptr_t>(global.region.data);
+            if (base != 0 && into >= 0 && global.region.bytes - into > room) {
+                found = &global;
+                room = global.region.bytes - into;
+            }
+        }
+        if (found == nullptr) {
+            fail("out of range", base == 0 ? "a GlobalTensor is null, as an absent optional input is"
+                                           : "a GlobalTensor points into no tensor and not into the workspace");
+        }
+        const int64_t offset = found->region.bytes - room + address.offset;
+        if (offset % alignment != 0) {
+            fail("misaligned", text("byte ", offset, " of ", found->region.name, " is no multiple of ", alignment));
+        }
+        return {found, offset, found->region.bytes};
+    }
+    if (owner.identity.is_cube == (address.memory == Memory::kUb)) {
+        fail("unsupported", text("this kind of core has no ", address.memory));
+    }
+    if (address.offset % alignment != 0) {
+        fail("misaligned", text(address.memory, " address ", address.offset, " is no multiple of ", alignment));
+    }
+    const int64_t capacity = chip.bytes_of(address.memory);
+    auto& buffer = owner.buffers[static_cast<int>(address.memory)];
+    if (!buffer) buffer = std::make_unique<Storage>(text(address.memory), capacity);
+    return {buffer.get(), address.offset, std::min(address.end, capacity)};
+}
+
+Place Machine::locate_in(Memory memory, const Address& address, int64_t alignment) {
+    if (address.memory != memory) fail("unsupported", text("an operand is in ", address.memory, ", not in ", memory));
+    return locate(address, alignment);
+}
+
+void Machine::refuse_access(const Place& place, int64_t begin, int64_t count, bool writes) const {
+    const Region& region = place.storage->region;
+    const std::string bytes =
+        text(writes ? "writes" : "reads", " bytes ", begin, "..", begin + count, " of ", region.name);
+    if (writes && place.storage->read_only()) fail("out of range", bytes + ", which is an input");
+    if (place.end < region.bytes) fail("out of range", text(bytes, ", but its tensor ends at ", place.end));
+    fail("out of range", text(bytes, ", which has ", region.bytes));
+}
+
+void Machine::require_pipe(Pipe pipe) const {
+    if (!has_pipe(*core, pipe)) fail("unsupported", text("this kind of core has no ", pipe, " pipe"));
+}
+
+bool Machine::has_both_kinds_of_core() const { return cores.front().identity.is_cube != cores.back().identity.is_cube; }
+
+int64_t Machine::physical_blocks() const {
+    return static_cast<int64_t>(chip.cube_cores) * (cores.front().identity.is_cube ? 1 : 2);
+}
+
+Core& Machine::cube_core(int group) {
+    for (Core& each : cores) {
+        if (each.group == group && each.identity.is_cube) return each;
+    }
+    fail("unsupported", "this kernel type has no cube cores");
+}
+
+Core& Machine::vector_core(int group, int sub_block) {
+    for (Core& each : cores) {
+        if (each.group == group && !each.identity.is_cube && each.identity.sub_block_index == sub_block) return each;
+    }
+    fail("unsupported", text("this kernel type gives a cube core no vector core ", sub_block));
+}
+
+std::string Machine::describe(const Call& what, const Core& where) const {
+    return text(what.name, " at ", what.site.file, ":", what.site.line, " on ", where.name);
+}
+
+std::string Machine::describe(InstructionId id) const {
+    const Instruction& instruction = program[id];
+    return text(describe(instruction.call, cores[instruction.core]), ", ", instruction.pipe, " pipe");
+}
+
+void Machine::fail(const char* kind, const std::string& what) const {
+    throw Fault(text(kind, ": ", what, "\n  in ", describe(running_)));
+}
+
+CoreIdentity& identity() { return Machine::current().core->identity; }
+
+int64_t memory_bytes(Memory memory) { return Machine::current().chip.bytes_of(memory); }
+
+namespace {
+
+[[noreturn]] void refuse_call(const Call& call, const std::string& what) {
+    const Machine& machine = Machine::current();
+    throw Fault(text(what, "\n  in ", machine.describe(call, *machine.core)));
+}
+
+}  // namespace
+
+void reject(const Call& call, const char* reason) { refuse_call(call, text("parameter: ", reason)); }
+
+void not_implemented(const Call& call, const char* feature) { refuse_call(call, text("not implemented: ", feature)); }
+
+void require_range(const Call& call, const char* name, int64_t value, int64_t low, int64_t high) {
+    if (value >= low && value <= high) return;
+    refuse_call(call, text("parameter: ", name, " is ", value, "; allowed: ", low, "..", high));
+}
+
+void require_fits(const Call& call, const Address& tensor) {
+    if (tensor.offset % kBlockBytes != 0) {
+        refuse_call(call, text("misaligned: ", tensor.memory, " address ", tensor.offset, " is no multiple of 32"));
+    }
+    if (tensor.end <= memory_bytes(tensor.memory)) return;
+    refuse_call(call, text("out of range: the tensor takes bytes ", tensor.offset, "..", tensor.end, " of ",
+                           tensor.memory, ", which has ", memory_bytes(tensor.memory)));
+}
+
+LaunchReport launch(const KernelCall& call, const LaunchOptions& options) {
+    Machine machine(call, options);
+    machine.run();
+    std::vector<std::string> names;
+    names.reserve(machine.cores.size());
+    for (const Core& core : machine.cores) names.push_back(core.name);
+    return model_time(machine.program, names, machine.physical_blocks() * machine.cores.size() / call.blocks,
+                      machine.chip);
+}
+
+}  // namespace ascendsim

@@ -1,0 +1,96 @@
+// A chip during one launch. Instructions take effect in program order; the checks work out whether any other order
+// that the hardware allows could give another result.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+
+#include "ascendsim/launch.h"
+#include "chips.h"
+#include "core.h"
+#include "text.h"
+
+namespace ascendsim {
+
+inline int64_t ceil_div(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }
+inline int64_t round_up(int64_t value, int64_t unit) { return ceil_div(value, unit) * unit; }
+
+inline int64_t size_of(DType type) {
+    constexpr int64_t kSizes[] = {1, 1, 2, 2, 2, 2, 4, 4, 4, 8, 8, 1, 8};
+    return kSizes[static_cast<int>(type)];
+}
+
+// An operand of the current instruction, found in its storage.
+struct Place {
+    Storage* storage;
+    int64_t offset;
+    int64_t end;
+};
+
+class Machine {
+public:
+    Machine(const KernelCall& kernel, const LaunchOptions& launch_options);
+    static Machine& current();
+
+    void run();
+
+    // Starts the record of an instruction of the running core; accesses and faults that follow are its own.
+    Instruction& issue(const Call& call, Pipe pipe, Instruction::Kind kind = Instruction::Kind::kWork);
+    Instruction& issue_as(const Call& call, Pipe pipe, Instruction::Kind kind, int local_agent);
+
+    // Holds the scalar unit until the latest vector instruction has left its result in a register.
+    void stall_scalar(const Call& call);
+
+    Place locate(const Address& address, int64_t alignment) { return locate(address, alignment, *core); }
+    Place locate(const Address& address, int64_t alignment, Core& owner);
+    Place locate_in(Memory memory, const Address& address, int64_t alignment);
+    Bytes read(const Place& place, int64_t offset, int64_t count) { return access(place, offset, count, false); }
+    Bytes write(const Place& place, int64_t offset, int64_t count) { return access(place, offset, count, true); }
+
+    // Notes an access, and reports an earlier one that it races with.
+    void track(Storage& storage, int64_t offset, int64_t count, bool writes);
+
+    void require_pipe(Pipe pipe) const;
+    bool has_both_kinds_of_core() const;
+    int64_t physical_blocks() const;
+    Core& vector_core(int group, int sub_block);
+    Core& cube_core(int group);
+
+    std::string describe(const Call& call, const Core& where) const;
+    std::string describe(InstructionId id) const;
+    [[noreturn]] void fail(const char* kind, const std::string& what) const;
+
+    const KernelCall& call;
+    const LaunchOptions& options;
+    const Chip chip;
+    Program program;
+    std::deque<Core> cores;
+    Core* core = nullptr;
+
+private:
+    Bytes access(const Place& place, int64_t offset, int64_t count, bool writes) {
+        const int64_t begin = place.offset + offset;
+        Storage& storage = *place.storage;
+        if (begin < 0 || begin + count > place.end || (writes && storage.read_only())) {
+            refuse_access(place, begin, count, writes);
+        }
+        if (!storage.read_only()) track(storage, begin, count, writes);
+        return storage.at(begin, count);
+    }
+    [[noreturn]] void refuse_access(const Place& place, int64_t begin, int64_t count, bool writes) const;
+
+    void add_core(bool is_cube, int group, int sub_block, int vectors_per_group);
+    void report_deadlock() const;
+    void check_flags_consumed() const;
+    void check_output(Storage& output) const;
+
+    void require_order(InstructionId earlier, bool wrote, const Storage& storage, int64_t block, bool writes);
+    void track_in_overflow(Storage& storage, int64_t block, Touch touch, bool writes);
+
+    std::deque<Storage> globals_;
+    InstructionId running_ = 0;
+    std::array<InstructionId, 8> known_ordered_{};  // Earlier instructions already cleared against the running one.
+};
+
+}  // namespace ascendsim

@@ -1,0 +1,267 @@
+// LoadData and Mmad.
+#pragma once
+
+#include "tensor.h"
+
+namespace AscendC {
+
+struct LoadData2DParams {
+    LoadData2DParams() = default;
+    LoadData2DParams(uint16_t start, uint8_t repeats, uint16_t stride, uint8_t sidIn, uint16_t gap, bool transpose,
+                     uint8_t mode)
+        : startIndex(start),
+          dstGap(gap),
+          srcStride(stride),
+          ifTranspose(transpose),
+          repeatTimes(repeats),
+          sid(sidIn),
+          addrMode(mode) {}
+    uint16_t startIndex = 0;
+    uint16_t dstGap = 0;
+    uint16_t srcStride = 0;
+    bool ifTranspose = false;
+    uint8_t repeatTimes = 0;
+    uint8_t sid = 0;
+    uint8_t addrMode = 0;
+};
+using LoadData2dParams = LoadData2DParams;
+
+struct LoadData2DParamsV2 {
+    LoadData2DParamsV2() = default;
+    LoadData2DParamsV2(uint32_t mStart, uint32_t kStart, uint16_t m, uint16_t k, int32_t src, uint16_t dst,
+                       bool transpose, uint8_t sidIn)
+        : mStartPosition(mStart),
+          kStartPosition(kStart),
+          mStep(m),
+          kStep(k),
+          srcStride(src),
+          dstStride(dst),
+          ifTranspose(transpose),
+          sid(sidIn) {}
+    uint32_t mStartPosition = 0;
+    uint32_t kStartPosition = 0;
+    uint16_t mStep = 0;
+    uint16_t kStep = 0;
+    int32_t srcStride = 0;
+    uint16_t dstStride = 0;
+    bool ifTranspose = false;
+    uint8_t sid = 0;
+};
+
+struct LoadData2dTransposeParams {
+    LoadData2dTransposeParams() = default;
+    LoadData2dTransposeParams(uint16_t start, uint8_t repeats, uint16_t stride, uint16_t gap, uint16_t fracGap,
+                              uint8_t mode = 0)
+        : startIndex(start),
+          repeatTimes(repeats),
+          srcStride(stride),
+          dstGap(gap),
+          dstFracGap(fracGap),
+          addrMode(mode) {}
+    uint16_t startIndex = 0;
+    uint8_t repeatTimes = 0;
+    uint16_t srcStride = 0;
+    uint16_t dstGap = 0;
+    uint16_t dstFracGap = 0;
+    uint8_t addrMode = 0;
+};
+
+template <typename T>
+struct LoadData3DParamsV2 {
+    uint8_t padList[4] = {};
+    uint16_t l1H = 0;
+    uint16_t l1W = 0;
+    uint16_t channelSize = 0;
+    uint16_t kExtension = 0;
+    uint16_t mExtension = 0;
+    uint16_t kStartPt = 0;
+    uint16_t mStartPt = 0;
+    uint8_t strideW = 1;
+    uint8_t strideH = 1;
+    uint8_t filterW = 1;
+    uint8_t filterH = 1;
+    uint8_t dilationFilterW = 1;
+    uint8_t dilationFilterH = 1;
+    bool enTranspose = false;
+    bool enSmallK = false;
+    T padValue = 0;
+    bool filterSizeW = false;
+    bool filterSizeH = false;
+    bool fMatrixCtrl = false;
+};
+
+struct IsResetLoad3dConfig {
+    constexpr IsResetLoad3dConfig(bool matrix, bool padding) : isSetFMatrix(matrix), isSetPadding(padding) {}
+    bool isSetFMatrix;
+    bool isSetPadding;
+};
+constexpr IsResetLoad3dConfig IS_RESER_LOAD3D_DEFAULT_CONFIG = {true, true};
+
+struct MmadParams {
+    MmadParams() = default;
+    MmadParams(uint16_t mIn, uint16_t nIn, uint16_t kIn, uint8_t unit, bool source, bool initVal)
+        : m(mIn), n(nIn), k(kIn), unitFlag(unit), cmatrixSource(source), cmatrixInitVal(initVal) {}
+    uint16_t m = 0;
+    uint16_t n = 0;
+    uint16_t k = 0;
+    bool isBias = false;
+    uint8_t unitFlag = 0;
+    bool kDirectionAlign = false;
+    bool cmatrixSource = false;
+    bool cmatrixInitVal = true;
+#if __NPU_ARCH__ == 3510
+    bool disableGemv = false;
+#endif
+};
+
+}  // namespace AscendC
+
+namespace ascendsim {
+
+inline void load_2d(const Call& call, const Address& dst, Address src, const AscendC::LoadData2DParams& params,
+                    size_t element) {
+    if (params.ifTranspose && element != 2) reject(call, "ifTranspose needs a 16-bit type");
+    src.offset += params.startIndex * kFractalBytes;
+    // The 950 ignores dstGap.
+    const int64_t dst_step = (kIs950 ? 1 : 1 + params.dstGap) * kFractalBytes;
+    const int64_t src_step = (params.addrMode == 0 ? 1 : -1) * kFractalBytes * params.srcStride;
+    load_fractals(call, dst, src, {1, params.repeatTimes, 0, dst_step, 0, src_step, params.ifTranspose});
+}
+
+inline void mmad(const Call& call, const Address& c, const Address& a, const Address& b, const Address& bias,
+                 const AscendC::MmadParams& params) {
+    require_range(call, "m", params.m, 0, 4095);
+    require_range(call, "n", params.n, 0, 4095);
+    require_range(call, "k", params.k, 0, 4095);
+    if (params.cmatrixSource && !params.cmatrixInitVal && bias.memory == Memory::kNone) {
+        not_implemented(call, "cmatrixSource without a bias argument");
+    }
+    bool a_is_vector = params.m == 1;
+#if __NPU_ARCH__ == 3510
+    if (params.kDirectionAlign) reject(call, "the 950 has no kDirectionAlign");
+    a_is_vector &= !params.disableGemv;
+#endif
+    multiply(call, {c, a, b, bias, params.m, params.n, params.k, params.isBias || !params.cmatrixInitVal, a_is_vector,
+                    params.kDirectionAlign, params.unitFlag});
+}
+
+}  // namespace ascendsim
+
+namespace AscendC {
+
+template <typename T>
+void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadData2DParams& loadDataParams,
+              ASCENDSIM_SITE) {
+    ascendsim::load_2d({"LoadData", site}, ascendsim::at(dst), ascendsim::at(src), loadDataParams, sizeof(T));
+}
+
+template <typename T>
+void LoadData(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const LoadData2DParams& loadDataParams,
+              ASCENDSIM_SITE) {
+    ascendsim::load_2d({"LoadData", site}, ascendsim::at(dst), ascendsim::at(src), loadDataParams, sizeof(T));
+}
+
+template <typename T>
+void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadData2DParamsV2& loadDataParams,
+              ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    const Call call{"LoadData", site};
+    const LoadData2DParamsV2& p = loadDataParams;
+    if (!kIs950) reject(call, "only the 950 takes LoadData2DParamsV2");
+    require_range(call, "mStep", p.mStep, 0, 255);
+    require_range(call, "kStep", p.kStep, 0, 255);
+    const int64_t src_column = p.srcStride * kFractalBytes;
+    const int64_t dst_column = p.dstStride * kFractalBytes;
+    const Address from =
+        at(src, p.kStartPosition * (src_column < 0 ? -src_column : src_column) + p.mStartPosition * kFractalBytes);
+    if (!p.ifTranspose) {
+        return load_fractals(call, at(dst), from,
+                             {p.mStep, p.kStep, kFractalBytes, dst_column, kFractalBytes, src_column, false});
+    }
+    // A square is `high` fractals high and `wide` wide, before and after it is turned.
+    constexpr int64_t kHigh = sizeof(T) == 1 ? 2 : 1;
+    constexpr int64_t kWide = sizeof(T) == 4 ? 2 : 1;
+    if (p.mStep % kHigh != 0 || p.kStep % kWide != 0)
+        reject(call, "mStep and kStep must cover whole squares to transpose");
+    load_fractals(
+        call, at(dst), from,
+        {p.mStep / kHigh, p.kStep / kWide, kWide * dst_column, kHigh * kFractalBytes, kHigh * kFractalBytes,
+         kWide * src_column, true, kWide == 2 ? dst_column : kFractalBytes, kWide == 2 ? src_column : kFractalBytes});
+}
+
+// Only as a matrix move: a 1 x 1 filter without padding.
+template <typename T, const IsResetLoad3dConfig& defaultConfig = IS_RESER_LOAD3D_DEFAULT_CONFIG>
+void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadData3DParamsV2<T>& loadDataParams,
+              ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    const Call call{"LoadData", site};
+    const LoadData3DParamsV2<T>& p = loadDataParams;
+    const bool plain =
+        p.filterW * p.filterH * p.strideW * p.strideH == 1 && p.padList[0] + p.padList[1] + p.padList[2] == 0;
+    if (kIs950 || !plain || !defaultConfig.isSetFMatrix)
+        not_implemented(call, "LoadData3DParamsV2 other than as a matrix move on the 910B");
+    constexpr int64_t kWidth = kBlockBytes / sizeof(T);
+    const int64_t src_column = int64_t{p.l1H} * p.l1W * kBlockBytes;
+    const int64_t rows = (p.mExtension + 15) / 16;
+    const int64_t columns = (p.kExtension + kWidth - 1) / kWidth;
+    const Address from = at(src, p.kStartPt / kWidth * src_column + p.mStartPt * kBlockBytes);
+    const bool to_b = at(dst).memory == Memory::kL0b;
+    if (!to_b && !p.enTranspose) {
+        return load_fractals(call, at(dst), from,
+                             {rows, columns, columns * kFractalBytes, kFractalBytes, kFractalBytes, src_column, false});
+    }
+    if (sizeof(T) == 1) reject(call, "this load cannot transpose 8-bit data");
+    constexpr int64_t kWide = sizeof(T) == 4 ? 2 : 1;
+    const int64_t squares = (columns + kWide - 1) / kWide;
+    FractalGrid grid{rows,
+                     squares,
+                     kWide * kFractalBytes,
+                     kWide * rows * kFractalBytes,
+                     kFractalBytes,
+                     kWide * src_column,
+                     true,
+                     kFractalBytes,
+                     src_column};
+    if (to_b) {
+        grid.dst_row_step = kWide * squares * kFractalBytes;
+        grid.dst_column_step = kFractalBytes;
+        grid.dst_pair_step = squares * kFractalBytes;
+    }
+    load_fractals(call, at(dst), from, grid);
+}
+
+#if __NPU_ARCH__ == 2201
+template <typename T>
+void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+                           const LoadData2dTransposeParams& loadDataParams, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    const LoadData2dTransposeParams& p = loadDataParams;
+    constexpr int64_t kSquareBytes = sizeof(T) == 2 ? kFractalBytes : 2 * kFractalBytes;
+    load_fractals({"LoadDataWithTranspose", site}, at(dst), at(src, p.startIndex * kSquareBytes),
+                  {1, p.repeatTimes, 0, (1 + p.dstGap) * kFractalBytes, 0,
+                   (p.addrMode == 0 ? 1 : -1) * kSquareBytes * p.srcStride, true, (1 + p.dstFracGap) * kFractalBytes});
+}
+#endif
+
+template <typename T, typename U, typename S>
+void Mmad(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter,
+          const MmadParams& mmadParams, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    static_cast<void>(kUsesCube<T>);
+    mmad({"Mmad", site}, at(dst), at(fm), at(filter), {}, mmadParams);
+}
+
+template <typename T, typename U, typename S>
+void Mmad(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter, const LocalTensor<T>& bias,
+          const MmadParams& mmadParams, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    static_cast<void>(kUsesCube<T>);
+    mmad({"Mmad", site}, at(dst), at(fm), at(filter), at(bias), mmadParams);
+}
+
+// These choose the order in which Mmad fills L0C, which changes no result and is not modelled.
+inline void SetMMLayoutTransform(bool) {}
+inline void SetMMRowMajor() {}
+inline void SetMMColumnMajor() {}
+
+}  // namespace AscendC

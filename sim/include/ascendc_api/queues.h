@@ -1,0 +1,300 @@
+// TPipe, TQue and TBuf: buffers laid out in order of their creation, and queues that set and wait for flags.
+#pragma once
+
+#include <exception>
+
+#include "sync.h"
+#include "tensor.h"
+
+namespace ascendsim {
+
+// Reaches what the vendor's TPipe does not offer to kernels.
+struct Pipes {
+    template <typename TPipe>
+    static uint32_t end_of_buffers(const TPipe& pipe, Memory memory) {
+        return pipe.next_address_[static_cast<int>(memory)];
+    }
+};
+
+struct QueueBuffer {
+    enum class State : uint8_t { kFree, kHeld, kQueued };
+    uint32_t address = 0;
+    uint32_t bytes = 0;
+    State state = State::kFree;
+    AscendC::HardEvent freed_event = AscendC::HardEvent::MAX;
+    int8_t freed_id = -1;
+    int8_t queued_id = -1;
+};
+
+// The pipe that fills, and the pipe that empties, the buffer of a queue between two memories.
+constexpr AscendC::HardEvent queue_event(AscendC::TPosition src, AscendC::TPosition dst, bool forward) {
+    // From VECIN to VECOUT, data only passes through UB.
+    const bool passes = src == AscendC::TPosition::VECIN && dst == AscendC::TPosition::VECOUT;
+    const Memory from = passes ? Memory::kGlobal : memory_of(src);
+    const Memory to = passes ? Memory::kGlobal : memory_of(dst);
+    pipe_t producer = PIPE_V;
+    pipe_t consumer = PIPE_V;
+    if (from == Memory::kGlobal) producer = PIPE_MTE2;
+    if (from == Memory::kL1) producer = PIPE_MTE1;
+    if (from == Memory::kL0c) producer = PIPE_M;
+    if (to == Memory::kGlobal) consumer = PIPE_MTE3;
+    if (to == Memory::kL1) consumer = PIPE_MTE1;
+    if (to == Memory::kL0a || to == Memory::kL0b || to == Memory::kBias) consumer = PIPE_M;
+    if (from == Memory::kL0c) consumer = PIPE_FIX;
+    return static_cast<AscendC::HardEvent>(forward ? producer * 8 + consumer : consumer * 8 + producer);
+}
+
+constexpr AscendC::TPosition queue_source(AscendC::TPosition position) {
+    using P = AscendC::TPosition;
+    if (position == P::VECIN || memory_of(position) == Memory::kL1) return P::GM;
+    return position == P::A2 || position == P::B2 || position == P::C2 ? P::A1 : position;
+}
+
+constexpr AscendC::TPosition queue_target(AscendC::TPosition position) {
+    using P = AscendC::TPosition;
+    return position == P::VECOUT || position == P::CO1 ? P::GM : position;
+}
+
+}  // namespace ascendsim
+
+namespace AscendC {
+
+using TEventID = int8_t;
+
+template <TPosition src, TPosition dst, int32_t depth, auto mask = 0>
+class TQueBind;
+template <TPosition pos = TPosition::LCM>
+class TBuf;
+
+class TPipe {
+public:
+    TPipe(ASCENDSIM_SITE) : made_at_(site) { Init(site); }
+    TPipe(const TPipe&) = delete;
+    TPipe& operator=(const TPipe&) = delete;
+    ~TPipe() noexcept(false) {
+        if (!destroyed_ && std::uncaught_exceptions() == 0) Destroy(made_at_);
+    }
+
+    void Init(ASCENDSIM_SITE) {
+        ascendsim::identity().tpipe = this;
+        destroyed_ = false;
+        forget_buffers();
+        InitSocState();
+        if ASCEND_IS_AIV
+            return;
+        for (int id = 0; id < kPresetFlags; ++id)
+            SetFlag<HardEvent::M_MTE1>(AllocEventID<HardEvent::M_MTE1>(site), site);
+    }
+    void Reset(ASCENDSIM_SITE) {
+        await_freed_buffers(site);
+        forget_buffers();
+        InitSocState();
+    }
+    void Destroy(ASCENDSIM_SITE) {
+        destroyed_ = true;
+        await_freed_buffers(site);
+        for (int id = 0; id < kPresetFlags && ASCEND_IS_AIC; ++id) {
+            WaitFlag<HardEvent::M_MTE1>(id, site);
+            ReleaseEventID<HardEvent::M_MTE1>(static_cast<TEventID>(id));
+        }
+        PipeBarrier<PIPE_ALL>(site);
+        ascendsim::identity().tpipe = nullptr;
+    }
+
+    template <TPosition src, TPosition dst, int32_t depth, auto mask>
+    bool InitBuffer(TQueBind<src, dst, depth, mask>& que, uint8_t num, uint32_t len, ASCENDSIM_SITE) {
+        ascendsim::require_range({"InitBuffer", site}, "num", num, 1, kMaxBuffers);
+        que = {};
+        que.buffers_ = &buffers_[buffer_count_];
+        que.buffer_count_ = num;
+        for (int i = 0; i < num; ++i) add_buffer(que.kPosition, len, site).freed_event = que.kFreedEvent;
+        return true;
+    }
+    template <TPosition pos>
+    bool InitBuffer(TBuf<pos>& buf, uint32_t len, ASCENDSIM_SITE) {
+        buf.buffer_ = add_buffer(pos, len, site);
+        return true;
+    }
+
+    TEventID FetchEventID(HardEvent evt, ASCENDSIM_SITE) {
+        const int id = __builtin_ctz(~unsigned{used_ids_[static_cast<int>(evt)]});
+        if (id > EVENT_ID7) ascendsim::reject({"AllocEventID", site}, "all 8 ids of this event are in use");
+        return static_cast<TEventID>(id);
+    }
+    template <HardEvent evt>
+    TEventID FetchEventID(ASCENDSIM_SITE) {
+        return FetchEventID(evt, site);
+    }
+    template <HardEvent evt>
+    TEventID AllocEventID(ASCENDSIM_SITE) {
+        const TEventID id = FetchEventID(evt, site);
+        used_ids_[static_cast<int>(evt)] |= 1U << id;
+        return id;
+    }
+    template <HardEvent evt>
+    void ReleaseEventID(TEventID id) {
+        used_ids_[static_cast<int>(evt)] &= ~(1U << id);
+    }
+
+private:
+    friend struct ascendsim::Pipes;
+    static constexpr int kMaxBuffers = 64;
+    // On a cube core, a pipe starts with these M_MTE1 flags set, for the Matmul object.
+    static constexpr int kPresetFlags = 3;
+
+    ascendsim::QueueBuffer& add_buffer(TPosition position, uint32_t len, ascendsim::Site site) {
+        if (buffer_count_ == kMaxBuffers) ascendsim::reject({"InitBuffer", site}, "a TPipe holds at most 64 buffers");
+        uint32_t& next = next_address_[static_cast<int>(ascendsim::memory_of(position))];
+        const uint32_t bytes = LocalTensor<uint8_t>(position, next, AlignUp(len, ONE_BLK_SIZE), site).GetSize();
+        next += bytes;
+        return buffers_[buffer_count_++] = {next - bytes, bytes};
+    }
+    void await_freed_buffers(ascendsim::Site site) {
+        for (int i = 0; i < buffer_count_; ++i) {
+            ascendsim::QueueBuffer& buffer = buffers_[i];
+            if (buffer.freed_id >= 0) ascendsim::wait_event({"TPipe", site}, buffer.freed_event, buffer.freed_id);
+            buffer.freed_id = -1;
+        }
+    }
+    void forget_buffers() {
+        buffer_count_ = 0;
+        for (uint32_t& address : next_address_) address = 0;
+        for (uint8_t& ids : used_ids_) ids = 0;
+    }
+
+    ascendsim::Site made_at_;
+    ascendsim::QueueBuffer buffers_[kMaxBuffers];
+    int buffer_count_ = 0;
+    uint32_t next_address_[8] = {};
+    uint8_t used_ids_[static_cast<int>(HardEvent::MAX)] = {};
+    bool destroyed_ = false;
+};
+
+inline TPipe* GetTPipePtr(ASCENDSIM_SITE) {
+    void* pipe = ascendsim::identity().tpipe;
+    if (pipe == nullptr) ascendsim::reject({"GetTPipePtr", site}, "this core has no TPipe");
+    return static_cast<TPipe*>(pipe);
+}
+
+template <TPosition pos>
+class TBuf {
+public:
+    template <typename T>
+    LocalTensor<T> Get(ASCENDSIM_SITE) {
+        return GetWithOffset<T>(buffer_.bytes / sizeof(T), 0, site);
+    }
+    template <typename T>
+    LocalTensor<T> Get(uint32_t len, ASCENDSIM_SITE) {
+        return GetWithOffset<T>(len, 0, site);
+    }
+    template <typename T>
+    LocalTensor<T> GetWithOffset(uint32_t size, uint32_t bufOffset, ASCENDSIM_SITE) {
+        ascendsim::require_range({"TBuf::Get", site}, "the end in bytes", bufOffset + size * sizeof(T), 0,
+                                 buffer_.bytes);
+        return LocalTensor<uint8_t>(pos, buffer_.address + bufOffset, AlignUp(size * sizeof(T), ONE_BLK_SIZE), site)
+            .template ReinterpretCast<T>();
+    }
+
+private:
+    friend class TPipe;
+    ascendsim::QueueBuffer buffer_;
+};
+
+template <TPosition src, TPosition dst, int32_t depth, auto mask>
+class TQueBind {
+    static_assert(depth > 0, "The simulator does not implement in-place queues (depth 0)");
+    using State = ascendsim::QueueBuffer::State;
+
+public:
+    template <typename T>
+    LocalTensor<T> AllocTensor(ASCENDSIM_SITE) {
+        const ascendsim::Call call{"AllocTensor", site};
+        if (!HasIdleBuffer()) ascendsim::reject(call, "the queue has no free buffer, so the core would spin for ever");
+        while (buffers_[cursor_].state != State::kFree) cursor_ = (cursor_ + 1) % buffer_count_;
+        ascendsim::QueueBuffer& buffer = buffers_[cursor_];
+        cursor_ = (cursor_ + 1) % buffer_count_;
+        if (buffer.freed_id >= 0) consume<kFreedEvent>(call, buffer.freed_id);
+        return hand_out<T>(buffer, site);
+    }
+    template <typename T>
+    bool EnQue(const LocalTensor<T>& tensor, ASCENDSIM_SITE) {
+        const ascendsim::Call call{"EnQue", site};
+        if (!VacantInQue()) ascendsim::reject(call, "the queue is full");
+        ascendsim::QueueBuffer& buffer = find_held(call, tensor);
+        buffer.state = State::kQueued;
+        buffer.queued_id = announce<kQueuedEvent>(call);
+        queue_[(head_ + queued_++) % depth] = &buffer;
+        return true;
+    }
+    template <typename T>
+    LocalTensor<T> DeQue(ASCENDSIM_SITE) {
+        const ascendsim::Call call{"DeQue", site};
+        if (queued_ == 0) ascendsim::reject(call, "the queue is empty");
+        ascendsim::QueueBuffer& buffer = *queue_[head_];
+        head_ = (head_ + 1) % depth;
+        --queued_;
+        consume<kQueuedEvent>(call, buffer.queued_id);
+        return hand_out<T>(buffer, site);
+    }
+    template <typename T>
+    void FreeTensor(LocalTensor<T>& tensor, ASCENDSIM_SITE) {
+        const ascendsim::Call call{"FreeTensor", site};
+        ascendsim::QueueBuffer& buffer = find_held(call, tensor);
+        buffer.state = State::kFree;
+        buffer.freed_id = announce<kFreedEvent>(call);
+    }
+
+    bool VacantInQue() { return queued_ < depth; }
+    bool HasTensorInQue() { return queued_ > 0; }
+    int32_t GetTensorCountInQue() { return queued_; }
+    bool HasIdleBuffer() {
+        for (int i = 0; i < buffer_count_; ++i) {
+            if (buffers_[i].state == State::kFree) return true;
+        }
+        return false;
+    }
+
+private:
+    friend class TPipe;
+    static constexpr TPosition kPosition = dst == TPosition::GM ? src : dst;
+    static constexpr HardEvent kQueuedEvent = ascendsim::queue_event(src, dst, true);
+    static constexpr HardEvent kFreedEvent = ascendsim::queue_event(src, dst, false);
+
+    template <HardEvent event>
+    static TEventID announce(const ascendsim::Call& call) {
+        const TEventID id = GetTPipePtr(call.site)->template AllocEventID<event>(call.site);
+        ascendsim::set_event(call, event, id);
+        return id;
+    }
+    template <HardEvent event>
+    static void consume(const ascendsim::Call& call, TEventID& id) {
+        ascendsim::wait_event(call, event, id);
+        GetTPipePtr(call.site)->template ReleaseEventID<event>(id);
+        id = -1;
+    }
+    template <typename T>
+    static LocalTensor<T> hand_out(ascendsim::QueueBuffer& buffer, ascendsim::Site site) {
+        buffer.state = State::kHeld;
+        return LocalTensor<T>(kPosition, buffer.address, buffer.bytes / sizeof(T), site);
+    }
+    template <typename T>
+    ascendsim::QueueBuffer& find_held(const ascendsim::Call& call, const LocalTensor<T>& tensor) {
+        for (int i = 0; i < buffer_count_; ++i) {
+            if (buffers_[i].address == ascendsim::Tensors::start(tensor) && buffers_[i].state == State::kHeld)
+                return buffers_[i];
+        }
+        ascendsim::reject(call, "the tensor is not one that this queue has handed out");
+    }
+
+    ascendsim::QueueBuffer* buffers_ = nullptr;
+    ascendsim::QueueBuffer* queue_[depth] = {};
+    int buffer_count_ = 0;
+    int cursor_ = 0;
+    int head_ = 0;
+    int queued_ = 0;
+};
+
+template <TPosition pos, int32_t depth, auto mask = 0>
+class TQue : public TQueBind<ascendsim::queue_source(pos), ascendsim::queue_target(pos), depth, mask> {};
+
+}  // namespace AscendC

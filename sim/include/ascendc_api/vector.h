@@ -1,0 +1,266 @@
+// Lane-by-lane vector instructions. Each comes with a count, with a number of leading lanes, and with a bit mask.
+#pragma once
+
+#include "tensor.h"
+
+namespace AscendC {
+
+enum class RoundMode : uint8_t { CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD };
+enum class CMPMODE : uint8_t { LT, GT, EQ, LE, GE, NE };
+enum class SELMODE : uint8_t { VSEL_CMPMASK_SPR, VSEL_TENSOR_SCALAR_MODE, VSEL_TENSOR_TENSOR_MODE };
+enum class MaskMode : uint8_t { NORMAL, COUNTER };
+
+struct UnaryRepeatParams {
+    UnaryRepeatParams() = default;
+    UnaryRepeatParams(uint16_t dstBlk, uint16_t srcBlk, uint8_t dstRep, uint8_t srcRep)
+        : dstBlkStride(dstBlk), srcBlkStride(srcBlk), dstRepStride(dstRep), srcRepStride(srcRep) {}
+    uint16_t dstBlkStride = 1;
+    uint16_t srcBlkStride = 1;
+    uint8_t dstRepStride = 8;
+    uint8_t srcRepStride = 8;
+};
+
+struct BinaryRepeatParams {
+    BinaryRepeatParams() = default;
+    BinaryRepeatParams(uint8_t dstBlk, uint8_t src0Blk, uint8_t src1Blk, uint8_t dstRep, uint8_t src0Rep,
+                       uint8_t src1Rep)
+        : dstBlkStride(dstBlk),
+          src0BlkStride(src0Blk),
+          src1BlkStride(src1Blk),
+          dstRepStride(dstRep),
+          src0RepStride(src0Rep),
+          src1RepStride(src1Rep) {}
+    uint32_t blockNumber = 8;
+    uint8_t dstBlkStride = 1;
+    uint8_t src0BlkStride = 1;
+    uint8_t src1BlkStride = 1;
+    uint8_t dstRepStride = 8;
+    uint8_t src0RepStride = 8;
+    uint8_t src1RepStride = 8;
+};
+
+}  // namespace AscendC
+
+namespace ascendsim {
+
+// Either form of the mask argument.
+class Mask {
+public:
+    template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T> || std::is_enum_v<T>>>
+    Mask(T leading) : lanes_{Lanes::Kind::kLeading, static_cast<uint64_t>(leading)} {}
+    Mask(const uint64_t* bits) : lanes_{Lanes::Kind::kBits, bits[0], bits[1]} {}
+
+    Lanes over(int64_t repeats, bool is_set = true) const {
+        return {is_set ? lanes_.kind : Lanes::Kind::kRegister, lanes_.low, lanes_.high, repeats};
+    }
+
+private:
+    Lanes lanes_;
+};
+
+// The operands' strides; the default is contiguous.
+struct Strides {
+    Strides() = default;
+    Strides(const AscendC::UnaryRepeatParams& p)
+        : block{p.dstBlkStride, p.srcBlkStride, 1}, repeat{p.dstRepStride, p.srcRepStride, -1} {}
+    Strides(const AscendC::BinaryRepeatParams& p)
+        : block{p.dstBlkStride, p.src0BlkStride, p.src1BlkStride},
+          repeat{p.dstRepStride, p.src0RepStride, p.src1RepStride} {}
+    int64_t block[3] = {1, 1, 1};
+    int64_t repeat[3] = {-1, -1, -1};
+};
+
+inline Lanes first(int64_t count) { return {Lanes::Kind::kCount, static_cast<uint64_t>(count)}; }
+
+inline Address as_bits(Address address) {
+    address.type = DType::kBit;
+    return address;
+}
+
+// The second source: a tensor, a scalar, or nothing.
+struct Source {
+    Source() = default;
+    template <typename T>
+    Source(const AscendC::LocalTensor<T>& tensor) : address(at(tensor)), is_tensor(true) {}
+    template <typename T>
+    Source(const T& value) : scalar(bits_of(value)) {}
+    Address address;
+    uint64_t scalar = 0;
+    bool is_tensor = false;
+};
+
+template <typename T>
+void run(const Call& call, VectorOp op, const Address& dst, const Address& src0, const Source& src1, const Lanes& lanes,
+         const Strides& strides = {}, uint8_t mode = 0, const Operand& selector = {}) {
+    static_cast<void>(kUsesVector<T>);
+    if (src1.is_tensor && src1.address.memory == Memory::kNone) reject(call, "a tensor was never given an address");
+    const Operand to = dst.type == DType::kBit ? Operand{dst} : Operand{dst, strides.block[0], strides.repeat[0]};
+    vector_op(call, {op,
+                     lanes,
+                     to,
+                     {src0, strides.block[1], strides.repeat[1]},
+                     {src1.address, strides.block[2], strides.repeat[2]},
+                     src1.scalar,
+                     mode,
+                     selector});
+}
+
+template <typename T>
+void compare(const Call& call, const Address& dst, const Address& src0, const Source& src1, AscendC::CMPMODE mode,
+             Lanes lanes, const Strides& strides = {}) {
+    constexpr uint64_t kWidth = kRepeatBytes / sizeof(T);
+    if (lanes.kind == Lanes::Kind::kCount && lanes.low % kWidth != 0)
+        reject(call, "count is not a whole number of 256-byte repeats");
+    // The 910B ignores the mask of a comparison.
+    if (lanes.kind != Lanes::Kind::kCount && !kIs950) lanes = {Lanes::Kind::kLeading, kWidth, 0, lanes.repeats};
+    run<T>(call, VectorOp::kCompare, as_bits(dst), src0, src1, lanes, strides, static_cast<uint8_t>(mode));
+}
+
+template <typename T>
+void select(const Call& call, const Address& dst, const Address& bits, const Address& src0, const Source& src1,
+            AscendC::SELMODE mode, const Lanes& lanes, const Strides& strides = {}) {
+    if (src1.is_tensor == (mode == AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE))
+        reject(call, "selMode does not fit the kind of src1");
+    if (bits.memory == Memory::kNone) reject(call, "a tensor was never given an address");
+    const Operand selector{as_bits(bits), 1, mode == AscendC::SELMODE::VSEL_CMPMASK_SPR ? 0 : -1};
+    run<T>(call, VectorOp::kSelect, dst, src0, src1, lanes, strides, 0, selector);
+}
+
+}  // namespace ascendsim
+
+namespace AscendC {
+
+// `Types` are the template's type parameters; the destination is a tensor of T, and the rest follows it.
+#define ASCENDSIM_LIST(...) __VA_ARGS__
+#define ASCENDSIM_VECTOR_OP(Name, op, Types, Params, sources, second, mode)                                            \
+    template <ASCENDSIM_LIST Types, bool isSetMask = true>                                                             \
+    void Name(const LocalTensor<T>& dst, ASCENDSIM_LIST sources, const int32_t& count, ASCENDSIM_SITE) {               \
+        using namespace ascendsim;                                                                                     \
+        run<T>({#Name, site}, VectorOp::op, at(dst), at(src0), second, first(count), {}, mode);                        \
+    }                                                                                                                  \
+    template <ASCENDSIM_LIST Types, bool isSetMask = true>                                                             \
+    void Name(const LocalTensor<T>& dst, ASCENDSIM_LIST sources, ascendsim::Mask mask, const uint8_t repeatTime,       \
+              const Params& repeatParams, ASCENDSIM_SITE) {                                                            \
+        using namespace ascendsim;                                                                                     \
+        run<T>({#Name, site}, VectorOp::op, at(dst), at(src0), second, mask.over(repeatTime, isSetMask), repeatParams, \
+               mode);                                                                                                  \
+    }
+#define ASCENDSIM_UNARY(Name, op) \
+    ASCENDSIM_VECTOR_OP(Name, op, (typename T), UnaryRepeatParams, (const LocalTensor<T>& src0), Source(), 0)
+#define ASCENDSIM_BINARY(Name, op)                                  \
+    ASCENDSIM_VECTOR_OP(Name, op, (typename T), BinaryRepeatParams, \
+                        (const LocalTensor<T>& src0, const LocalTensor<T>& src1), src1, 0)
+#define ASCENDSIM_WITH_SCALAR(Name, op)                                                                                \
+    ASCENDSIM_VECTOR_OP(Name, op, (typename T), UnaryRepeatParams, (const LocalTensor<T>& src0, const T& scalarValue), \
+                        scalarValue, 0)
+
+ASCENDSIM_UNARY(Abs, kAbs)
+ASCENDSIM_UNARY(Relu, kRelu)
+ASCENDSIM_UNARY(Not, kNot)
+ASCENDSIM_UNARY(Exp, kExp)
+ASCENDSIM_UNARY(Ln, kLn)
+ASCENDSIM_UNARY(Sqrt, kSqrt)
+ASCENDSIM_BINARY(Add, kAdd)
+ASCENDSIM_BINARY(Sub, kSub)
+ASCENDSIM_BINARY(Mul, kMul)
+ASCENDSIM_BINARY(Div, kDiv)
+ASCENDSIM_BINARY(Max, kMax)
+ASCENDSIM_BINARY(Min, kMin)
+ASCENDSIM_BINARY(And, kAnd)
+ASCENDSIM_BINARY(Or, kOr)
+ASCENDSIM_BINARY(AddRelu, kAddRelu)
+ASCENDSIM_WITH_SCALAR(Adds, kAdd)
+ASCENDSIM_WITH_SCALAR(Muls, kMul)
+ASCENDSIM_WITH_SCALAR(Maxs, kMax)
+ASCENDSIM_WITH_SCALAR(Mins, kMin)
+ASCENDSIM_WITH_SCALAR(LeakyRelu, kLeakyRelu)
+ASCENDSIM_WITH_SCALAR(ShiftLeft, kShiftLeft)
+ASCENDSIM_WITH_SCALAR(ShiftRight, kShiftRight)
+ASCENDSIM_VECTOR_OP(MulAddDst, kMulAdd, (typename T, typename U), BinaryRepeatParams,
+                    (const LocalTensor<U>& src0, const LocalTensor<U>& src1), src1, 0)
+ASCENDSIM_VECTOR_OP(Axpy, kMulAdd, (typename T, typename U), UnaryRepeatParams,
+                    (const LocalTensor<U>& src0, const U& scalarValue), scalarValue, 0)
+ASCENDSIM_VECTOR_OP(Cast, kCast, (typename T, typename U), UnaryRepeatParams,
+                    (const LocalTensor<U>& src0, const RoundMode& roundMode), Source(), static_cast<uint8_t>(roundMode))
+
+#undef ASCENDSIM_WITH_SCALAR
+#undef ASCENDSIM_BINARY
+#undef ASCENDSIM_UNARY
+#undef ASCENDSIM_VECTOR_OP
+#undef ASCENDSIM_LIST
+
+#define ASCENDSIM_FILL(Name, op)                                                                         \
+    template <typename T>                                                                                \
+    void Name(const LocalTensor<T>& dst, const T& value, const int32_t& count, ASCENDSIM_SITE) {         \
+        using namespace ascendsim;                                                                       \
+        run<T>({#Name, site}, VectorOp::op, at(dst), {}, value, first(count));                           \
+    }                                                                                                    \
+    template <typename T, bool isSetMask = true>                                                         \
+    void Name(const LocalTensor<T>& dst, const T& value, ascendsim::Mask mask, const uint8_t repeatTime, \
+              const uint16_t dstBlockStride, const uint8_t dstRepeatStride, ASCENDSIM_SITE) {            \
+        using namespace ascendsim;                                                                       \
+        run<T>({#Name, site}, VectorOp::op, at(dst), {}, value, mask.over(repeatTime, isSetMask),        \
+               UnaryRepeatParams(dstBlockStride, 1, dstRepeatStride, 8));                                \
+    }
+ASCENDSIM_FILL(Duplicate, kDuplicate)
+ASCENDSIM_FILL(CreateVecIndex, kIndex)
+#undef ASCENDSIM_FILL
+
+#define ASCENDSIM_COMPARE(Name, Second, Params)                                                                      \
+    template <typename T, typename U>                                                                                \
+    void Name(const LocalTensor<U>& dst, const LocalTensor<T>& src0, const Second& src1, CMPMODE cmpMode,            \
+              uint32_t count, ASCENDSIM_SITE) {                                                                      \
+        using namespace ascendsim;                                                                                   \
+        compare<T>({#Name, site}, at(dst), at(src0), src1, cmpMode, first(count));                                   \
+    }                                                                                                                \
+    template <typename T, typename U, bool isSetMask = true>                                                         \
+    void Name(const LocalTensor<U>& dst, const LocalTensor<T>& src0, const Second& src1, CMPMODE cmpMode,            \
+              ascendsim::Mask mask, uint8_t repeatTime, const Params& repeatParams, ASCENDSIM_SITE) {                \
+        using namespace ascendsim;                                                                                   \
+        compare<T>({#Name, site}, at(dst), at(src0), src1, cmpMode, mask.over(repeatTime, isSetMask), repeatParams); \
+    }
+ASCENDSIM_COMPARE(Compare, LocalTensor<T>, BinaryRepeatParams)
+ASCENDSIM_COMPARE(Compares, T, UnaryRepeatParams)
+ASCENDSIM_COMPARE(CompareScalar, T, UnaryRepeatParams)
+#undef ASCENDSIM_COMPARE
+
+#define ASCENDSIM_SELECT(Second)                                                                          \
+    template <typename T, typename U>                                                                     \
+    void Select(const LocalTensor<T>& dst, const LocalTensor<U>& selMask, const LocalTensor<T>& src0,     \
+                const Second& src1, SELMODE selMode, uint32_t count, ASCENDSIM_SITE) {                    \
+        using namespace ascendsim;                                                                        \
+        select<T>({"Select", site}, at(dst), at(selMask), at(src0), src1, selMode, first(count));         \
+    }                                                                                                     \
+    template <typename T, typename U, bool isSetMask = true>                                              \
+    void Select(const LocalTensor<T>& dst, const LocalTensor<U>& selMask, const LocalTensor<T>& src0,     \
+                const Second& src1, SELMODE selMode, ascendsim::Mask mask, uint8_t repeatTime,            \
+                const BinaryRepeatParams& repeatParams, ASCENDSIM_SITE) {                                 \
+        using namespace ascendsim;                                                                        \
+        select<T>({"Select", site}, at(dst), at(selMask), at(src0), src1, selMode, mask.over(repeatTime), \
+                  repeatParams);                                                                          \
+    }
+ASCENDSIM_SELECT(LocalTensor<T>)
+ASCENDSIM_SELECT(T)
+#undef ASCENDSIM_SELECT
+
+inline void SetMaskCount() { ascendsim::mask_register().counts = true; }
+inline void SetMaskNorm() { ascendsim::mask_register().counts = false; }
+
+template <typename T, MaskMode mode = MaskMode::NORMAL>
+void SetVectorMask(const uint64_t maskHigh, const uint64_t maskLow) {
+    ascendsim::mask_register().high = maskHigh;
+    ascendsim::mask_register().low = maskLow;
+}
+
+template <typename T, MaskMode mode = MaskMode::NORMAL>
+void SetVectorMask(int32_t len) {
+    const auto ones = [](int32_t bits) {
+        return bits >= 64 ? ~uint64_t{0} : (uint64_t{1} << (bits < 0 ? 0 : bits)) - 1;
+    };
+    if (mode == MaskMode::COUNTER) return SetVectorMask<T, mode>(0, len);
+    SetVectorMask<T, mode>(ones(len - 64), ones(len));
+}
+
+inline void ResetMask() { SetVectorMask<half>(~uint64_t{0}, ~uint64_t{0}); }
+
+}  // namespace AscendC

@@ -1,0 +1,297 @@
+// The instructions of the core model. The AscendC headers lower every call to these; kernels never name them.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "export.h"
+#include "float16.h"
+
+namespace ascendsim {
+
+// A line of kernel source. As a default argument, here() gives the caller's.
+class Site {
+public:
+    static Site here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) { return Site(line, file); }
+    const char* file;
+    int line;
+
+private:
+    explicit Site(int at, const char* in) : file(in), line(at) {}
+};
+
+struct Call {
+    const char* name;
+    Site site;
+};
+
+enum class Pipe : uint8_t { kScalar, kVector, kCube, kMte1, kMte2, kMte3, kFixpipe, kAll };
+enum class Memory : uint8_t { kUb, kL1, kL0a, kL0b, kL0c, kBias, kGlobal, kNone };
+enum class DType : uint8_t {
+    kInt8,
+    kUint8,
+    kInt16,
+    kUint16,
+    kHalf,
+    kBf16,
+    kInt32,
+    kUint32,
+    kFloat,
+    kInt64,
+    kUint64,
+    kBit,
+    kNone
+};
+
+template <typename T>
+constexpr DType dtype_of() {
+    if (std::is_same_v<T, Half>) return DType::kHalf;
+    if (std::is_same_v<T, Bf16>) return DType::kBf16;
+    if (std::is_same_v<T, float>) return DType::kFloat;
+    if (!std::is_integral_v<T>) return DType::kNone;
+    const bool is_signed = std::is_signed_v<T>;
+    if (sizeof(T) == 1) return is_signed ? DType::kInt8 : DType::kUint8;
+    if (sizeof(T) == 2) return is_signed ? DType::kInt16 : DType::kUint16;
+    if (sizeof(T) == 4) return is_signed ? DType::kInt32 : DType::kUint32;
+    return is_signed ? DType::kInt64 : DType::kUint64;
+}
+
+template <typename T>
+inline uint64_t bits_of(const T& value) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, &value, sizeof(T));
+    return bits;
+}
+
+constexpr int64_t kBlockBytes = 32;
+constexpr int64_t kRepeatBytes = 256;
+constexpr int64_t kFractalBytes = 512;
+constexpr int64_t kSystemWorkspaceBytes = 16 << 20;
+
+struct Address {
+    Memory memory = Memory::kNone;
+    bool bypass_l2 = false;
+    DType type = DType::kNone;
+    int64_t offset = 0;          // Bytes into the on-chip buffer, or from `base`.
+    int64_t end = 0;             // On chip: where the tensor ends.
+    const void* base = nullptr;  // Global: the pointer that the tensor was made from, which decides its bounds.
+};
+
+// --- The running core
+
+struct CoreIdentity {
+    bool is_cube;
+    int64_t block_index;
+    int64_t block_count;
+    int64_t sub_block_index;
+    int64_t sub_block_count;
+    uint64_t tiling_key;
+    uint8_t* workspace;
+    void* tpipe;
+};
+
+ASCENDSIM_EXPORT CoreIdentity& identity();
+ASCENDSIM_EXPORT int64_t memory_bytes(Memory memory);
+[[noreturn]] ASCENDSIM_EXPORT void reject(const Call& call, const char* reason);
+[[noreturn]] ASCENDSIM_EXPORT void not_implemented(const Call& call, const char* feature);
+ASCENDSIM_EXPORT void require_range(const Call& call, const char* name, int64_t value, int64_t low, int64_t high);
+ASCENDSIM_EXPORT void require_fits(const Call& call, const Address& tensor);
+
+// --- Scalar accesses
+
+ASCENDSIM_EXPORT void scalar_load(const Call& call, const Address& from, void* value, int64_t bytes);
+ASCENDSIM_EXPORT void scalar_store(const Call& call, const Address& to, const void* value, int64_t bytes);
+ASCENDSIM_EXPORT void load_tiling(const Call& call, const void* tiling, void* value, int64_t bytes);
+ASCENDSIM_EXPORT void clean_data_cache(const Call& call);
+
+// --- Synchronisation
+
+ASCENDSIM_EXPORT void set_flag(const Call& call, Pipe from, Pipe to, int32_t id);
+ASCENDSIM_EXPORT void wait_flag(const Call& call, Pipe from, Pipe to, int32_t id);
+ASCENDSIM_EXPORT void barrier(const Call& call, Pipe pipe);
+ASCENDSIM_EXPORT void cross_core_set(const Call& call, int mode, Pipe pipe, int id);
+ASCENDSIM_EXPORT void cross_core_wait(const Call& call, int mode, Pipe pipe, int id);
+
+// --- Data movement
+
+struct Rows {
+    int64_t count;
+    int64_t bytes;
+    int64_t dst_step;
+    int64_t src_step;
+};
+
+// Rows on chip are padded to whole blocks.
+struct Padding {
+    int64_t left_bytes;
+    int64_t right_bytes;
+    bool has_value;
+    uint64_t value;
+};
+
+struct NzTarget {
+    int64_t row_step;
+    int64_t column_step;
+};
+
+ASCENDSIM_EXPORT void copy_rows(const Call& call, const Address& dst, const Address& src, const Rows& rows);
+ASCENDSIM_EXPORT void copy_padded(const Call& call, const Address& dst, const Address& src, const Rows& rows,
+                                  const Padding& padding);
+ASCENDSIM_EXPORT void copy_nd_to_nz(const Call& call, const Address& dst, const Address& src, const Rows& rows,
+                                    const NzTarget& target);
+
+// --- The cube
+
+// A grid of fractals; steps are in bytes. Transposing 8-bit or 32-bit data turns squares of two fractals.
+struct FractalGrid {
+    int64_t rows;
+    int64_t columns;
+    int64_t dst_row_step;
+    int64_t dst_column_step;
+    int64_t src_row_step;
+    int64_t src_column_step;
+    bool transpose;
+    int64_t dst_pair_step = kFractalBytes;
+    int64_t src_pair_step = kFractalBytes;
+};
+
+struct MatrixProduct {
+    Address c;
+    Address a;
+    Address b;
+    Address bias;
+    int64_t m;
+    int64_t n;
+    int64_t k;
+    bool accumulate;
+    bool a_is_vector;
+    bool k_aligned_to_16;
+    int unit_flag;
+};
+
+enum class Quantisation : uint8_t { kNone, kToHalf, kToBf16, kOther };
+enum class UbTarget : uint8_t { kFirst, kSecond, kSplitRows, kSplitColumns };
+
+struct CopyOut {
+    Address dst;
+    Address src;
+    int64_t m;
+    int64_t n;
+    int64_t src_rows;
+    int64_t dst_step;  // Bytes between rows, or between column strips when the output stays Nz.
+    bool row_major;
+    bool relu;
+    Quantisation quantisation;
+    int unit_flag;
+    int64_t matrices = 1;
+    int64_t src_matrix_step = 0;
+    int64_t dst_matrix_step = 0;
+    UbTarget ub_target = UbTarget::kFirst;
+};
+
+// What SetFixpipeNz2ndFlag leaves for later copies.
+struct NzToNdRegister {
+    int64_t matrices = -1;
+    int64_t src_step = 0;
+    int64_t dst_stride = 0;
+};
+
+ASCENDSIM_EXPORT void load_fractals(const Call& call, const Address& dst, const Address& src, const FractalGrid& grid);
+ASCENDSIM_EXPORT void multiply(const Call& call, const MatrixProduct& product);
+ASCENDSIM_EXPORT void copy_out(const Call& call, const CopyOut& copy);
+ASCENDSIM_EXPORT NzToNdRegister& nz_to_nd_register();
+
+// --- The vector unit
+
+enum class VectorOp : uint8_t {
+    kAdd,
+    kSub,
+    kMul,
+    kDiv,
+    kMax,
+    kMin,
+    kAnd,
+    kOr,
+    kAddRelu,
+    kMulAdd,
+    kLeakyRelu,
+    kShiftLeft,
+    kShiftRight,
+    kAbs,
+    kRelu,
+    kNot,
+    kExp,
+    kLn,
+    kSqrt,
+    kDuplicate,
+    kIndex,
+    kCast,
+    kCompare,
+    kSelect
+};
+enum class Rounding : uint8_t { kNone, kNearestEven, kDown, kUp, kNearestAway, kTowardZero, kOdd };
+enum class Comparison : uint8_t { kLess, kGreater, kEqual, kLessEqual, kGreaterEqual, kNotEqual };
+
+// Strides are in blocks. Without a repeat stride, the operand is contiguous.
+struct Operand {
+    Address at;
+    int64_t block_stride = 1;
+    int64_t repeat_stride = -1;
+};
+
+// The elements that an instruction covers, as the call gave them.
+struct Lanes {
+    enum class Kind : uint8_t { kCount, kLeading, kBits, kRegister };
+    Kind kind;
+    uint64_t low;
+    uint64_t high = 0;
+    int64_t repeats = 0;
+};
+
+struct MaskRegister {
+    bool counts = false;
+    uint64_t low = ~uint64_t{0};
+    uint64_t high = ~uint64_t{0};
+};
+
+struct VectorInstruction {
+    VectorOp op;
+    Lanes lanes;
+    Operand dst;
+    Operand src0 = {};
+    Operand src1 = {};  // Where it is absent, `scalar` stands in.
+    uint64_t scalar = 0;
+    uint8_t mode = 0;  // A Rounding, a Comparison, or whether a right shift rounds.
+    Operand selector = {};
+};
+
+struct Compaction {
+    Address dst;
+    Operand src;
+    Operand pattern;
+    int fixed_pattern;  // 0 when `pattern` is a tensor.
+    int64_t elements_per_repeat;
+    int64_t repeats;
+};
+
+struct Merge {
+    Address dst;
+    Address lists[4];
+    int64_t lengths[4];
+    int list_count;
+    int64_t repeats;
+    bool stop_when_exhausted;
+};
+
+ASCENDSIM_EXPORT MaskRegister& mask_register();
+ASCENDSIM_EXPORT void vector_op(const Call& call, const VectorInstruction& instruction);
+ASCENDSIM_EXPORT void broadcast_blocks(const Call& call, const Operand& dst, const Address& src, int64_t repeats);
+ASCENDSIM_EXPORT uint64_t compact(const Call& call, const Compaction& compaction);
+ASCENDSIM_EXPORT void gather(const Call& call, const Address& dst, const Address& src, const Address& offsets,
+                             int64_t count);
+ASCENDSIM_EXPORT void sort32(const Call& call, const Address& dst, const Address& scores, const Address& indices,
+                             int64_t repeats);
+ASCENDSIM_EXPORT void merge_sorted(const Call& call, const Merge& merge);
+ASCENDSIM_EXPORT const uint16_t* merged_counts(const Call& call);
+
+}  // namespace ascendsim

@@ -1,0 +1,58 @@
+// What a compiled kernel tells the runtime. As in CANN, each chip generation and dtype column is a binary of its own.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "export.h"
+
+namespace ascendsim {
+
+enum class KernelType : uint8_t { kVector, kCube, kSyncedVector, kSyncedCube, kMixedOneToOne, kMixedOneToTwo, kUnset };
+
+struct KernelBinary {
+    void (*entry)(uint8_t** arguments) = nullptr;
+    int argument_count = 0;
+    KernelType declared_type = KernelType::kUnset;
+    bool uses_cube = false;
+    bool uses_vector = false;
+
+    // Without a declaration, CANN infers the type from the instructions in the binary.
+    KernelType type() const {
+        if (declared_type != KernelType::kUnset) return declared_type;
+        if (!uses_cube) return KernelType::kSyncedVector;
+        return uses_vector ? KernelType::kMixedOneToTwo : KernelType::kSyncedCube;
+    }
+};
+
+inline KernelBinary this_binary;
+
+// Naming one of these anywhere in a kernel records the fact when the binary loads, before the kernel runs.
+template <KernelType kType>
+inline const bool kDeclaresType = (this_binary.declared_type = kType, true);
+template <typename>
+inline const bool kUsesCube = (this_binary.uses_cube = true);
+template <typename>
+inline const bool kUsesVector = (this_binary.uses_vector = true);
+
+template <typename... Arguments, size_t... kIndex>
+void call_kernel(void (*kernel)(Arguments...), uint8_t** arguments, std::index_sequence<kIndex...>) {
+    kernel(reinterpret_cast<Arguments>(arguments[kIndex])...);
+}
+
+template <typename... Arguments>
+constexpr int count_arguments(void (*)(Arguments...)) {
+    return sizeof...(Arguments);
+}
+
+template <auto kKernel>
+const KernelBinary* describe_kernel() {
+    constexpr int kCount = count_arguments(kKernel);
+    this_binary.argument_count = kCount;
+    this_binary.entry = [](uint8_t** arguments) {
+        call_kernel(kKernel, arguments, std::make_index_sequence<kCount>());
+    };
+    return &this_binary;
+}
+
+}  // namespace ascendsim

@@ -1,0 +1,79 @@
+// Runs one kernel on a simulated chip.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "isa.h"
+#include "kernel_binary.h"
+
+namespace ascendsim {
+
+// Something that the card would punish, or that the simulator does not implement.
+class ASCENDSIM_EXPORT Fault : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+// A stretch of global memory that the kernel may use.
+struct Region {
+    enum class Role : uint8_t { kInput, kOutput, kInPlace, kWorkspace };
+    std::string name;
+    void* data;
+    int64_t bytes;
+    Role role;
+};
+
+struct LaunchOptions {
+    std::string soc = "ascend910b";
+    std::map<std::string, double> figures;  // Overrides for the chip table.
+    bool auto_sync = false;
+    bool check_races = true;
+    bool check_uninitialised = true;
+    bool check_unwritten = true;
+    int64_t max_instructions = 30'000'000;
+};
+
+struct KernelCall {
+    std::function<void()> body;
+    KernelType type;
+    int64_t blocks;
+    std::vector<Region> regions;
+    uint64_t tiling_key = 0;
+    uint8_t* workspace = nullptr;
+};
+
+// One instruction's time on its pipe.
+struct Slice {
+    double start_us;
+    double duration_us;
+    uint32_t label;
+    uint32_t bytes;
+    uint32_t core;
+    uint32_t pipe;
+};
+
+struct Label {
+    std::string name;
+    std::string file;
+    int line;
+};
+
+struct LaunchReport {
+    double time_us = 0;
+    double hbm_bytes = 0;
+    double l2_bytes = 0;
+    double hbm_busy_us = 0;
+    double l2_busy_us = 0;
+    std::vector<std::string> cores;
+    std::vector<Label> labels;
+    std::vector<Slice> slices;
+};
+
+ASCENDSIM_EXPORT LaunchReport launch(const KernelCall& call, const LaunchOptions& options);
+
+}  // namespace ascendsim

@@ -1,0 +1,15 @@
+// The AscendC basic API, under the vendor's names and signatures. Calls take one more, defaulted argument, which
+// carries the caller's file and line into reports. __NPU_ARCH__ chooses the chip generation: 2201 or 3510.
+#pragma once
+
+#include "ascendc_api/base.h"
+#include "ascendc_api/composite.h"
+#include "ascendc_api/cube.h"
+#include "ascendc_api/data_copy.h"
+#include "ascendc_api/fixpipe.h"
+#include "ascendc_api/queues.h"
+#include "ascendc_api/rearrange.h"
+#include "ascendc_api/sync.h"
+#include "ascendc_api/tensor.h"
+#include "ascendc_api/tiling.h"
+#include "ascendc_api/vector.h"

@@ -1,0 +1,20 @@
+// The chip, as tiling sees it. Read it through platform_ascendc::PlatformAscendC.
+#pragma once
+
+#include <cstdint>
+
+namespace ascendsim {
+
+struct Platform {
+    bool is_950;
+    uint32_t cube_cores;
+    uint64_t ub_bytes, l1_bytes, l0a_bytes, l0b_bytes, l0c_bytes, l2_bytes, bias_bytes;
+};
+
+}  // namespace ascendsim
+
+namespace fe {
+
+class PlatFormInfos : public ascendsim::Platform {};
+
+}  // namespace fe

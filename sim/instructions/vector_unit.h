@@ -1,0 +1,55 @@
+// What all vector instructions share: where their blocks lie, and what they cost.
+#pragma once
+
+#include "../core/machine.h"
+
+namespace ascendsim {
+
+constexpr int64_t kBlocksPerRepeat = 8;
+
+struct VectorOperand {
+    VectorOperand() = default;
+    VectorOperand(Machine& machine, const Operand& operand, int64_t lanes_per_repeat)
+        : present(operand.at.memory != Memory::kNone), is_bits(operand.at.type == DType::kBit) {
+        if (!present) return;
+        place = machine.locate_in(Memory::kUb, operand.at, kBlockBytes);
+        element = size_of(operand.at.type);
+        bytes = is_bits ? lanes_per_repeat / 8 : lanes_per_repeat * element;
+        block_step = operand.block_stride * kBlockBytes;
+        repeat_step = operand.repeat_stride < 0 ? bytes : operand.repeat_stride * kBlockBytes;
+    }
+
+    int64_t offset(int64_t repeat, int64_t byte) const {
+        return repeat * repeat_step + byte / kBlockBytes * block_step + byte % kBlockBytes;
+    }
+    int64_t block_address(int64_t repeat, int64_t block) const {
+        return place.offset + offset(repeat, block * kBlockBytes);
+    }
+    int64_t blocks() const { return ceil_div(bytes, kBlockBytes); }
+
+    // Calls visit(offset in the operand, offset in the repeat, count) for each contiguous piece of bytes begin..end.
+    template <typename Visit>
+    void for_each_piece(int64_t repeat, int64_t begin, int64_t end, const Visit& visit) const {
+        while (begin < end) {
+            const int64_t stop = block_step == kBlockBytes ? end : std::min(end, round_up(begin + 1, kBlockBytes));
+            visit(offset(repeat, begin), begin, stop - begin);
+            begin = stop;
+        }
+    }
+
+    bool present = false;
+    bool is_bits = false;
+    Place place{};
+    int64_t element = 0;
+    int64_t bytes = 0;  // Of one repeat.
+    int64_t block_step = 0;
+    int64_t repeat_step = 0;
+};
+
+inline void charge_vector(const Machine& machine, Instruction& instruction, double cycles, int64_t bytes) {
+    instruction.cycles = static_cast<float>(machine.chip.vector_start + cycles);
+    instruction.latency = static_cast<float>(machine.chip.vector_drain);
+    instruction.bytes = bytes;
+}
+
+}  // namespace ascendsim

@@ -1,0 +1,54 @@
+// One call of an operator, from its checks to its launch.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "../core/chips.h"
+#include "ascendsim/launch.h"
+#include "ascendsim/registry.h"
+
+namespace ascendsim {
+
+class BadType : public std::invalid_argument {
+public:
+    using std::invalid_argument::invalid_argument;
+};
+
+const char* name_of(ge::DataType type);
+LaunchOptions launch_options(const AscendSimOptions& options);
+
+class Executor {
+public:
+    // Checks the dtypes against the OpDef, and infers the outputs that the caller left open.
+    Executor(const Registry& registry, const std::string& type, AscendSimTensor* tensors,
+             const AscendSimAttribute* attributes);
+
+    // Runs the operator's checks and tiling, and returns the workspace size.
+    uint64_t prepare(const AscendSimOptions& options);
+    void run_on_host(void* workspace);
+    void simulate(void* workspace, const char* kernel_binary);
+
+    bool simulated() const { return options_->soc != nullptr; }
+
+    const OperatorSpec& spec;
+    Node node;
+    Chip chip{};
+    std::vector<ge::DataType> kernel_types;  // Of every input and output, absent ones too.
+    std::string template_arguments;
+    LaunchReport report;
+
+private:
+    const ParameterSpec& parameter(size_t index) const;
+    size_t tensor_count() const { return spec.inputs.size() + spec.outputs.size(); }
+    void match_dtypes(size_t count);
+    void infer_outputs();
+    uint64_t tile();
+    std::vector<Region> regions() const;
+
+    AscendSimTensor* tensors_;
+    const AscendSimOptions* options_ = nullptr;
+    uint64_t workspace_bytes_ = 0;
+};
+
+}  // namespace ascendsim

@@ -1,0 +1,65 @@
+// The time of a transfer to or from global memory: an L2 cache in front of HBM, each with a bandwidth that all
+// cores share. Transfers must arrive in order of their start.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "../core/chips.h"
+#include "../core/instruction.h"
+#include "../core/lazy_array.h"
+
+namespace ascendsim {
+
+// Serves its users first come, first served.
+struct Channel {
+    double bytes_per_cycle;
+    double free_at = 0;
+    double bytes = 0;
+
+    double serve(double start, double amount) {
+        if (amount == 0) return start;
+        bytes += amount;
+        free_at = std::max(free_at, start) + amount / bytes_per_cycle;
+        return free_at;
+    }
+};
+
+class MemorySystem {
+public:
+    struct Service {
+        double done;     // The pipe is free again.
+        double latency;  // After that, until the data has landed.
+    };
+
+    MemorySystem(const Chip& chip, uint64_t address_space_bytes);
+    Service serve(const Instruction& instruction, double start);
+
+    Channel hbm;
+    Channel l2;
+
+private:
+    struct Traffic {
+        double hit = 0;
+        double missed = 0;
+        double wasted = 0;
+        double evicted = 0;
+    };
+    struct Reader {
+        uint16_t core;
+        double until;
+    };
+
+    Traffic look_up(const Transfer& transfer);
+    bool touch_sector(uint64_t sector, const Transfer& transfer, Traffic& traffic);
+
+    const Chip& chip_;
+    // Sectors leave L2 in the order in which they came, so a serial number tells whether one is still there.
+    uint64_t capacity_;
+    uint64_t next_serial_ = 1;
+    LazyArray<uint64_t> serials_;
+    LazyArray<uint8_t> dirty_;
+    std::unordered_map<uint64_t, Reader> uncached_readers_;
+};
+
+}  // namespace ascendsim
