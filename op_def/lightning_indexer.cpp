@@ -1,0 +1,37 @@
+// The type has CANN's own name and signature, so that torch_npu.npu_lightning_indexer can reach this kernel.
+#include <cstdint>
+
+#include "../op_host/lightning_indexer/host.h"
+#include "definition.h"
+
+namespace ops {
+
+class LightningIndexer : public OpDef {
+public:
+    explicit LightningIndexer(const char* name) : OpDef(name) {
+        const std::vector<ge::DataType> data = {ge::DT_BF16, ge::DT_FLOAT16, ge::DT_BF16, ge::DT_FLOAT16};
+        aa::by_column(Input("query"), data).AutoContiguous();
+        aa::by_column(Input("key"), data).AutoContiguous();
+        aa::by_column(Input("weights"), {ge::DT_BF16, ge::DT_FLOAT16, ge::DT_FLOAT, ge::DT_FLOAT}).AutoContiguous();
+        aa::always(Input("actual_seq_lengths_query"), ge::DT_INT32, OPTIONAL).AutoContiguous();
+        aa::always(Input("actual_seq_lengths_key"), ge::DT_INT32, OPTIONAL).AutoContiguous();
+        aa::always(Input("block_table"), ge::DT_INT32, OPTIONAL).AutoContiguous();
+        aa::always(Output("sparse_indices"), ge::DT_INT32, REQUIRED);
+        aa::by_column(Output("sparse_values"), data);
+
+        Attr("layout_query").AttrType(OPTIONAL).String("BSND");
+        Attr("layout_key").AttrType(OPTIONAL).String("BSND");
+        Attr("sparse_count").AttrType(OPTIONAL).Int(2048);
+        Attr("sparse_mode").AttrType(OPTIONAL).Int(3);
+        Attr("pre_tokens").AttrType(OPTIONAL).Int(INT64_MAX);
+        Attr("next_tokens").AttrType(OPTIONAL).Int(INT64_MAX);
+        Attr("return_values").AttrType(OPTIONAL).Bool(false);
+
+        SetInferShape(aa::indexer::infer_shape).SetInferDataType(aa::indexer::infer_dtype);
+        aa::add_chips(AICore().SetTiling(aa::indexer::tile));
+    }
+};
+
+OP_ADD(LightningIndexer);
+
+}  // namespace ops

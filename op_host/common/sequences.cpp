@@ -1,0 +1,135 @@
+#include "sequences.h"
+
+#include <strings.h>
+
+#include "refusal.h"
+
+namespace aa {
+namespace {
+
+constexpr const char* kQueryLengths = "actual_seq_lengths_query";
+constexpr const char* kKeyLengths = "actual_seq_lengths_key";
+constexpr int64_t kPageUnit = 16;
+constexpr int64_t kMaxPageSize = 1024;
+
+const char* name_of(Layout layout) {
+    if (layout == Layout::kPaged) return "PA_BSND";
+    return layout == Layout::kTnd ? "TND" : "BSND";
+}
+
+bool is_named(const char* name, Layout layout) { return strcasecmp(name, name_of(layout)) == 0; }
+
+bool check_lengths(const char* name, const gert::Shape* lengths, Layout layout, int64_t batch) {
+    if (lengths == nullptr)
+        return layout == Layout::kBsnd || refuse(name, " is None; layout ", name_of(layout), " needs it");
+    if (lengths->GetDimNum() == 1 && lengths->GetDim(0) == batch) return true;
+    return refuse(name, " has shape ", *lengths, "; allowed: [", batch, "], one entry for each request");
+}
+
+bool check_pages(const SequenceArguments& arguments, SequenceShape& shape) {
+    const gert::Shape* table = arguments.block_table;
+    if (shape.key_layout != Layout::kPaged) {
+        return table == nullptr || refuse("block_table is given with layout_key ", name_of(shape.key_layout),
+                                          "; allowed: only with PA_BSND");
+    }
+    if (table == nullptr) return refuse("block_table is None; layout_key PA_BSND needs it");
+    if (table->GetDimNum() != 2 || table->GetDim(0) != shape.batch) {
+        return refuse("block_table has shape ", *table, "; allowed: [", shape.batch,
+                      ", pages], one row for each request");
+    }
+    shape.page_count = arguments.key.GetDim(0);
+    shape.page_size = arguments.key.GetDim(1);
+    if (shape.page_size < kPageUnit || shape.page_size > kMaxPageSize || shape.page_size % kPageUnit != 0) {
+        return refuse("key has a page size of ", shape.page_size, "; allowed: a multiple of ", kPageUnit, " up to ",
+                      kMaxPageSize);
+    }
+    shape.table_width = table->GetDim(1);
+    shape.key_rows = shape.table_width * shape.page_size;
+    return true;
+}
+
+// Gives the request's length.
+bool check_length(const char* name, const int32_t* lengths, int64_t request, Layout layout, int64_t rows,
+                  int64_t& length) {
+    length = rows;
+    if (lengths == nullptr) return true;
+    const bool cumulative = layout == Layout::kTnd;
+    const int64_t low = cumulative && request > 0 ? lengths[request - 1] : 0;
+    length = lengths[request] - low;
+    if (length >= 0 && lengths[request] <= rows) return true;
+    const char* reason = "";
+    if (cumulative) reason = " (TND lengths are running totals)";
+    if (layout == Layout::kPaged) reason = " (what a row of block_table addresses)";
+    return refuse(name, " is ", lengths[request], " for request ", request, "; allowed: ", low, "..", rows, reason);
+}
+
+}  // namespace
+
+bool parse_layouts(const char* query_name, const char* key_name, Layout& query, Layout& key) {
+    query = is_named(query_name, Layout::kTnd) ? Layout::kTnd : Layout::kBsnd;
+    if (!is_named(query_name, query)) return refuse("layout_query is '", query_name, "'; allowed: BSND, TND");
+    key = is_named(key_name, Layout::kPaged) ? Layout::kPaged : query;
+    if (is_named(key_name, key)) return true;
+    return refuse("layout_key is '", key_name, "'; allowed with layout_query ", name_of(query), ": ", name_of(query),
+                  ", PA_BSND");
+}
+
+size_t rank_of(Layout layout) { return layout == Layout::kTnd ? 3 : 4; }
+
+bool check_rank(const char* name, const gert::Shape& shape, Layout layout) {
+    if (shape.GetDimNum() == rank_of(layout)) return true;
+    return refuse(name, " has shape ", shape, "; allowed with layout ", name_of(layout), ": ", rank_of(layout),
+                  " axes");
+}
+
+bool check_sequences(const SequenceArguments& arguments, SequenceShape& shape) {
+    shape = SequenceShape();
+    if (!parse_layouts(arguments.query_layout, arguments.key_layout, shape.query_layout, shape.key_layout) ||
+        !check_rank("query", arguments.query, shape.query_layout) ||
+        !check_rank("key", arguments.key, shape.key_layout)) {
+        return false;
+    }
+    shape.has_query_lengths = arguments.query_lengths != nullptr;
+    shape.has_key_lengths = arguments.key_lengths != nullptr;
+    if (shape.query_layout == Layout::kTnd) {
+        shape.batch = shape.has_query_lengths != 0 ? arguments.query_lengths->GetShapeSize() : 0;
+        shape.query_rows = arguments.query.GetDim(0);
+    } else {
+        shape.batch = arguments.query.GetDim(0);
+        shape.query_rows = arguments.query.GetDim(1);
+    }
+    shape.key_rows = arguments.key.GetDim(shape.key_layout == Layout::kTnd ? 0 : 1);
+    if (shape.key_layout == Layout::kBsnd && arguments.key.GetDim(0) != shape.batch) {
+        return refuse("key has shape ", arguments.key, "; allowed: a batch of ", shape.batch, ", as query has");
+    }
+    if (shape.key_layout == Layout::kBsnd && shape.has_key_lengths == 0 && shape.key_rows > kMaxKeysPerRequest) {
+        return refuse("key has ", shape.key_rows, " keys for each request; allowed: at most ", kMaxKeysPerRequest);
+    }
+    return check_lengths(kQueryLengths, arguments.query_lengths, shape.query_layout, shape.batch) &&
+           check_lengths(kKeyLengths, arguments.key_lengths, shape.key_layout, shape.batch) &&
+           check_pages(arguments, shape);
+}
+
+bool check_sequence_values(const SequenceShape& shape, const int32_t* query_lengths, const int32_t* key_lengths,
+                           const int32_t* block_table) {
+    for (int64_t request = 0; request < shape.batch; ++request) {
+        int64_t length = 0;
+        if (!check_length(kQueryLengths, query_lengths, request, shape.query_layout, shape.query_rows, length) ||
+            !check_length(kKeyLengths, key_lengths, request, shape.key_layout, shape.key_rows, length)) {
+            return false;
+        }
+        if (length > kMaxKeysPerRequest) {
+            return refuse(kKeyLengths, " gives request ", request, " ", length, " keys; allowed: at most ",
+                          kMaxKeysPerRequest);
+        }
+        for (int64_t entry = 0; shape.key_layout == Layout::kPaged && entry * shape.page_size < length; ++entry) {
+            const int64_t page = block_table[request * shape.table_width + entry];
+            if (page >= 0 && page < shape.page_count) continue;
+            return refuse("block_table is ", page, " for request ", request, ", entry ", entry,
+                          "; allowed: one of key's ", shape.page_count, " pages, counted from 0");
+        }
+    }
+    return true;
+}
+
+}  // namespace aa

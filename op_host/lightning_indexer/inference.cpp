@@ -1,0 +1,44 @@
+// Graph mode sends -1 for an unknown dimension, and the shape [-2] for an unknown rank.
+#include "../common/sequences.h"
+#include "host.h"
+
+namespace aa {
+namespace indexer {
+namespace {
+
+// The layout fixes the rank.
+gert::Shape with_known_rank(const gert::Shape& shape, Layout layout) {
+    if (shape.GetDimNum() != 1 || shape.GetDim(0) != ge::UNKNOWN_DIM_NUM) return shape;
+    gert::Shape unknown;
+    for (size_t axis = 0; axis < rank_of(layout); ++axis) unknown.AppendDim(ge::UNKNOWN_DIM);
+    return unknown;
+}
+
+}  // namespace
+
+ge::graphStatus infer_shape(gert::InferShapeContext* context) {
+    const gert::RuntimeAttrs& attributes = *context->GetAttrs();
+    Layout query_layout = Layout::kBsnd;
+    Layout key_layout = Layout::kBsnd;
+    if (!parse_layouts(attributes.GetStr(kQueryLayout), attributes.GetStr(kKeyLayout), query_layout, key_layout)) {
+        return ge::GRAPH_FAILED;
+    }
+    const gert::Shape query = with_known_rank(*context->GetInputShape(kQuery), query_layout);
+    const gert::Shape key = with_known_rank(*context->GetInputShape(kKey), key_layout);
+    if (!check_rank("query", query, query_layout) || !check_rank("key", key, key_layout) ||
+        !check_sparse_count(attributes)) {
+        return ge::GRAPH_FAILED;
+    }
+    const gert::Shape indices = indices_shape(query, key.GetDim(key.GetDimNum() - 2), *attributes.GetInt(kSparseCount));
+    *context->GetOutputShape(kIndices) = indices;
+    *context->GetOutputShape(kValues) = *attributes.GetBool(kReturnValues) ? indices : gert::Shape({0});
+    return ge::GRAPH_SUCCESS;
+}
+
+ge::graphStatus infer_dtype(gert::InferDataTypeContext* context) {
+    if (context->SetOutputDataType(kIndices, ge::DT_INT32) != ge::GRAPH_SUCCESS) return ge::GRAPH_FAILED;
+    return context->SetOutputDataType(kValues, context->GetInputDataType(kQuery));
+}
+
+}  // namespace indexer
+}  // namespace aa

@@ -1,0 +1,31 @@
+// What differs between the chips, as far as the kernels care. UB is shared out by the host's tiling.
+#pragma once
+
+#include "kernel_operator.h"
+
+namespace aa {
+
+struct Ascend910b {
+    static constexpr uint32_t kL1Bytes = 512 * 1024;
+    static constexpr uint32_t kL0aBytes = 64 * 1024;
+    static constexpr uint32_t kL0bBytes = 64 * 1024;
+    static constexpr uint32_t kL0cBytes = 128 * 1024;
+    static constexpr bool kL0aIsNz = false;
+};
+
+struct Ascend950 : Ascend910b {
+    static constexpr uint32_t kL0cBytes = 256 * 1024;
+    static constexpr bool kL0aIsNz = true;
+};
+
+#if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
+using Chip = Ascend950;
+#else
+using Chip = Ascend910b;
+#endif
+
+constexpr int32_t kBlockBytes = 32;
+constexpr int32_t kFractalSide = 16;
+constexpr int32_t kVectorsPerCube = 2;
+
+}  // namespace aa

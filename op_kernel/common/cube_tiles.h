@@ -1,0 +1,89 @@
+// Tiles on their way through the cube, with the fractal arithmetic of each move.
+#pragma once
+
+#include "tensors.h"
+
+namespace aa {
+
+// A matrix in L1: column strips one block wide, each `rows` high. `rows` is a multiple of 16.
+template <typename T>
+struct NzTile {
+    static constexpr int32_t kStripWidth = kBlockBytes / sizeof(T);
+
+    LocalTensor<T> data;
+    int32_t rows;
+    int32_t columns;
+
+    __aicore__ inline int32_t strips() const { return columns / kStripWidth; }
+
+    // Copies `count` rows, `stride` elements apart in global memory, to the rows from `first_row` on.
+    __aicore__ inline void load(int32_t first_row, const GlobalTensor<T>& source, int32_t count, int64_t stride) const {
+        // The instruction's stride has 16 bits; rows further apart go one at a time.
+        const bool at_once = stride <= UINT16_MAX;
+        AscendC::Nd2NzParams params;
+        params.ndNum = 1;
+        params.nValue = at_once ? count : 1;
+        params.dValue = columns;
+        params.srcDValue = at_once ? stride : columns;
+        params.dstNzC0Stride = rows;
+        params.dstNzNStride = 1;
+        for (int32_t row = 0; row < count; row += params.nValue) {
+            AscendC::DataCopy(data[(first_row + row) * kStripWidth], source[row * stride], params);
+        }
+    }
+
+    // Makes `count` rows, a multiple of 16, the left operand.
+    __aicore__ inline void to_l0a(const LocalTensor<T>& l0a, int32_t first_row, int32_t count) const {
+        if constexpr (Chip::kL0aIsNz) {
+            to_l0_as_nz(l0a, first_row, count);
+        } else {
+            const AscendC::LoadData2DParams one_fractal_row(0, strips(), rows / kFractalSide, 0, 0, false, 0);
+            for (int32_t row = 0; row < count; row += kFractalSide) {
+                AscendC::LoadData(l0a[row * columns], data[(first_row + row) * kStripWidth], one_fractal_row);
+            }
+        }
+    }
+
+    // Makes the transpose of the whole tile the right operand, whose Zn layout is this tile's Nz.
+    __aicore__ inline void to_l0b_transposed(const LocalTensor<T>& l0b) const {
+        if constexpr (Chip::kL0aIsNz) {
+            to_l0_as_nz(l0b, 0, rows);
+        } else {
+            AscendC::LoadData(l0b, data,
+                              AscendC::LoadData2DParams(0, strips() * rows / kFractalSide, 1, 0, 0, false, 0));
+        }
+    }
+
+private:
+    __aicore__ inline void to_l0_as_nz(const LocalTensor<T>& l0, int32_t first_row, int32_t count) const {
+        AscendC::LoadData2DParamsV2 params;
+        params.mStartPosition = first_row / kFractalSide;
+        params.mStep = count / kFractalSide;
+        params.kStep = strips();
+        params.srcStride = rows / kFractalSide;
+        params.dstStride = count / kFractalSide;
+        AscendC::LoadData(l0, data, params);
+    }
+};
+
+// `rows` is at least 16, which keeps the cube out of its one-row mode and that mode's other layout.
+template <typename Sum, typename T>
+__aicore__ inline void multiply_tiles(const LocalTensor<Sum>& l0c, const LocalTensor<T>& l0a, const LocalTensor<T>& l0b,
+                                      int32_t rows, int32_t columns, int32_t depth) {
+    AscendC::MmadParams params;
+    params.m = rows;
+    params.n = columns;
+    params.k = depth;
+    params.cmatrixInitVal = true;
+    AscendC::Mmad(l0c, l0a, l0b, params);
+}
+
+// Writes max(0, product) row by row, `stride` elements apart.
+template <typename Sum>
+__aicore__ inline void store_relu(const GlobalTensor<Sum>& target, const LocalTensor<Sum>& l0c, int32_t rows,
+                                  int32_t columns, int32_t stride) {
+    AscendC::Fixpipe(target, l0c,
+                     AscendC::FixpipeParamsV220(columns, rows, round_up(rows, kFractalSide), stride, true));
+}
+
+}  // namespace aa

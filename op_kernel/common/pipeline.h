@@ -1,0 +1,104 @@
+// Synchronisation. Each object owns both ends of its flags, so a set cannot lose its wait.
+#pragma once
+
+#include "chip.h"
+
+namespace aa {
+
+using AscendC::HardEvent;
+
+// Ids 6 and 7 are the compiler's.
+constexpr int32_t kLastEventId = 5;
+
+// What the first pipe has been given so far comes before what the second is given from now on.
+template <HardEvent kEvent>
+__aicore__ inline void order_pipes() {
+    AscendC::SetFlag<kEvent>(kLastEventId);
+    AscendC::WaitFlag<kEvent>(kLastEventId);
+}
+
+__aicore__ inline void vector_barrier() { AscendC::PipeBarrier<PIPE_V>(); }
+
+// Buffers that one pipe fills and another empties, in turn.
+template <HardEvent kFilled, HardEvent kEmptied, int32_t kDepth>
+class Pipeline {
+public:
+    // Takes the ids from `first_id` to `first_id + kDepth - 1` of both events.
+    __aicore__ inline explicit Pipeline(int32_t first_id) : first_id_(first_id) {}
+
+    __aicore__ inline int32_t begin_fill() {
+        if (unclaimed_ == kDepth) {
+            AscendC::WaitFlag<kEmptied>(first_id_ + fill_slot_);
+        } else {
+            ++unclaimed_;
+        }
+        return fill_slot_;
+    }
+    __aicore__ inline void end_fill() {
+        AscendC::SetFlag<kFilled>(first_id_ + fill_slot_);
+        fill_slot_ = (fill_slot_ + 1) % kDepth;
+    }
+    __aicore__ inline int32_t begin_use() {
+        AscendC::WaitFlag<kFilled>(first_id_ + use_slot_);
+        return use_slot_;
+    }
+    __aicore__ inline void end_use() {
+        AscendC::SetFlag<kEmptied>(first_id_ + use_slot_);
+        use_slot_ = (use_slot_ + 1) % kDepth;
+    }
+    // A flag left set would be seen by the next kernel.
+    __aicore__ inline void drain() {
+        for (int32_t slot = 0; slot < unclaimed_; ++slot) {
+            AscendC::WaitFlag<kEmptied>(first_id_ + slot);
+        }
+    }
+
+private:
+    int32_t first_id_;
+    int32_t fill_slot_ = 0;
+    int32_t use_slot_ = 0;
+    int32_t unclaimed_ = 0;  // Slots whose `kEmptied` flag nobody has waited for yet.
+};
+
+// Slots of global memory that a cube core's Fixpipe fills and its two vector cores read. All three pass every slot.
+class CubeToVectorRing {
+public:
+    static constexpr int32_t kMaxDepth = 4;
+
+    __aicore__ inline explicit CubeToVectorRing(int32_t depth) : depth_(depth) {}
+
+    __aicore__ inline int32_t begin_fill() {
+        if (unclaimed_ == depth_) {
+            AscendC::CrossCoreWaitFlag<kMode, PIPE_FIX>(kMaxDepth + slot_);
+        } else {
+            ++unclaimed_;
+        }
+        return slot_;
+    }
+    __aicore__ inline void end_fill() {
+        AscendC::CrossCoreSetFlag<kMode, PIPE_FIX>(slot_);
+        slot_ = (slot_ + 1) % depth_;
+    }
+    __aicore__ inline int32_t begin_use() {
+        AscendC::CrossCoreWaitFlag<kMode, PIPE_MTE2>(slot_);
+        return slot_;
+    }
+    __aicore__ inline void end_use() {
+        AscendC::CrossCoreSetFlag<kMode, PIPE_MTE2>(kMaxDepth + slot_);
+        slot_ = (slot_ + 1) % depth_;
+    }
+    __aicore__ inline void drain() {
+        for (int32_t slot = 0; slot < unclaimed_; ++slot) {
+            AscendC::CrossCoreWaitFlag<kMode, PIPE_FIX>(kMaxDepth + slot);
+        }
+    }
+
+private:
+    static constexpr uint8_t kMode = 2;  // Between a cube core and both of its vector cores.
+
+    int32_t depth_;
+    int32_t slot_ = 0;
+    int32_t unclaimed_ = 0;
+};
+
+}  // namespace aa

@@ -1,0 +1,93 @@
+// Requests and their keys, from the lengths and the page table on the device. The host cannot check those values,
+// so whatever they hold, nothing here leads outside a tensor.
+#pragma once
+
+#include "sequence_shape.h"
+#include "tensors.h"
+
+namespace aa {
+
+struct Span {
+    int64_t begin;
+    int64_t end;
+};
+
+struct Request {
+    int64_t index;
+    int64_t first_query;  // Rows of the query and key tensors, counted over the whole batch.
+    int64_t first_key;
+    int64_t query_length;
+    int64_t key_length;
+
+    __aicore__ inline Span visible_keys(int64_t row, const Window& window) const {
+        const int64_t position = key_length - query_length + row;
+        return {larger<int64_t>(position - window.before, 0), smaller(position + window.after + 1, key_length)};
+    }
+    // Only leading rows can see no key.
+    __aicore__ inline int64_t rows_without_keys(const Window& window) const {
+        return key_length == 0 ? query_length : larger<int64_t>(query_length - key_length - window.after, 0);
+    }
+};
+
+class RequestCursor {
+public:
+    __aicore__ inline RequestCursor(const SequenceShape& shape, GM_ADDR query_lengths, GM_ADDR key_lengths)
+        : shape_(&shape),
+          query_lengths_(global_tensor<int32_t>(query_lengths)),
+          key_lengths_(global_tensor<int32_t>(key_lengths)) {}
+
+    // Moves to the next request, the first one at first. Returns false at the end.
+    __aicore__ inline bool next() {
+        if (request.index + 1 >= shape_->batch) return false;
+        ++request.index;
+        queries_ = rows(queries_, shape_->query_layout, shape_->query_rows, shape_->has_query_lengths, query_lengths_);
+        keys_ = rows(keys_, shape_->key_layout, shape_->key_rows, shape_->has_key_lengths, key_lengths_);
+        request = {request.index, queries_.begin, keys_.begin, queries_.end - queries_.begin,
+                   smaller(keys_.end - keys_.begin, kMaxKeysPerRequest)};
+        return true;
+    }
+
+    Request request = {-1, 0, 0, 0, 0};
+
+private:
+    __aicore__ inline Span rows(Span previous, Layout layout, int64_t capacity, int32_t has_lengths,
+                                const GlobalTensor<int32_t>& lengths) const {
+        const int64_t given = has_lengths != 0 ? lengths.GetValue(request.index) : capacity;
+        if (layout == Layout::kTnd) return {previous.end, clamped(given, previous.end, capacity)};
+        const int64_t begin = request.index * capacity;
+        return {begin, begin + clamped<int64_t>(given, 0, capacity)};
+    }
+
+    const SequenceShape* shape_;
+    GlobalTensor<int32_t> query_lengths_;
+    GlobalTensor<int32_t> key_lengths_;
+    Span queries_ = {0, 0};
+    Span keys_ = {0, 0};
+};
+
+// Keys that lie one after another in memory.
+struct KeyRun {
+    int64_t first_row;  // Negative if the page table names a page that does not exist.
+    int32_t count;
+};
+
+class KeyLocator {
+public:
+    __aicore__ inline KeyLocator(const SequenceShape& shape, GM_ADDR block_table)
+        : shape_(&shape), block_table_(global_tensor<int32_t>(block_table)) {}
+
+    __aicore__ inline KeyRun run_at(const Request& request, int64_t position, int32_t at_most) const {
+        if (shape_->key_layout != Layout::kPaged) return {request.first_key + position, at_most};
+        const int64_t offset = position % shape_->page_size;
+        const int64_t page = block_table_.GetValue(request.index * shape_->table_width + position / shape_->page_size);
+        const bool exists = page >= 0 && page < shape_->page_count;
+        return {exists ? page * shape_->page_size + offset : -1,
+                static_cast<int32_t>(smaller<int64_t>(at_most, shape_->page_size - offset))};
+    }
+
+private:
+    const SequenceShape* shape_;
+    GlobalTensor<int32_t> block_table_;
+};
+
+}  // namespace aa

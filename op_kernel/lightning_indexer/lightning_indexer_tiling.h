@@ -1,0 +1,70 @@
+// What the host decides for the lightning indexer. It depends on shapes only, never on lengths.
+#pragma once
+
+#include "../common/sequence_shape.h"
+
+namespace aa {
+namespace indexer {
+
+constexpr int32_t kMaxHeadsPerGroup = 64;
+constexpr int32_t kMaxSparseCount = 8192;
+constexpr int32_t kMaxBlockRows = 4;
+constexpr int32_t kQueryBlockBytes = 64 * 1024;
+constexpr int32_t kKeyTile = 512;
+constexpr int32_t kPendingCapacity = 2 * kKeyTile;
+
+// Products reach UB eight heads at a time. One more block in each row puts the eight in different bank groups.
+constexpr int32_t kChunkHeads = 8;
+constexpr int32_t kChunkPitch = kKeyTile + 8;
+constexpr int32_t kChunkFloats = kChunkHeads * kChunkPitch;
+constexpr int32_t kChunkBuffers = 2;
+
+// A partial result in the workspace is a block that holds its length, then its pairs.
+constexpr int32_t kHeaderFloats = 8;
+constexpr int32_t kMergePiece = 2048;
+
+// Byte addresses in UB.
+struct ScoringMemory {
+    uint32_t chunks;
+    uint32_t scratch;
+    uint32_t offsets;
+    uint32_t positions;
+    uint32_t mask;
+    uint32_t header;
+    uint32_t raw_weights;
+    uint32_t float_weights;
+    uint32_t weights;
+    uint32_t best;
+    uint32_t pending;
+    uint32_t scratch_floats;
+};
+
+// The same once scoring is over.
+struct MergingMemory {
+    uint32_t lengths;
+    uint32_t header;
+    uint32_t best;
+    uint32_t incoming;
+    uint32_t scratch;
+};
+
+}  // namespace indexer
+}  // namespace aa
+
+struct LightningIndexerTiling {
+    aa::SequenceShape sequences;
+    aa::Window window;
+    int64_t key_heads;
+    int64_t total_rows;
+    int32_t heads_per_group;
+    int32_t head_dim;
+    int32_t sparse_count;
+    int32_t list_floats;  // Room for sparse_count pairs, in whole sort groups.
+    int32_t return_values;
+    int32_t block_rows;
+    int32_t ring_depth;
+    int32_t slot_floats;       // One vector core's products of one step.
+    uint64_t partials_offset;  // Bytes into the workspace; the ring comes first.
+    aa::indexer::ScoringMemory scoring;
+    aa::indexer::MergingMemory merging;
+};

@@ -1,0 +1,87 @@
+// Turns a list of pairs into a row of each output.
+#pragma once
+
+#include "../common/sorted_pairs.h"
+#include "arguments.h"
+
+namespace aa::indexer {
+
+template <typename T>
+class OutputWriter {
+public:
+    // `scratch` holds a full list.
+    __aicore__ inline OutputWriter(const Arguments& arguments, const LocalTensor<float>& scratch)
+        : arguments_(arguments), tiling_(arguments.tiling), scratch_(scratch) {}
+
+    // Overwrites the list.
+    __aicore__ inline void write(int64_t group, const PairList& picks) const {
+        stage(picks);
+        copy_out(group, picks);
+        order_pipes<HardEvent::MTE3_V>();
+    }
+
+    // Writes this worker's share of the rows that see no key or belong to no request. `spare` holds a full list.
+    __aicore__ inline void write_padding(int64_t worker, const LocalTensor<float>& spare) const {
+        const PairList none{spare, 0};
+        stage(none);
+        int64_t padding_from = 0;
+        for (RequestCursor cursor = arguments_.requests(); cursor.next();) {
+            const Request& request = cursor.request;
+            copy_out_share(worker, {padding_from, request.first_query + request.rows_without_keys(tiling_.window)},
+                           none);
+            padding_from = request.first_query + request.query_length;
+        }
+        copy_out_share(worker, {padding_from, tiling_.total_rows}, none);
+        order_pipes<HardEvent::MTE3_V>();
+    }
+
+private:
+    static constexpr uint16_t kMinusInfinity = AscendC::IsSameType<T, half>::value ? 0xFC00 : 0xFF80;
+    static constexpr uint8_t kEvenElements = 1;
+    static constexpr uint8_t kOddElements = 2;
+
+    __aicore__ inline LocalTensor<int32_t> indices() const { return scratch_.ReinterpretCast<int32_t>(); }
+
+    __aicore__ inline void stage(const PairList& picks) const {
+        if (picks.length > 0) {
+            const AscendC::GatherMaskParams params(1, ceil_div(picks.length, kSortGroup), 8, 0);
+            const LocalTensor<float> scores = scratch_[tiling_.list_floats / kFloatsPerPair];
+            uint64_t kept = 0;
+            vector_barrier();
+            AscendC::GatherMask(indices(), picks.data.ReinterpretCast<int32_t>(), kOddElements, false, 0, params, kept);
+            if (tiling_.return_values != 0) {
+                AscendC::GatherMask(scores, picks.data, kEvenElements, false, 0, params, kept);
+                vector_barrier();
+                AscendC::Cast(picks.data.ReinterpretCast<T>(), scores, AscendC::RoundMode::CAST_RINT, picks.length);
+            }
+        }
+        vector_barrier();
+        fill_range(indices(), picks.length, tiling_.sparse_count, -1);
+        if (tiling_.return_values != 0) {
+            fill_range(picks.data.ReinterpretCast<uint16_t>(), picks.length, tiling_.sparse_count, kMinusInfinity);
+        }
+        order_pipes<HardEvent::V_MTE3>();
+    }
+
+    __aicore__ inline void copy_out(int64_t group, const PairList& staged) const {
+        const int32_t k = tiling_.sparse_count;
+        AscendC::DataCopyPad(global_tensor<int32_t>(arguments_.indices)[group * k], indices(),
+                             AscendC::DataCopyExtParams(1, k * sizeof(int32_t), 0, 0, 0));
+        if (tiling_.return_values == 0) return;
+        AscendC::DataCopyPad(global_tensor<T>(arguments_.values)[group * k], staged.data.ReinterpretCast<T>(),
+                             AscendC::DataCopyExtParams(1, k * sizeof(T), 0, 0, 0));
+    }
+
+    __aicore__ inline void copy_out_share(int64_t worker, Span rows, const PairList& staged) const {
+        const int64_t workers = AscendC::GetBlockNum() * kVectorsPerCube;
+        const int64_t begin = rows.begin * tiling_.key_heads;
+        const int64_t first_own = begin + (worker + workers - begin % workers) % workers;
+        for (int64_t group = first_own; group < rows.end * tiling_.key_heads; group += workers) copy_out(group, staged);
+    }
+
+    const Arguments& arguments_;
+    const LightningIndexerTiling& tiling_;
+    LocalTensor<float> scratch_;
+};
+
+}  // namespace aa::indexer

@@ -1,0 +1,123 @@
+// A vector core: for each tile of keys, sum over the heads, hide what a row cannot see, and keep the best.
+#pragma once
+
+#include "../common/top_k.h"
+#include "head_sum.h"
+#include "pieces.h"
+
+namespace aa::indexer {
+
+template <typename T, typename Weight>
+class VectorCore {
+public:
+    __aicore__ inline explicit VectorCore(const Arguments& arguments)
+        : arguments_(arguments),
+          tiling_(arguments.tiling),
+          worker_(AscendC::GetBlockIdx()),
+          shares_(share_out(arguments)),
+          scratch_(ub_tensor<float>(tiling_.scoring.scratch, static_cast<int32_t>(tiling_.scoring.scratch_floats))),
+          offsets_(ub_tensor<int32_t>(tiling_.scoring.offsets, kKeyTile)),
+          positions_(ub_tensor<int32_t>(tiling_.scoring.positions, kKeyTile)),
+          mask_(ub_tensor<uint8_t>(tiling_.scoring.mask, kKeyTile / 8)),
+          locator_(tiling_.sequences, arguments.block_table),
+          head_sum_(arguments),
+          output_(arguments, scratch_),
+          pieces_(arguments, shares_, worker_) {
+        constexpr int32_t kPendingFloats = kPendingCapacity * kFloatsPerPair;
+        for (int32_t row = 0; row < tiling_.block_rows; ++row) {
+            top_k_[row].place(
+                ub_tensor<float>(tiling_.scoring.best + sizeof(float) * row * tiling_.list_floats, tiling_.list_floats),
+                ub_tensor<float>(tiling_.scoring.pending + sizeof(float) * row * kPendingFloats, kPendingFloats),
+                kPendingCapacity, tiling_.sparse_count);
+        }
+    }
+
+    __aicore__ inline void run() {
+        AscendC::CreateVecIndex(offsets_, 0, kKeyTile);
+        output_.write_padding(worker_, top_k_[0].best.data);
+        CubeToVectorRing ring(tiling_.ring_depth);
+        for (Rounds rounds(arguments_, shares_, worker_ / kVectorsPerCube); rounds.active(); rounds.advance()) {
+            const Lane& lane = rounds.lanes[worker_ % kVectorsPerCube];
+            if (lane.active() && lane.starts_piece()) start_piece(lane.block());
+            const int32_t slot = ring.begin_use();
+            if (lane.active()) select_from_step(lane, arguments_.ring_slot(worker_, slot));
+            ring.end_use();
+            if (lane.active() && lane.ends_piece()) end_piece(lane.block());
+        }
+        head_sum_.finish();
+        pieces_.merge_all();
+    }
+
+private:
+    static constexpr int32_t kLanes = 64;
+
+    __aicore__ inline void start_piece(const Block& block) {
+        head_sum_.load_weights(block);
+        for (int32_t row = 0; row < block.rows; ++row) top_k_[row].reset();
+    }
+
+    __aicore__ inline void select_from_step(const Lane& lane, const GlobalTensor<float>& products) {
+        const int32_t width = round_up(lane.key_count(), kLanes);
+        head_sum_.begin_step(products, lane.block().rows, width);
+        AscendC::Adds(positions_, offsets_, static_cast<int32_t>(lane.first_key()), width);
+        for (int32_t row = 0; row < lane.block().rows; ++row) {
+            head_sum_.sum_row(row, scratch_);
+            vector_barrier();
+            normalise_scores(scratch_, width, mask_);
+            hide_unseen(lane, row, width);
+            vector_barrier();
+            StreamingTopK& top_k = top_k_[row];
+            top_k.offer(scratch_, positions_.ReinterpretCast<uint32_t>(), width, mask_);
+            if (top_k.has_room_for(kKeyTile) || lane.ends_piece()) continue;
+            top_k.settle(scratch_);
+            top_k.raise_threshold();
+        }
+    }
+
+    __aicore__ inline void hide_unseen(const Lane& lane, int32_t row, int32_t width) const {
+        const Block& block = lane.block();
+        const Span visible = block.request.visible_keys(block.first_row + row, tiling_.window);
+        const auto begin = static_cast<int32_t>(clamped<int64_t>(visible.begin - lane.first_key(), 0, width));
+        const auto end = static_cast<int32_t>(clamped<int64_t>(visible.end - lane.first_key(), 0, width));
+        hide(0, begin);
+        hide(end, width);
+        for (int32_t at = begin; at < end;) {
+            const KeyRun run = locator_.run_at(block.request, lane.first_key() + at, end - at);
+            if (run.first_row < 0) hide(at, at + run.count);
+            at += run.count;
+        }
+    }
+
+    __aicore__ inline void hide(int32_t begin, int32_t end) const {
+        if (begin >= end) return;
+        vector_barrier();
+        fill_range(scratch_, begin, end, kHiddenScore);
+    }
+
+    __aicore__ inline void end_piece(const Block& block) {
+        for (int32_t row = 0; row < block.rows; ++row) {
+            top_k_[row].settle(scratch_);
+            if (shares_.pieces(block) == 1) {
+                output_.write(block.group(row, tiling_.key_heads), top_k_[row].best);
+            } else {
+                pieces_.save(block, row, top_k_[row].best, tiling_.scoring.header);
+            }
+        }
+    }
+
+    const Arguments& arguments_;
+    const LightningIndexerTiling& tiling_;
+    int64_t worker_;
+    Shares shares_;
+    LocalTensor<float> scratch_;
+    LocalTensor<int32_t> offsets_;
+    LocalTensor<int32_t> positions_;
+    LocalTensor<uint8_t> mask_;
+    KeyLocator locator_;
+    HeadSum<Weight> head_sum_;
+    OutputWriter<T> output_;
+    Pieces<T> pieces_;
+    StreamingTopK top_k_[kMaxBlockRows];
+};
+
+}  // namespace aa::indexer
