@@ -1,0 +1,1 @@
+"""The subcommands of `ascend-attention`. Each has `add_arguments` and `run`."""

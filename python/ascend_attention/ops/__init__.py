@@ -1,0 +1,1 @@
+"""The operators: argument handling in Python, and their torch.library definitions."""

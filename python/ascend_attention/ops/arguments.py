@@ -1,0 +1,92 @@
+"""What Python must see to before a call reaches op_host's checks: Python types, devices and integer widths."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+Lengths = torch.Tensor | Sequence[int]
+PageTable = torch.Tensor | Sequence[Sequence[int]]
+
+INT64_MAX = 2**63 - 1
+_INT32 = torch.iinfo(torch.int32)
+
+
+def require_tensors(**tensors: object) -> None:
+    """All are dense tensors on the first one's device."""
+    device = None
+    for name, tensor in tensors.items():
+        if not isinstance(tensor, torch.Tensor):
+            raise TypeError(f"{name} is of type {type(tensor).__name__}; allowed: a tensor")
+        if tensor.layout != torch.strided or tensor.is_nested:
+            raise TypeError(f"{name} is a sparse or nested tensor; allowed: a dense one")
+        device = device or tensor.device
+        if tensor.device != device:
+            raise ValueError(f"{name} is on {tensor.device}; allowed: {device}, where {next(iter(tensors))} is")
+
+
+def require_cpu(name: str, tensor: torch.Tensor) -> None:
+    if tensor.device.type != "cpu":
+        raise ValueError(f"{name} is on {tensor.device}; allowed: cpu. This release launches nothing on a card")
+
+
+def integer(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer | torch.SymInt):
+        raise TypeError(f"{name} is {value!r}; allowed: an int")
+    number = operator.index(value)
+    if not -INT64_MAX - 1 <= number <= INT64_MAX:
+        raise ValueError(f"{name} is {number}; allowed: a 64-bit integer")
+    return number
+
+
+def text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} is {value!r}; allowed: a str")
+    return value
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, int | np.bool_) or value not in (0, 1):
+        raise TypeError(f"{name} is {value!r}; allowed: True, False")
+    return bool(value)
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim > 0)
+
+
+def integer_tensor(name: str, value: Any, query: torch.Tensor) -> torch.Tensor | None:
+    """Lengths or a page table as a tensor beside `query`. Short rows of a table are padded with -1."""
+    if value is None:
+        return None
+    if _is_list(value):
+        if len(value) > 0 and all(_is_list(row) for row in value):
+            width = max(len(row) for row in value)
+            value = [
+                [integer(f"an entry of {name}", each) for each in row] + [-1] * (width - len(row)) for row in value
+            ]
+        else:
+            value = [integer(f"an entry of {name}", each) for each in value]
+        return torch.tensor(value, dtype=torch.int64, device=query.device)
+    if not isinstance(value, torch.Tensor):
+        raise TypeError(f"{name} is {value!r}; allowed: a tensor or a list of ints")
+    require_tensors(query=query, **{name: value})
+    return value
+
+
+def lengths_as_int32(name: str, lengths: torch.Tensor | None) -> torch.Tensor | None:
+    if lengths is None or lengths.dtype != torch.int64:
+        return lengths
+    too_wide = lengths[(lengths < _INT32.min) | (lengths > _INT32.max)]
+    if too_wide.numel() > 0:
+        raise ValueError(f"{name} holds {too_wide[0].item()}; allowed: lengths within the tensors")
+    return lengths.int()
+
+
+def table_as_int32(table: torch.Tensor | None) -> torch.Tensor | None:
+    """Unused entries may hold anything, so wide ones are clamped: wrapping could turn one into a real page."""
+    if table is None or table.dtype != torch.int64:
+        return table
+    return table.clamp(_INT32.min, _INT32.max).int()

@@ -1,0 +1,141 @@
+"""DeepSeek's lightning indexer."""
+
+from typing import NamedTuple
+
+import torch
+
+from ascend_attention.ops import arguments
+from ascend_attention.ops.arguments import INT64_MAX, Lengths, PageTable
+from ascend_attention.runtime import package
+from ascend_attention.runtime.operator import Operator
+
+
+class IndexerOutput(NamedTuple):
+    sparse_indices: torch.Tensor
+    sparse_values: torch.Tensor
+
+
+def _operator() -> Operator:
+    return package.operator("LightningIndexer", "lightning_indexer", "query", "weights")
+
+
+@torch.library.custom_op("ascend_attention::lightning_indexer", mutates_args=())
+def _lightning_indexer(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    weights: torch.Tensor,
+    actual_seq_lengths_query: torch.Tensor | None = None,
+    actual_seq_lengths_key: torch.Tensor | None = None,
+    block_table: torch.Tensor | None = None,
+    layout_query: str = "BSND",
+    layout_key: str = "BSND",
+    sparse_count: int = 2048,
+    sparse_mode: int = 3,
+    pre_tokens: int = INT64_MAX,
+    next_tokens: int = INT64_MAX,
+    return_value: bool = False,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    arguments.require_cpu("query", query)
+    indices, values = _operator().launch(
+        [
+            query,
+            key,
+            weights,
+            arguments.lengths_as_int32("actual_seq_lengths_query", actual_seq_lengths_query),
+            arguments.lengths_as_int32("actual_seq_lengths_key", actual_seq_lengths_key),
+            arguments.table_as_int32(block_table),
+        ],
+        {
+            "layout_query": layout_query,
+            "layout_key": layout_key,
+            "sparse_count": sparse_count,
+            "sparse_mode": sparse_mode,
+            "pre_tokens": pre_tokens,
+            "next_tokens": next_tokens,
+            "return_values": return_value,
+        },
+        paged=["key"] if layout_key.upper() == "PA_BSND" else [],
+    )
+    return indices, values
+
+
+@_lightning_indexer.register_fake
+def _(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    weights: torch.Tensor,
+    actual_seq_lengths_query: torch.Tensor | None = None,
+    actual_seq_lengths_key: torch.Tensor | None = None,
+    block_table: torch.Tensor | None = None,
+    layout_query: str = "BSND",
+    layout_key: str = "BSND",
+    sparse_count: int = 2048,
+    sparse_mode: int = 3,
+    pre_tokens: int = INT64_MAX,
+    next_tokens: int = INT64_MAX,
+    return_value: bool = False,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    # Sizes may be symbolic, so the C++ inference is asked only for its refusals.
+    known_count = sparse_count if isinstance(sparse_count, int) else 1
+    _operator().infer(
+        [*(([-1] * tensor.dim(), tensor.dtype) for tensor in (query, key, weights)), None, None, None],
+        {"layout_query": layout_query, "layout_key": layout_key, "sparse_count": known_count},
+    )
+    shape = (*query.shape[:-2], key.shape[-2], sparse_count)
+    return query.new_empty(shape, dtype=torch.int32), query.new_empty(shape if return_value else (0,))
+
+
+def lightning_indexer(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    weights: torch.Tensor,
+    *,
+    actual_seq_lengths_query: Lengths | None = None,
+    actual_seq_lengths_key: Lengths | None = None,
+    block_table: PageTable | None = None,
+    layout_query: str = "BSND",
+    layout_key: str = "BSND",
+    sparse_count: int = 2048,
+    sparse_mode: int = 3,
+    pre_tokens: int = INT64_MAX,
+    next_tokens: int = INT64_MAX,
+    return_value: bool = False,
+    return_values: bool = False,
+) -> IndexerOutput:
+    """Pick each query row's top `sparse_count` keys by the sum over heads of weight * relu(query . key).
+
+    Args:
+        query: [B, S1, N1, D] (BSND) or [T, N1, D] (TND), bf16 or fp16.
+        key: [B, S2, N2, D], [T2, N2, D], or [pages, page_size, N2, D] (PA_BSND).
+        weights: query's shape without the last axis; query's dtype or fp32.
+        actual_seq_lengths_query, actual_seq_lengths_key: [B]; running totals for a TND tensor.
+        block_table: [B, pages of a request], for PA_BSND.
+        sparse_mode: 3 is causal, aligned at the end; 0 sees every key.
+        pre_tokens, next_tokens: how far before and after its own position a row sees.
+        return_value: give the scores too. `return_values` means the same.
+
+    Returns:
+        int32 positions [B, S1, N2, k] or [T, N2, k], best first, ties by lower position, then -1; and their scores
+        in query's dtype, with -inf for padding, or a tensor of shape [0].
+
+    Example:
+        query, key = torch.randn(1, 4, 64, 128).bfloat16(), torch.randn(1, 8192, 1, 128).bfloat16()
+        indices, _ = aa.lightning_indexer(query, key, torch.rand(1, 4, 64))
+    """
+    arguments.require_tensors(query=query, key=key, weights=weights)
+    indices, values = torch.ops.ascend_attention.lightning_indexer(
+        query,
+        key,
+        weights,
+        arguments.integer_tensor("actual_seq_lengths_query", actual_seq_lengths_query, query),
+        arguments.integer_tensor("actual_seq_lengths_key", actual_seq_lengths_key, query),
+        arguments.integer_tensor("block_table", block_table, query),
+        arguments.text("layout_query", layout_query),
+        arguments.text("layout_key", layout_key),
+        arguments.integer("sparse_count", sparse_count),
+        arguments.integer("sparse_mode", sparse_mode),
+        arguments.integer("pre_tokens", pre_tokens),
+        arguments.integer("next_tokens", next_tokens),
+        arguments.flag("return_value", return_value) | arguments.flag("return_values", return_values),
+    )
+    return IndexerOutput(indices, values)

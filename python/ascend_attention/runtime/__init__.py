@@ -1,0 +1,1 @@
+"""The way from tensors to the C interface."""

@@ -1,0 +1,158 @@
+"""The one launcher: calls any OpDef's operator on CPU tensors, by its host kernel or on the simulator."""
+
+import ctypes
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import torch
+
+from ascend_attention import cpu
+from ascend_attention.runtime import interface
+from ascend_attention.runtime.definition import Attribute, AttributeValue, Definition, KernelVariant
+from ascend_attention.runtime.interface import ABSENT, DTYPE_CODES, DTYPES, CAttribute, COptions, CTensor
+from ascend_attention.simulator.launch import Launch
+from ascend_attention.simulator.run import current_run
+
+TensorSpec = tuple[Sequence[int], torch.dtype]
+
+
+class Library:
+    """A compiled library of OpDefs with their host code."""
+
+    def __init__(self, path: Path) -> None:
+        self.handle = ctypes.c_void_p()
+        interface.library().ascendsim_open(os.fsencode(path), self.handle)
+        interface.library().ascendsim_describe_library(self.handle)
+        described = interface.last_description()
+        self.tiling_structs: dict[str, list[str]] = described["tiling_structs"]
+        self.definitions = {
+            name: Definition.parse(name, each) for name, each in described["operators"].items() if each["outputs"]
+        }
+
+
+def _describe(into: CTensor, name: str, spec: TensorSpec | None) -> None:
+    if spec is None:
+        into.rank = ABSENT
+        return
+    shape, dtype = spec
+    if dtype not in DTYPE_CODES:
+        raise TypeError(f"{name} has dtype {dtype}, which no operator takes")
+    if len(shape) > interface.MAX_RANK:
+        raise ValueError(f"{name} has {len(shape)} axes; allowed: at most {interface.MAX_RANK}")
+    into.dtype = DTYPE_CODES[dtype]
+    into.rank = len(shape)
+    into.shape[: len(shape)] = shape
+
+
+def _pack_attribute(attribute: Attribute, value: object) -> CAttribute:
+    if attribute.kind == "str":
+        return CAttribute(text=interface.c_string(attribute.name, value))
+    if attribute.kind == "float" and isinstance(value, int | float):
+        return CAttribute(real=value)
+    if not isinstance(value, int):
+        raise TypeError(f"{attribute.name} is {value!r}; allowed: a value of type {attribute.kind}")
+    if not -(2**63) <= value < 2**63:
+        raise ValueError(f"{attribute.name} is {value}; allowed: a 64-bit integer")
+    return CAttribute(integer=value)
+
+
+def _inner_axes_are_contiguous(tensor: torch.Tensor) -> bool:
+    return tensor.dim() > 0 and tensor.numel() > 0 and tensor[0].is_contiguous()
+
+
+class Operator:
+    def __init__(
+        self,
+        library: Library,
+        type_name: str,
+        find_kernel: Callable[[KernelVariant], Path],
+        *,
+        auto_sync: bool,
+    ) -> None:
+        self.definition = library.definitions[type_name]
+        self._library = library
+        self._find_kernel = find_kernel
+        self._auto_sync = auto_sync
+        self._parameters = [*self.definition.inputs, *self.definition.outputs]
+
+    def infer(self, inputs: Sequence[TensorSpec | None], attributes: Mapping[str, AttributeValue]) -> list[TensorSpec]:
+        """The outputs' shapes and dtypes. As in graph mode, -1 is an unknown size and [-2] an unknown rank."""
+        tensors, packed = self._pack([*inputs, *[None] * len(self.definition.outputs)], attributes)
+        interface.library().ascendsim_infer(self._library.handle, self.definition.type.encode(), tensors, packed)
+        return [(tuple(each.shape[: each.rank]), DTYPES[each.dtype]) for each in tensors[len(inputs) :]]
+
+    def launch(
+        self,
+        inputs: Sequence[torch.Tensor | None],
+        attributes: Mapping[str, AttributeValue],
+        *,
+        outputs: Sequence[torch.Tensor | None] | None = None,
+        paged: Sequence[str] = (),
+    ) -> list[torch.Tensor]:
+        """Run the operator. The host kernel takes the inputs named in `paged` with any stride on their first axis."""
+        run = current_run()
+        given = [*inputs, *(outputs or [None] * len(self.definition.outputs))]
+        tensors, packed = self._pack([None if t is None else (t.shape, t.dtype) for t in given], attributes)
+        for index, (tensor, parameter) in enumerate(zip(inputs, self.definition.inputs, strict=True)):
+            if tensor is None:
+                continue
+            if not (run is None and parameter.name in paged and _inner_axes_are_contiguous(tensor)):
+                given[index] = tensor = tensor.contiguous()
+            tensors[index].data = tensor.data_ptr()
+            tensors[index].outer_stride = tensor.stride(0) if tensor.dim() > 0 else 0
+
+        if run is None:
+            options = COptions(simd_level=cpu.LEVELS.index(cpu.simd_level()), threads=torch.get_num_threads())
+        else:
+            options = run.options(auto_sync=self._auto_sync)
+        runtime = interface.library()
+        executor = ctypes.c_void_p()
+        workspace_bytes = ctypes.c_uint64()
+        runtime.ascendsim_get_workspace_size(
+            self._library.handle, self.definition.type.encode(), tensors, packed, options, workspace_bytes, executor
+        )
+        try:
+            results = []
+            for tensor, described in zip(given[len(inputs) :], tensors[len(inputs) :], strict=True):
+                if tensor is None:
+                    tensor = torch.empty(described.shape[: described.rank], dtype=DTYPES[described.dtype], device="cpu")
+                described.data = tensor.data_ptr()
+                results.append(tensor)
+            # CANN too launches nothing when every output is empty.
+            if all(result.numel() == 0 for result in results):
+                return results
+            workspace = torch.empty(workspace_bytes.value, dtype=torch.uint8, device="cpu")
+            if run is None:
+                cpu.note_scratch(workspace_bytes.value)
+                runtime.ascendsim_launch(workspace.data_ptr(), executor, None)
+            else:
+                run.launches.append(self._simulate(executor, workspace))
+            return results
+        finally:
+            runtime.ascendsim_destroy_executor(executor)
+
+    def _pack(
+        self, specs: Sequence[TensorSpec | None], attributes: Mapping[str, AttributeValue]
+    ) -> tuple["ctypes.Array[CTensor]", "ctypes.Array[CAttribute]"]:
+        tensors = (CTensor * len(self._parameters))()
+        for described, parameter, spec in zip(tensors, self._parameters, specs, strict=True):
+            _describe(described, parameter.name, spec)
+        packed = [_pack_attribute(each, attributes.get(each.name, each.default)) for each in self.definition.attributes]
+        return tensors, (CAttribute * len(packed))(*packed)
+
+    def _simulate(self, executor: ctypes.c_void_p, workspace: torch.Tensor) -> Launch:
+        runtime = interface.library()
+        runtime.ascendsim_describe_kernel(executor)
+        needed = interface.last_description()
+        variant = KernelVariant(
+            needed["arch"],
+            {parameter.name: dtype for parameter, dtype in zip(self._parameters, needed["dtypes"], strict=True)},
+            needed["template_arguments"].split(",") if needed["template_arguments"] else [],
+        )
+        runtime.ascendsim_launch(workspace.data_ptr(), executor, os.fsencode(self._find_kernel(variant)))
+        size = ctypes.c_uint64()
+        slices = runtime.ascendsim_slices(executor, size)
+        return Launch.parse(
+            self.definition.type, workspace.numel(), interface.last_description(), ctypes.string_at(slices, size.value)
+        )

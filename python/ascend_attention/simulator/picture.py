@@ -1,0 +1,71 @@
+"""A launch's timeline as a picture: a band for each pipe, and in it a line for each core."""
+
+import math
+import os
+
+import numpy as np
+import numpy.typing as npt
+from PIL import Image, ImageDraw, ImageFont
+
+from ascend_attention.simulator.launch import PIPES, Launch
+
+_LEFT, _WIDTH, _RIGHT = 210, 1100, 100
+_TOP, _BAND, _GAP, _BOTTOM = 76, 64, 10, 56
+_IDLE = np.array([238, 240, 243])
+_INK, _FAINT_INK = (30, 30, 30), (100, 100, 100)
+_COLOURS = {
+    "scalar": (90, 90, 90),
+    "vector": (0, 140, 100),
+    "cube": (200, 75, 0),
+    "MTE1": (170, 80, 140),
+    "MTE2": (0, 105, 175),
+    "MTE3": (60, 160, 215),
+    "Fixpipe": (205, 140, 0),
+}
+
+
+def _busy_per_pixel(slices: npt.NDArray[np.void], time_us: float) -> npt.NDArray[np.float64]:
+    """The share of each pixel's time that one core's pipe spends working."""
+    if len(slices) == 0:
+        return np.zeros(_WIDTH)
+    after = np.cumsum(slices["duration_us"])
+    times = np.column_stack([slices["start_us"], slices["start_us"] + slices["duration_us"]]).ravel()
+    worked = np.column_stack([after - slices["duration_us"], after]).ravel()
+    return np.diff(np.interp(np.linspace(0, time_us, _WIDTH + 1), times, worked)) / (time_us / _WIDTH)
+
+
+def _band(launch: Launch, kind: str, pipe: str) -> Image.Image:
+    own = launch.slices[launch.slices["pipe"] == PIPES.index(pipe)]
+    cores = [index for index, name in enumerate(launch.cores) if name.startswith(kind)]
+    busy = np.stack([_busy_per_pixel(own[own["core"] == core], launch.time_us) for core in cores]).clip(0, 1)
+    pixels = _IDLE + busy[..., None] * (np.array(_COLOURS[pipe]) - _IDLE)
+    return Image.fromarray(pixels.round().astype(np.uint8)).resize((_WIDTH, _BAND), Image.Resampling.BOX)
+
+
+def _tick_step(time_us: float) -> float:
+    power = 10.0 ** math.floor(math.log10(time_us / 10))
+    return next(power * factor for factor in (1, 2, 5, 10) if time_us / (power * factor) <= 10)
+
+
+def save(launch: Launch, path: str | os.PathLike[str]) -> None:
+    axis = _TOP + len(launch.pipes) * (_BAND + _GAP)
+    image = Image.new("RGB", (_LEFT + _WIDTH + _RIGHT, axis + _BOTTOM), "white")
+    draw = ImageDraw.Draw(image)
+    font = ImageFont.load_default(15)
+    bottleneck, share = launch.bottleneck
+    title = f"{launch.operator} on {launch.soc}: {launch.time_us:,.1f} us, modelled"
+    draw.text((_LEFT, 14), title, _INK, ImageFont.load_default(20))
+    note = f"Busiest: {bottleneck}, {share:.0%}. Each band has a line for every core; colour means busy."
+    draw.text((_LEFT, 44), note, _FAINT_INK, font)
+    for row, (name, use) in enumerate(launch.pipes.items()):
+        top = _TOP + row * (_BAND + _GAP)
+        kind, _, pipe = name.rpartition(" ")
+        image.paste(_band(launch, kind, pipe), (_LEFT, top))
+        draw.text((_LEFT - 12, top + _BAND / 2), f"{kind}s: {pipe}", _INK, font, anchor="rm")
+        draw.text((_LEFT + _WIDTH + 12, top + _BAND / 2), f"{use.busy_share:.0%} busy", _INK, font, anchor="lm")
+    for time in np.arange(0, launch.time_us, _tick_step(launch.time_us)):
+        x = _LEFT + time / launch.time_us * _WIDTH
+        draw.line([(x, axis - _GAP), (x, axis - 3)], _FAINT_INK)
+        draw.text((x, axis), f"{time:g}", _FAINT_INK, font, anchor="ma")
+    draw.text((_LEFT + _WIDTH / 2, axis + 24), "microseconds", _FAINT_INK, font, anchor="ma")
+    image.save(path, format="PNG")
