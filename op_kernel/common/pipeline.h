@@ -17,7 +17,10 @@ __aicore__ inline void order_pipes() {
     AscendC::WaitFlag<kEvent>(kLastEventId);
 }
 
-__aicore__ inline void vector_barrier() { AscendC::PipeBarrier<PIPE_V>(); }
+__aicore__ inline void vector_barrier() {
+    // Vector instructions overlap, so one that depends on an earlier one needs this between them.
+    AscendC::PipeBarrier<PIPE_V>();
+}
 
 // Buffers that one pipe fills and another empties, in turn.
 template <HardEvent kFilled, HardEvent kEmptied, int32_t kDepth>

@@ -13,14 +13,9 @@ import torch
 from ascend_attention import cpu
 from ascend_attention.bench import indexer
 from ascend_attention.bench.harness import DisagreementError, Settings, Table, use_threads
+from ascend_attention.commands.options import positive
 
 _SUITES: dict[str, Callable[[Settings], Iterator[Table]]] = {"lightning_indexer": indexer.measure}
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text!r}")
-    return int(text)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--op", choices=list(_SUITES), action="append", help="an operator to measure (default: all)")
     parser.add_argument("--json", action="store_true", help="print one JSON document instead of tables")
     parser.add_argument("--quick", action="store_true", help="small shapes: checks the benchmark, not the speed")
-    parser.add_argument("--threads", type=_positive, help="threads for ours and the peers (default: torch's)")
-    parser.add_argument("--repeats", type=_positive, help="timed rounds, of which the fastest counts (default: 9)")
+    parser.add_argument("--threads", type=positive, help="threads for ours and the peers (default: torch's)")
+    parser.add_argument("--repeats", type=positive, help="timed rounds, of which the fastest counts (default: 9)")
 
 
 def run(args: argparse.Namespace) -> int:

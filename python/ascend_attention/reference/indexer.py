@@ -6,7 +6,7 @@ from ascend_attention.reference.sequences import Lengths, PageTable, request_row
 def indexer_scores(query: torch.Tensor, key: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
     """One row's fp32 scores [N2, keys], from query [N1, D], key [keys, N2, D] and weights [N1]."""
     key_heads = key.shape[1]
-    products = query.float().unflatten(0, (key_heads, -1)) @ key.float().permute(1, 2, 0)
+    products = query.float().reshape(key_heads, -1, query.shape[-1]) @ key.float().permute(1, 2, 0)
     return (weights.float().reshape(key_heads, -1, 1) * products.relu()).sum(1)
 
 

@@ -31,7 +31,8 @@ def _busy_per_pixel(slices: npt.NDArray[np.void], time_us: float) -> npt.NDArray
     after = np.cumsum(slices["duration_us"])
     times = np.column_stack([slices["start_us"], slices["start_us"] + slices["duration_us"]]).ravel()
     worked = np.column_stack([after - slices["duration_us"], after]).ravel()
-    return np.diff(np.interp(np.linspace(0, time_us, _WIDTH + 1), times, worked)) / (time_us / _WIDTH)
+    edges = np.interp(np.linspace(0, time_us, _WIDTH + 1), times, worked)
+    return np.asarray(np.diff(edges) / (time_us / _WIDTH), dtype=np.float64)
 
 
 def _band(launch: Launch, kind: str, pipe: str) -> Image.Image:

@@ -1,0 +1,85 @@
+#!/usr/bin/env bash
+# Sets up .venv, builds the package into it, and runs a job. Only what has changed is built again.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")"
+
+readonly TORCH="torch==2.13.0"
+readonly USAGE="usage: ./build.sh COMMAND [arguments for it]
+
+  demo      run the indexer on the CPU and on the simulator, and check both
+  test      run every test (arguments go to pytest)
+  bench     measure the CPU kernels beside plain PyTorch
+  profile   model an operator's time on a chip
+  lint      run ruff, mypy, clang-format, clang-tidy and the device-code rules
+  install   only set up .venv
+
+PYTHON and CXX choose the interpreter and the compiler."
+
+die() {
+    echo "build.sh: $*" >&2
+    exit 1
+}
+
+check_tools() {
+    command -v "$python" >/dev/null || die "$python was not found: install Python 3.10 or later, or set PYTHON"
+    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))' ||
+        die "$("$python" --version 2>&1) is too old: install Python 3.10 or later, or set PYTHON"
+    local compiler candidates=(c++ g++ clang++)
+    [[ -z ${CXX:-} ]] || candidates=("${CXX%% *}")
+    for compiler in "${candidates[@]}"; do
+        if command -v "$compiler" >/dev/null; then return; fi
+    done
+    die "no C++ compiler (${candidates[0]}) was found: install g++, or set CXX"
+}
+
+# Runs a step quietly, and shows its output only if it fails.
+step() {
+    echo "$1" >&2
+    "${@:2}" >build/last-step.log 2>&1 || { cat build/last-step.log >&2; die "this step failed: $1"; }
+}
+
+# Succeeds if `stamp` does not yet hold `state`.
+outdated() { [[ ! -f $1 || $(<"$1") != "$2" ]]; }
+
+install() {
+    local extras=$1 state
+    check_tools
+    mkdir -p build
+    [[ -x .venv/bin/pip ]] || step "Making .venv (on Debian and Ubuntu this needs python3-venv)" "$python" -m venv .venv
+    export PATH="$PWD/.venv/bin:$PATH"
+
+    state=$(cksum build.sh pyproject.toml)
+    if outdated .venv/tools.stamp "$state"; then
+        step "Installing torch and the build tools" pip install "$TORCH" scikit-build-core cmake ninja
+        echo "$state" >.venv/tools.stamp
+    fi
+    state=$(find CMakeLists.txt pyproject.toml cmake op_* sim -type f -exec cksum {} + | sort | cksum)$(find python -name '*.py' | sort | cksum)
+    if outdated ".venv/package$extras.stamp" "$state"; then
+        rm -f .venv/package*.stamp
+        step "Building ascend-attention (a few minutes the first time)" pip install --no-build-isolation -e ".$extras"
+        echo "$state" | tee .venv/package.stamp >".venv/package$extras.stamp"
+    fi
+}
+
+python=${PYTHON:-python3}
+command=${1:-}
+case $command in
+demo | bench | profile)
+    install ""
+    exec ascend-attention "$@"
+    ;;
+test)
+    install "[dev]"
+    exec python -m pytest "${@:2}"
+    ;;
+lint)
+    install "[dev]"
+    exec bash .ci/lint
+    ;;
+install) install "[dev]" ;;
+-h | --help | help) echo "$USAGE" ;;
+*)
+    echo "$USAGE" >&2
+    exit 2
+    ;;
+esac

@@ -1,0 +1,30 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from backends import BACKENDS, SOCS
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+for variable in ("ASCEND_ATTENTION_SIMULATE", "ASCEND_ATTENTION_SIMD"):
+    os.environ.pop(variable, None)
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request):
+    """Each SIMD level of this CPU, and each simulated chip."""
+    return request.param
+
+
+@pytest.fixture(params=SOCS)
+def soc(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def build_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("operators")

@@ -1,0 +1,124 @@
+"""The table of cases that drives every backend. Inputs are small integers, so scores are exact and ties abound."""
+
+import functools
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+import torch
+
+import ascend_attention as aa
+from backends import assert_same
+
+BF16, FP16, FP32 = torch.bfloat16, torch.float16, torch.float32
+LAYOUT_PAIRS = [("BSND", "BSND"), ("BSND", "PA_BSND"), ("TND", "TND"), ("TND", "PA_BSND")]
+DTYPE_COLUMNS = [(BF16, BF16), (FP16, FP16), (BF16, FP32), (FP16, FP32)]
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    lengths: list  # (queries, keys) of each request
+    k: int
+    layouts: tuple = ("BSND", "BSND")
+    dtypes: tuple = (BF16, BF16)
+    group: int = 4
+    key_heads: int = 1
+    width: int = 32
+    page_size: int = 16
+    spare_rows: int = 0
+    options: dict = field(default_factory=dict)
+    seed: int = 0
+
+    def inputs(self, gaussian=False):
+        """Keyword arguments. Whatever no row may read is NaN, and unused page-table entries are junk."""
+        generator = torch.Generator().manual_seed(self.seed)
+
+        def draw(*shape):
+            if gaussian:
+                return torch.randn(shape, generator=generator)
+            return torch.randint(-3, 4, shape, generator=generator).float()
+
+        heads = self.group * self.key_heads
+        query_lengths, key_lengths = (list(each) for each in zip(*self.lengths, strict=True))
+        keys = [draw(length, self.key_heads, self.width) for length in key_lengths]
+        query_layout, key_layout = self.layouts
+        inputs = {
+            "query": self._pack([draw(length, heads, self.width) for length in query_lengths], query_layout),
+            "weights": self._pack([draw(length, heads) for length in query_lengths], query_layout).to(self.dtypes[1]),
+            "actual_seq_lengths_query": _lengths(query_lengths, query_layout),
+            "actual_seq_lengths_key": _lengths(key_lengths, key_layout),
+        }
+        if key_layout == "PA_BSND":
+            inputs["key"], inputs["block_table"] = self._paginate(keys, generator)
+        else:
+            inputs["key"] = self._pack(keys, key_layout)
+        for name in ("query", "key"):
+            inputs[name] = inputs[name].to(self.dtypes[0])
+        attributes = {"layout_query": query_layout, "layout_key": key_layout, "sparse_count": self.k}
+        return {**inputs, **attributes, "return_value": True, **self.options}
+
+    def _pack(self, requests, layout):
+        def padded(rows, length):
+            return torch.cat([rows, rows.new_full((length + self.spare_rows - len(rows), *rows.shape[1:]), torch.nan)])
+
+        if layout == "TND":
+            return padded(torch.cat(requests), sum(map(len, requests)))
+        return torch.stack([padded(rows, max(map(len, requests))) for rows in requests])
+
+    def _paginate(self, keys, generator):
+        counts = [-(-len(rows) // self.page_size) for rows in keys]
+        cache = torch.full((sum(counts) + 2, self.page_size, self.key_heads, self.width), torch.nan)
+        table = torch.tensor([-1, 2**31 - 1, 10**6], dtype=torch.int32).repeat(len(keys), max(counts) + 1)
+        table = table[:, : max(counts) + 1].contiguous()
+        free = torch.randperm(len(cache), generator=generator).tolist()
+        for request, rows in enumerate(keys):
+            for entry in range(counts[request]):
+                table[request, entry] = page = free.pop()
+                part = rows[entry * self.page_size :][: self.page_size]
+                cache[page, : len(part)] = part
+        return cache, table
+
+    @functools.cached_property
+    def expected(self):
+        return aa.reference.lightning_indexer(**self.inputs())
+
+    def check(self, indexer=aa.lightning_indexer):
+        for actual, expected in zip(indexer(**self.inputs()), self.expected, strict=True):
+            assert_same(actual, expected)
+
+
+def _lengths(lengths, layout):
+    return torch.tensor(list(accumulate(lengths)) if layout == "TND" else lengths, dtype=torch.int32)
+
+
+RAGGED = [(5, 1300), (0, 40), (1, 2100), (3, 0), (9, 6), (2, 513)]
+PAGED = ("TND", "PA_BSND")
+
+CASES = {
+    **{f"{q} with {k}": Case(RAGGED, 100, layouts=(q, k), spare_rows=2) for q, k in LAYOUT_PAIRS},
+    **{
+        f"{data} with {weights} weights": Case([(3, 900)], 64, dtypes=(data, weights))
+        for data, weights in DTYPE_COLUMNS
+    },
+    **{f"{group} heads": Case([(5, 700)], 50, group=group) for group in (1, 3, 8, 13, 33, 64)},
+    **{f"width {width}": Case([(5, 600)], 50, group=40, width=width) for width in (16, 80, 144, 256)},
+    **{f"k of {k}": Case([(2, 2 * k + 700)], k, group=2, width=16) for k in (1, 31, 33, 2047, 2753, 4096, 5505, 8192)},
+    **{f"pages of {size}": Case([(2, 2500), (1, 47)], 70, PAGED, page_size=size) for size in (48, 128, 1024)},
+    "DeepSeek decode": Case([(1, 9000)], 2048, PAGED, group=64, width=128, page_size=128),
+    "DeepSeek prefill": Case([(10, 2600)], 2048, PAGED, group=64, width=128, page_size=128),
+    "one row on every core": Case([(1, 50000)], 300, group=2, width=16),
+    "many rows for each core": Case([(330, 1700)], 40, group=2, width=16),
+    "many requests": Case([(1 + i % 3, 37 * i) for i in range(70)], 64, PAGED, group=2, width=16),
+    "prefill from the start": Case([(70, 70)], 16),
+    "fewer keys than k": Case([(3, 100)], 2048),
+    "every key visible": Case(RAGGED, 100, PAGED, options={"sparse_mode": 0}),
+    "causal window": Case([(9, 2000), (6, 3)], 64, options={"pre_tokens": 460}),
+    "window on both sides": Case(
+        [(40, 1100), (9, 4)], 16, options={"sparse_mode": 0, "pre_tokens": 70, "next_tokens": 3}
+    ),
+    "window of one key": Case([(7, 516)], 8, options={"sparse_mode": 0, "pre_tokens": 0, "next_tokens": 0}),
+    "causal ignores next_tokens": Case([(7, 200)], 32, options={"next_tokens": 5}),
+    "grouped key heads": Case(RAGGED, 60, key_heads=3, spare_rows=1),
+    "grouped paged key heads": Case(RAGGED, 60, PAGED, key_heads=2, group=17),
+    "key rows over 65535 elements apart": Case([(1, 20)], 4, key_heads=257, group=1, width=256),
+    "no values": Case(RAGGED, 100, PAGED, spare_rows=3, options={"return_value": False}),
+}

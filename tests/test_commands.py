@@ -1,0 +1,82 @@
+import json
+import os
+import re
+import subprocess
+
+import pytest
+
+import ascend_attention as aa
+from ascend_attention.cli import main
+from backends import ROOT
+
+
+def test_the_demo_checks_both_backends(capsys):
+    assert main(["demo"]) == 0
+    output = capsys.readouterr().out
+    assert re.search(r"CPU path.* ms measured +matches", output)
+    assert re.search(r"simulated Ascend910B3.* us modelled +matches", output)
+
+
+def test_the_demo_fails_on_a_wrong_result(capsys, monkeypatch):
+    monkeypatch.setattr(aa, "lightning_indexer", lambda run=aa.lightning_indexer, **x: (run(**x)[0].flip(-1), None))
+    assert main(["demo"]) == 1
+    assert "WRONG: row (0, 0, 0), place 0" in capsys.readouterr().out
+
+
+def test_profile_names_the_bottleneck_and_writes_both_files(tmp_path, capsys):
+    folder = tmp_path / "new folder"
+    arguments = ["--soc", "ascend950", "--rows", "4", "--keys", "4096", "--figure", "fixpipe_to_gm_rate=3"]
+    assert main(["profile", *arguments, "--output", str(folder)]) == 0
+    output = capsys.readouterr().out
+    assert re.search(r"LightningIndexer on Ascend950PR_9589: [\d.]+ us, modelled", output)
+    assert "Bottleneck: cube core Fixpipe" in output
+    assert json.loads((folder / "lightning_indexer.trace.json").read_text())["traceEvents"]
+    assert (folder / "lightning_indexer.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_profile_lists_the_chip_table(capsys):
+    assert main(["profile", "--list-figures"]) == 0
+    assert re.search(r"fixpipe_to_gm_rate +76 +assumed", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--soc", "h100"], "soc is 'h100'"),
+        (["--head-dim", "100", "--keys", "16"], "head width of 100"),
+        (["--figure", "x=1"], "unknown name 'x'"),
+        (["--output", __file__], "not a folder"),
+    ],
+)
+def test_profile_refuses_in_one_line_and_writes_nothing(arguments, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["profile", *arguments]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "message"),
+    [
+        ("CXX", "no-such-compiler", "no C++ compiler"),
+        ("PYTHON", "no-such-python", "was not found"),
+        ("PYTHON", None, "3.8.1 is too old"),
+    ],
+)
+def test_build_script_says_in_one_line_what_is_missing(variable, value, message, tmp_path):
+    old_python = tmp_path / "python"
+    old_python.write_text('#!/bin/sh\n[ "$1" = --version ] && echo Python 3.8.1\n')
+    old_python.chmod(0o755)
+    environment = os.environ | {variable: value or str(old_python)}
+    result = subprocess.run([ROOT / "build.sh", "demo"], env=environment, capture_output=True, text=True, check=False)
+    assert result.returncode == 1
+    (line,) = result.stderr.splitlines()
+    assert message in line
+
+
+def test_the_readme_example_runs():
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    names = {}
+    exec(example, names)
+    assert names["indices"].shape == (1, 4, 1, 2048)

@@ -1,0 +1,56 @@
+"""The package as a user gets it: an sdist, built into a wheel, installed and run away from the checkout."""
+
+import os
+import shutil
+import site
+import subprocess
+import sys
+import venv
+import zipfile
+
+import pytest
+
+from backends import ROOT
+
+pytest.importorskip("build", reason="needs the dev extra")
+pytest.importorskip("scikit_build_core", reason="needs the dev extra")
+
+
+def run(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """A folder with the wheel, and an environment that has it and borrows this one's dependencies."""
+    folder = tmp_path_factory.mktemp("installed")
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT)
+    venv.create(folder / "env")
+    (wheel,) = folder.glob("*.whl")
+    run(sys.executable, "-m", "pip", "--python", folder / "env/bin/python", "install", "--no-deps", "--no-index", wheel)
+    (packages,) = folder.glob("env/lib/*/site-packages")
+    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    return folder
+
+
+def test_one_wheel_serves_every_python_and_torch(home):
+    (wheel,) = home.glob("*.whl")
+    assert "-py3-none-" in wheel.name
+    assert "ascend_attention/py.typed" in zipfile.ZipFile(wheel).namelist()
+    for library in (home / "env").rglob("*.so"):
+        assert "torch" not in run("readelf", "-d", library)
+
+
+def test_the_demo_runs_from_the_wheel(home):
+    assert run(home / "env/bin/python", "-c", "import ascend_attention as aa; print(aa.__file__)", cwd=home).startswith(
+        str(home)
+    )
+    assert run(home / "env/bin/ascend-attention", "demo", cwd=home).count("matches") == 2
+
+
+def test_the_example_operator_builds_against_the_wheel(home):
+    example = shutil.copytree(ROOT / "examples/scaled_relu", home / "scaled_relu")
+    environment = os.environ | {"XDG_CACHE_HOME": str(home / "cache")}
+    assert "matches PyTorch" in run(home / "env/bin/python", example / "run.py", cwd=home, env=environment)
