@@ -22,6 +22,15 @@ __aicore__ inline void vector_barrier() {
     AscendC::PipeBarrier<PIPE_V>();
 }
 
+// What every vector core has stored so far comes before what any of them loads from now on. SyncAll would do, but
+// the 910B offers it only to kernels that have a TPipe.
+__aicore__ inline void meet_vector_cores() {
+    constexpr uint8_t kAllOfOneKind = 0;
+    constexpr uint16_t kFlag = 10;
+    AscendC::CrossCoreSetFlag<kAllOfOneKind, PIPE_MTE3>(kFlag);
+    AscendC::CrossCoreWaitFlag<kAllOfOneKind, PIPE_MTE2>(kFlag);
+}
+
 // Buffers that one pipe fills and another empties, in turn.
 template <HardEvent kFilled, HardEvent kEmptied, int32_t kDepth>
 class Pipeline {

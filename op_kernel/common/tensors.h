@@ -1,7 +1,7 @@
 // Making and filling tensors.
 #pragma once
 
-#include "chip.h"
+#include "pipeline.h"
 #include "scalar_math.h"
 
 namespace aa {
@@ -33,6 +33,17 @@ __aicore__ inline void fill_range(const LocalTensor<T>& tensor, int32_t begin, i
         begin += count;
     }
     if (begin < end) AscendC::Duplicate(tensor[begin], value, end - begin);
+}
+
+// Writes 0, 1, 2 and so on; `count` is a power of two. The 910B's CreateVecIndex needs a TPipe.
+__aicore__ inline void count_up(const LocalTensor<int32_t>& tensor, int32_t count) {
+    constexpr int32_t kPerBlock = kBlockBytes / sizeof(int32_t);
+    for (int32_t i = 0; i < kPerBlock; ++i) tensor.SetValue(i, i);
+    order_pipes<HardEvent::S_V>();
+    for (int32_t done = kPerBlock; done < count; done *= 2) {
+        AscendC::Adds(tensor[done], tensor, done, done);
+        vector_barrier();
+    }
 }
 
 }  // namespace aa

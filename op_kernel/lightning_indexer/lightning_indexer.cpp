@@ -28,4 +28,5 @@ extern "C" __global__ __aicore__ void lightning_indexer(GM_ADDR query, GM_ADDR k
     } else {
         aa::indexer::VectorCore<DTYPE_QUERY, DTYPE_WEIGHTS>(arguments).run();
     }
+    AscendC::PipeBarrier<PIPE_ALL>();
 }

@@ -27,7 +27,7 @@ public:
     // Every worker takes part, with or without pieces.
     __aicore__ inline void merge_all() {
         for (int64_t distance = 1; distance < shares_.max_pieces; distance *= 2) {
-            AscendC::SyncAll();
+            meet_vector_cores();
             for (const Block& block : blocks_) {
                 const int64_t piece = own_piece(block);
                 if (block.rows == 0 || piece % (2 * distance) != 0 || piece + distance >= shares_.pieces(block))

@@ -33,7 +33,7 @@ public:
     }
 
     __aicore__ inline void run() {
-        AscendC::CreateVecIndex(offsets_, 0, kKeyTile);
+        count_up(offsets_, kKeyTile);
         output_.write_padding(worker_, top_k_[0].best.data);
         CubeToVectorRing ring(tiling_.ring_depth);
         for (Rounds rounds(arguments_, shares_, worker_ / kVectorsPerCube); rounds.active(); rounds.advance()) {

@@ -54,6 +54,8 @@ EXPECTED = {
     "scalar_reads_poison": ("uninitialised", "byte 4096 of UB", BOTH),
     "output_depends_on_poison": ("uninitialised", "byte 1020 of y", BOTH),
     "output_left_unwritten": ("unwritten output", "byte 1020 of y", BOTH),
+    "ends_with_work_in_flight": ("unfinished", "PIPE_ALL.*vector core 0, MTE3 pipe", BOTH),
+    "index_without_a_pipe": ("parameter", "has no TPipe", ONLY_910B),
     "too_many_blocks": ("parameter", r"blockCount is 4096; allowed: 0\.\.4095", BOTH),
     "count_drops_a_tail": ("parameter", "32-byte blocks", BOTH),
     "mask_too_wide": ("parameter", "mask is 65", BOTH),

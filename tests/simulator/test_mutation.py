@@ -15,7 +15,7 @@ from indexer_cases import PAGED, Case
 # A whole statement on its own line. The wrappers count both inside and wherever they are called.
 SITE = re.compile(
     r"^(?P<indent> +)(?P<statement>(?:AscendC::(?:SetFlag|WaitFlag|PipeBarrier|CrossCore\w+Flag|SyncAll)"
-    r"|order_pipes|vector_barrier|[\w\[\]]+\.(?:end_fill|end_use|begin_use|begin_fill|drain))\b.*;)$"
+    r"|order_pipes|vector_barrier|meet_vector_cores|[\w\[\]]+\.(?:end_fill|end_use|begin_use|begin_fill|drain))\b.*;)$"
 )
 ANY_SYNC = re.compile(r"(?<!void )\b(?:\w*Flag|PipeBarrier|SyncAll|order_pipes|vector_barrier)\s*[<(]")
 PIPELINE = re.compile(r"AscendC::(?:Set|Wait)Flag<(kFilled|kEmptied)>")
@@ -27,7 +27,7 @@ inline bool dropped(const std::string& site) { return site == std::getenv("DROPP
 
 
 def kernel_lines():
-    for file in sorted((ROOT / "op_kernel").rglob("*.h")):
+    for file in sorted((ROOT / "op_kernel").rglob("*.*")):
         if file.parent.name in ("common", "lightning_indexer"):
             for number, line in enumerate(file.read_text().splitlines(), start=1):
                 yield file, number, line
@@ -51,7 +51,7 @@ def guard(file, number, line):
     names = [f'"{file.name}:{number}"']
     if direction := PIPELINE.search(line):
         names.append(f"event_name({direction[1]})")
-    if "CrossCore" in line:
+    if "CrossCore" in line and "kMode" in line:
         names.append('"ring emptied"' if "kMaxDepth" in line else '"ring filled"')
     return f"{site['indent']}if ({' && '.join(f'!dropped({name})' for name in names)}) {site['statement']}"
 
@@ -99,4 +99,4 @@ def test_dropping_a_site_is_noticed(site, indexer, monkeypatch):
     monkeypatch.setenv("DROPPED_SITE", site)
     with pytest.raises(aa.SimulatorError) as raised:
         run_all(indexer)
-    assert raised.value.kind in ("race", "deadlock", "flag")
+    assert raised.value.kind in ("race", "deadlock", "flag", "unfinished")

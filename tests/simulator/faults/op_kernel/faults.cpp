@@ -21,8 +21,10 @@ extern "C" __global__ __aicore__ void faults(GM_ADDR x, GM_ADDR absent, GM_ADDR 
 
     const Kernel& kernel = kernels[choice.kernel];
     if (kernel.cores == Kernel::ALL || (kernel.cores == Kernel::CUBE ? ASCEND_IS_AIC : t.first())) kernel.run(t);
-    if (!t.first() || kernel.run == output_depends_on_poison || kernel.run == output_left_unwritten) return;
+    if (t.first() && kernel.run == ends_with_work_in_flight) return;
     PipeBarrier<PIPE_ALL>();
+    if (!t.first() || kernel.run == output_depends_on_poison || kernel.run == output_left_unwritten) return;
     t.load();
     DataCopy(t.y, t.a, kCount);
+    PipeBarrier<PIPE_ALL>();
 }

@@ -305,6 +305,12 @@ KERNEL(VECTOR, output_left_unwritten) {
     DataCopyPad(t.y, t.a, DataCopyExtParams(1, (kCount - (t.faulty ? 1 : 0)) * sizeof(float), 0, 0, 0));
 }
 
+KERNEL(VECTOR, ends_with_work_in_flight) {
+    t.load();
+    DataCopy(t.y, t.a, kCount);  // reported
+    if (!t.faulty) PipeBarrier<PIPE_ALL>();
+}
+
 // Parameters, and what a chip or a kind of core lacks
 
 KERNEL(VECTOR, too_many_blocks) {
@@ -328,6 +334,10 @@ KERNEL(VECTOR, merge_list_too_long) {
     const LocalTensor<float> all(TPosition::VECCALC, 0, 32768);
     const uint16_t lengths[4] = {static_cast<uint16_t>(t.faulty ? 4096 : 4095), 1, 0, 0};
     MrgSort<float>(all[16384], {all, all, all, all}, {lengths, false, 3, 1});  // reported
+}
+
+KERNEL(VECTOR, index_without_a_pipe) {
+    if (t.faulty) CreateVecIndex(t.a, 0.0F, 64);  // reported
 }
 
 KERNEL(VECTOR, bf16_arithmetic) {
