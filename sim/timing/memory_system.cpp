@@ -38,6 +38,7 @@ MemorySystem::Traffic MemorySystem::look_up(const Transfer& transfer) {
     const double per_burst = (transfer.on_chip == Memory::kL1 ? chip_.l1_burst_bytes : chip_.ub_burst_bytes) +
                              (transfer.bypass_l2 ? chip_.uncached_burst_bytes : 0);
     Traffic traffic;
+    traffic.bursts = static_cast<double>(rows);
     for (uint64_t row = 0; row < rows; ++row) {
         const uint64_t begin = transfer.address + row * transfer.step;
         const uint64_t end = begin + bytes;
@@ -61,21 +62,23 @@ MemorySystem::Service MemorySystem::serve(const Instruction& instruction, double
     const double moved = traffic.hit + traffic.missed;
     double cycles = traffic.hit / (to_l1 ? chip_.l2_to_l1_rate : chip_.l2_to_ub_rate) +
                     traffic.missed / (to_l1 ? chip_.hbm_to_l1_rate : chip_.hbm_to_ub_rate);
+    if (to_l1) cycles += traffic.bursts * chip_.l1_burst_cycles;
     double latency = traffic.missed > 0 ? chip_.hbm_latency : chip_.l2_latency;
     if (transfer.writes) {
         cycles = moved / (instruction.pipe == Pipe::kFixpipe ? chip_.fixpipe_to_gm_rate : chip_.ub_to_gm_rate);
         latency = chip_.write_latency;
     }
-    double from_hbm = traffic.missed + traffic.wasted + traffic.evicted;
+    const double hbm_bytes = traffic.missed + traffic.evicted;
+    double hbm_cost = traffic.missed + traffic.wasted + traffic.evicted * chip_.write_back_cost;
     Reader* reader = nullptr;
     if (transfer.bypass_l2 && !transfer.writes) {
         reader = &uncached_readers_[transfer.address];
         if (reader->until > start && reader->core != instruction.core) {
-            from_hbm *= to_l1 ? chip_.l1_contention : chip_.ub_contention;
+            hbm_cost *= to_l1 ? chip_.l1_contention : chip_.ub_contention;
         }
     }
     const double alone = start + std::max({cycles, chip_.least_transfer_cycles, double{instruction.cycles}});
-    const double done = std::max({alone, hbm.serve(start, from_hbm), l2.serve(start, transfer.bypass_l2 ? 0 : moved)});
+    const double done = std::max({alone, hbm.serve(start, hbm_bytes, hbm_cost - hbm_bytes), l2.serve(start, transfer.bypass_l2 ? 0 : moved)});
     if (reader != nullptr) *reader = {instruction.core, done + latency};
     // Time spent queueing for a shared channel also covers the trip.
     return {done, std::max(0.0, alone + latency - done)};

@@ -16,11 +16,15 @@ struct Channel {
     double bytes_per_cycle;
     double free_at = 0;
     double bytes = 0;
+    double busy_cycles = 0;
 
-    double serve(double start, double amount) {
+    // `lost` is the time that moves no data, as the bytes that it could have moved.
+    double serve(double start, double amount, double lost = 0) {
         if (amount == 0) return start;
         bytes += amount;
-        free_at = std::max(free_at, start) + amount / bytes_per_cycle;
+        const double cycles = (amount + lost) / bytes_per_cycle;
+        busy_cycles += cycles;
+        free_at = std::max(free_at, start) + cycles;
         return free_at;
     }
 };
@@ -44,6 +48,7 @@ private:
         double missed = 0;
         double wasted = 0;
         double evicted = 0;
+        double bursts = 0;
     };
     struct Reader {
         uint16_t core;

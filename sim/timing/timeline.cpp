@@ -224,8 +224,8 @@ LaunchReport model_time(const Program& program, const std::vector<std::string>& 
     report.time_us = launch_us + timeline.run() / chip.mhz;
     report.hbm_bytes = timeline.memory.hbm.bytes;
     report.l2_bytes = timeline.memory.l2.bytes;
-    report.hbm_busy_us = report.hbm_bytes / timeline.memory.hbm.bytes_per_cycle / chip.mhz;
-    report.l2_busy_us = report.l2_bytes / timeline.memory.l2.bytes_per_cycle / chip.mhz;
+    report.hbm_busy_us = timeline.memory.hbm.busy_cycles / chip.mhz;
+    report.l2_busy_us = timeline.memory.l2.busy_cycles / chip.mhz;
     report.cores = cores;
 
     std::map<std::tuple<const char*, const char*, int>, uint32_t> labels;
