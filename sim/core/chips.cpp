@@ -105,6 +105,7 @@ const std::vector<Figure>& figure_table() {
         {FIGURE(exp_elements),          sourced(32),    sourced(16),    "elements a cycle of Exp, Ln, Sqrt and Div"},
         {FIGURE(compact_cycles),        sourced(2),     sourced(5),     "cycles a repeat of GatherMask"},
         {FIGURE(gather_elements),       sourced(5),     sourced(16),    "elements a cycle of Gather"},
+        {FIGURE(reduce_cycles),         sourced(7),     sourced(1),     "cycles a repeat of a reduction; fp32 blocks take 1"},
         {FIGURE(sort_elements),         sourced(2),     assumed(2),     "elements a cycle of Sort32 and MrgSort"},
         {FIGURE(issue_cycles),          fitted(4),      assumed(4),     "scalar cycles to issue an instruction"},
         {FIGURE(queue_depth),           assumed(32),    assumed(32),    "instructions that a pipe can hold waiting"},

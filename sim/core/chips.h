@@ -25,7 +25,7 @@ struct Chip {
     double l0a_rate, l0b_rate, mte1_start, on_chip_rate, fixpipe_elements, fixpipe_start;
     double mmad_start, fp32_k_per_cycle;
     double vector_start, vector_drain, ub_bank_groups, mul_add_cycles, exp_elements, compact_cycles, gather_elements,
-        sort_elements;
+        reduce_cycles, sort_elements;
     double issue_cycles, queue_depth, scalar_access_cycles, flag_cycles, cross_core_cycles;
     double launch_us, dispatch_us;
 

@@ -9,6 +9,7 @@
 #include "ascendc_api/fixpipe.h"
 #include "ascendc_api/queues.h"
 #include "ascendc_api/rearrange.h"
+#include "ascendc_api/reduce.h"
 #include "ascendc_api/sync.h"
 #include "ascendc_api/tensor.h"
 #include "ascendc_api/tiling.h"

@@ -7,50 +7,8 @@
 namespace ascendsim {
 namespace {
 
-constexpr int64_t kMaxRepeats = 255;
 constexpr int64_t kBankBytes = 64 << 10;
 constexpr int64_t kReservedUbBytes = 8 << 10;
-
-struct Run {
-    int64_t begin;
-    int64_t end;
-};
-
-// The active lanes of each repeat. Only a count can leave the last one shorter.
-struct Coverage {
-    int64_t repeats;
-    std::vector<Run> runs;
-    std::vector<Run> last_runs;
-
-    const std::vector<Run>& of(int64_t repeat) const { return repeat + 1 == repeats ? last_runs : runs; }
-};
-
-Coverage cover(const Machine& machine, Lanes lanes, int64_t width) {
-    const MaskRegister& mask = machine.core->mask;
-    if (lanes.kind == Lanes::Kind::kRegister) lanes = {Lanes::Kind::kBits, mask.low, mask.high, lanes.repeats};
-    if (lanes.kind == Lanes::Kind::kCount || mask.counts) {
-        const auto count = static_cast<int64_t>(lanes.low);
-        if (count < 0 || count > 1 << 20) machine.fail("parameter", text("the count is ", count));
-        return {ceil_div(count, width), {{0, width}}, {{0, (count + width - 1) % width + 1}}};
-    }
-    if (lanes.repeats < 0 || lanes.repeats > kMaxRepeats) {
-        machine.fail("parameter", text("repeatTime is ", lanes.repeats, "; allowed: 0..", kMaxRepeats));
-    }
-    std::vector<Run> runs;
-    if (lanes.kind == Lanes::Kind::kLeading) {
-        if (lanes.low > static_cast<uint64_t>(width)) {
-            machine.fail("parameter", text("the mask is ", lanes.low, "; a repeat of this type has ", width, " lanes"));
-        }
-        if (lanes.low > 0) runs.push_back({0, static_cast<int64_t>(lanes.low)});
-    } else {
-        for (int64_t lane = 0; lane < std::min<int64_t>(width, 128); ++lane) {
-            if (((lane < 64 ? lanes.low : lanes.high) >> (lane % 64) & 1U) == 0) continue;
-            if (runs.empty() || runs.back().end != lane) runs.push_back({lane, lane});
-            ++runs.back().end;
-        }
-    }
-    return {runs.empty() ? 0 : lanes.repeats, runs, runs};
-}
 
 // One repeat of one operand, dense.
 struct Staging {
@@ -186,8 +144,6 @@ void clobber_reserved_ub(const Place& ub) {
 
 }  // namespace
 
-MaskRegister& mask_register() { return Machine::current().core->mask; }
-
 void vector_op(const Call& call, const VectorInstruction& instruction) {
     Machine& machine = Machine::current();
     Instruction& record = machine.issue(call, Pipe::kVector);
@@ -206,13 +162,12 @@ void vector_op(const Call& call, const VectorInstruction& instruction) {
     const VectorOperand src1(machine, instruction.src1, width);
     const VectorOperand selector(machine, instruction.selector, width);
     const Coverage coverage = cover(machine, instruction.lanes, width);
-    if (coverage.repeats == 0) {
-        if (machine.chip.is_950)
-            machine.fail("parameter", "on the 950, an instruction over no elements is not a no-op");
-        return;
-    }
+    if (coverage.repeats == 0) return;
     if (dst.block_step == 0) machine.fail("parameter", "the destination's block stride is 0");
-    check_overlap(machine, instruction.op, dst, src0, false, coverage);
+    // The rule against partial overlap is the repeat form's, and the vendor widens in place with a short count.
+    const bool short_cast =
+        instruction.op == VectorOp::kCast && instruction.lanes.kind == Lanes::Kind::kCount && coverage.repeats == 1;
+    if (!short_cast) check_overlap(machine, instruction.op, dst, src0, false, coverage);
     check_overlap(machine, instruction.op, dst, src1, true, coverage);
     if (instruction.op == VectorOp::kSelect && selector.repeat_step != 0 && !machine.chip.is_950) {
         clobber_reserved_ub(dst.place);

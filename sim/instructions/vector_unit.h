@@ -46,6 +46,22 @@ struct VectorOperand {
     int64_t repeat_step = 0;
 };
 
+struct Run {
+    int64_t begin;
+    int64_t end;
+};
+
+// The active lanes of each repeat. Only a count can leave the last one shorter.
+struct Coverage {
+    int64_t repeats;
+    std::vector<Run> runs;
+    std::vector<Run> last_runs;
+
+    const std::vector<Run>& of(int64_t repeat) const { return repeat + 1 == repeats ? last_runs : runs; }
+};
+
+Coverage cover(const Machine& machine, const Lanes& lanes, int64_t width);
+
 inline void charge_vector(const Machine& machine, Instruction& instruction, double cycles, int64_t bytes) {
     instruction.cycles = static_cast<float>(machine.chip.vector_start + cycles);
     instruction.latency = static_cast<float>(machine.chip.vector_drain);

@@ -38,6 +38,7 @@ using ByChip = std::conditional_t<kIs950, On950, On910b>;
 }  // namespace ascendsim
 
 using half = ascendsim::Half;
+using float16_t = half;
 using bfloat16_t = ascendsim::Bf16;
 
 enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX, PIPE_ALL };
@@ -82,6 +83,9 @@ constexpr uint64_t MASK_PLACEHOLDER = 0;
 
 template <typename T, typename U>
 struct IsSameType : std::is_same<T, U> {};
+
+template <bool kCondition, typename T, typename U>
+struct Conditional : std::conditional<kCondition, T, U> {};
 
 namespace Std {
 using std::conditional;

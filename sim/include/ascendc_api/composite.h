@@ -10,7 +10,7 @@ namespace ascendsim {
 
 template <AscendC::HardEvent kEvent>
 void order_pipes(Site site) {
-    const AscendC::TEventID id = AscendC::GetTPipePtr(site)->FetchEventID(kEvent, site);
+    const AscendC::TEventID id = GetTPipePtr(site)->FetchEventID(kEvent, site);
     AscendC::SetFlag<kEvent>(id, site);
     AscendC::WaitFlag<kEvent>(id, site);
 }

@@ -66,6 +66,20 @@ struct LoadData2dTransposeParams {
     uint8_t addrMode = 0;
 };
 
+struct LoadData2dTransposeParamsV2 {
+    LoadData2dTransposeParamsV2() = default;
+    LoadData2dTransposeParamsV2(uint16_t start, uint8_t repeats, uint16_t stride, uint16_t gap, uint16_t dstFrac,
+                                uint16_t srcFrac, uint8_t mode = 0)
+        : startIndex(start), repeatTimes(repeats), srcStride(stride), dstGap(gap), dstFracGap(dstFrac), srcFracGap(srcFrac), addrMode(mode) {}
+    uint16_t startIndex = 0;
+    uint8_t repeatTimes = 0;
+    uint16_t srcStride = 0;
+    uint16_t dstGap = 0;
+    uint16_t dstFracGap = 0;
+    uint16_t srcFracGap = 0;
+    uint8_t addrMode = 0;
+};
+
 template <typename T>
 struct LoadData3DParamsV2 {
     uint8_t padList[4] = {};
@@ -126,6 +140,20 @@ inline void load_2d(const Call& call, const Address& dst, Address src, const Asc
     const int64_t dst_step = (kIs950 ? 1 : 1 + params.dstGap) * kFractalBytes;
     const int64_t src_step = (params.addrMode == 0 ? 1 : -1) * kFractalBytes * params.srcStride;
     load_fractals(call, dst, src, {1, params.repeatTimes, 0, dst_step, 0, src_step, params.ifTranspose});
+}
+
+// `src_unit` is the bytes in which startIndex and srcStride count.
+template <typename Params>
+void load_squares(const Call& call, const Address& dst, Address src, const Params& p, int64_t src_unit,
+                  int64_t src_fractal_gap) {
+    if (kIs950 && dst.memory == Memory::kL0a) reject(call, "the 950 has this load only for L0B");
+    if (kIs950 && (src.type == DType::kFloat || src.type == DType::kInt32 || src.type == DType::kUint32)) {
+        not_implemented(call, "LoadDataWithTranspose of 32-bit data on the 950");
+    }
+    src.offset += p.startIndex * src_unit;
+    load_fractals(call, dst, src,
+                  {1, p.repeatTimes, 0, (1 + p.dstGap) * kFractalBytes, 0, (p.addrMode == 0 ? 1 : -1) * src_unit * p.srcStride,
+                   true, (1 + p.dstFracGap) * kFractalBytes, (1 + src_fractal_gap) * kFractalBytes});
 }
 
 inline void mmad(const Call& call, const Address& c, const Address& a, const Address& b, const Address& bias,
@@ -230,16 +258,22 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadDa
     load_fractals(call, at(dst), from, grid);
 }
 
-#if __NPU_ARCH__ == 2201
 template <typename T>
 void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                            const LoadData2dTransposeParams& loadDataParams, ASCENDSIM_SITE) {
     using namespace ascendsim;
-    const LoadData2dTransposeParams& p = loadDataParams;
     constexpr int64_t kSquareBytes = sizeof(T) == 2 ? kFractalBytes : 2 * kFractalBytes;
-    load_fractals({"LoadDataWithTranspose", site}, at(dst), at(src, p.startIndex * kSquareBytes),
-                  {1, p.repeatTimes, 0, (1 + p.dstGap) * kFractalBytes, 0,
-                   (p.addrMode == 0 ? 1 : -1) * kSquareBytes * p.srcStride, true, (1 + p.dstFracGap) * kFractalBytes});
+    load_squares({"LoadDataWithTranspose", site}, at(dst), at(src), loadDataParams, kSquareBytes, 0);
+}
+
+#if __NPU_ARCH__ == 3510
+template <typename T>
+void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+                           const LoadData2dTransposeParamsV2& loadDataParams, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    const Call call{"LoadDataWithTranspose", site};
+    require_range(call, "repeatTimes", loadDataParams.repeatTimes, 1, 255);
+    load_squares(call, at(dst), at(src), loadDataParams, kFractalBytes, loadDataParams.srcFracGap);
 }
 #endif
 

@@ -170,11 +170,16 @@ private:
     bool destroyed_ = false;
 };
 
-inline TPipe* GetTPipePtr(ASCENDSIM_SITE) {
+}  // namespace AscendC
+
+// The vendor declares this one outside its namespace.
+inline AscendC::TPipe* GetTPipePtr(ASCENDSIM_SITE) {
     void* pipe = ascendsim::identity().tpipe;
     if (pipe == nullptr) ascendsim::reject({"GetTPipePtr", site}, "this core has no TPipe");
-    return static_cast<TPipe*>(pipe);
+    return static_cast<AscendC::TPipe*>(pipe);
 }
+
+namespace AscendC {
 
 template <TPosition pos>
 class TBuf {

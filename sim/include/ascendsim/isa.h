@@ -274,6 +274,18 @@ struct Compaction {
     int64_t repeats;
 };
 
+enum class ResultForm : uint8_t { kValueThenIndex, kIndexThenValue, kValue, kIndex };
+
+struct Reduction {
+    VectorOp op;  // kAdd, kMax or kMin.
+    bool per_block;
+    ResultForm form;
+    Lanes lanes;
+    Address dst;
+    int64_t dst_stride;  // In units of one repeat's results.
+    Operand src;
+};
+
 struct Merge {
     Address dst;
     Address lists[4];
@@ -285,6 +297,7 @@ struct Merge {
 
 ASCENDSIM_EXPORT MaskRegister& mask_register();
 ASCENDSIM_EXPORT void vector_op(const Call& call, const VectorInstruction& instruction);
+ASCENDSIM_EXPORT void reduce(const Call& call, const Reduction& reduction);
 ASCENDSIM_EXPORT void broadcast_blocks(const Call& call, const Operand& dst, const Address& src, int64_t repeats);
 ASCENDSIM_EXPORT uint64_t compact(const Call& call, const Compaction& compaction);
 ASCENDSIM_EXPORT void gather(const Call& call, const Address& dst, const Address& src, const Address& offsets,

@@ -1,3 +1,20 @@
-// Many kernels include this without using it. What it declares on the card is not implemented, so a use fails to
-// compile.
+// Many kernels include this only for its arithmetic helpers. The Matmul object is not implemented, so a use of it
+// fails to compile.
 #pragma once
+
+#include "kernel_operator.h"
+
+namespace AscendC {
+
+template <typename T>
+T CeilAlign(T num1, T num2) {
+    return (num1 + num2 - 1) / num2 * num2;
+}
+
+// Arguments of mixed types end up here, and lose their upper bits as they do on the card.
+inline uint16_t CeilDiv(uint16_t num1, uint16_t num2) { return static_cast<uint16_t>(DivCeil(num1, num2)); }
+inline uint16_t CeilAlign(uint16_t num1, uint16_t num2) { return static_cast<uint16_t>(AlignUp(num1, num2)); }
+
+}  // namespace AscendC
+
+namespace matmul = AscendC;
