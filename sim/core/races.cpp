@@ -70,6 +70,7 @@ void Machine::track(Storage& storage, int64_t offset, int64_t count, bool writes
             track_in_overflow(storage, block, touch, writes);
             continue;
         }
+        const History before = history;
         if ((history.write.bytes & bytes) != 0) require_order(history.write.instruction, true, storage, block, writes);
         if (writes) {
             if ((history.read.bytes & bytes) != 0) require_order(history.read.instruction, false, storage, block, true);
@@ -77,6 +78,13 @@ void Machine::track(Storage& storage, int64_t offset, int64_t count, bool writes
             history.write = touch;
         } else {
             history.read = touch;
+        }
+        // Whole blocks that follow with the same past get the same verdict.
+        if (bytes != ~0U) continue;
+        const History after = history;
+        while ((block + 2) * kBlockBytes <= end &&
+               std::memcmp(&storage.history[block + 1], &before, sizeof(History)) == 0) {
+            storage.history[++block] = after;
         }
     }
 }

@@ -160,6 +160,9 @@ void load_fractals(const Call& call, const Address& dst, const Address& src, con
     const auto find = [&](const Bytes* square, int64_t row, int64_t column) {
         return square[row / 16 + column / width] + (row % 16 * kBlockBytes + column % width * element);
     };
+    uint8_t spare[2][kFractalBytes];
+    const Bytes nothing{spare[0], spare[1]};
+    if (grid.ends_in_half_square) nothing.poison(kFractalBytes);
     for (int64_t row = 0; row < grid.rows; ++row) {
         for (int64_t column = 0; column < grid.columns; ++column) {
             const int64_t src_offset = row * grid.src_row_step + column * grid.src_column_step;
@@ -167,7 +170,9 @@ void load_fractals(const Call& call, const Address& dst, const Address& src, con
             Bytes from[2] = {};
             Bytes to[2] = {};
             for (int64_t i = 0; i < fractals; ++i) {
-                from[i] = machine.read(route.src, src_offset + i * grid.src_pair_step, kFractalBytes);
+                const bool absent = i == 1 && grid.ends_in_half_square && column + 1 == grid.columns;
+                from[i] =
+                    absent ? nothing : machine.read(route.src, src_offset + i * grid.src_pair_step, kFractalBytes);
                 to[i] = machine.write(route.dst, dst_offset + i * grid.dst_pair_step, kFractalBytes);
             }
             if (!grid.transpose) {

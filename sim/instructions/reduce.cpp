@@ -120,7 +120,8 @@ void reduce(const Call& call, const Reduction& reduction) {
             machine.fail("parameter", text("repeat ", index, " reads what an earlier repeat wrote"));
         }
         for (int64_t group = 0; group < groups; ++group) {
-            const Result result = reduce_lanes(repeat, group * width / groups, width / groups, reduction.op, element == 2);
+            const Result result =
+                reduce_lanes(repeat, group * width / groups, width / groups, reduction.op, element == 2);
             // For a block outside the mask, the 950 writes the neutral value and the 910B nothing.
             if (!result.any_active && !machine.chip.is_950) continue;
             const int64_t offset = (index * reduction.dst_stride * groups + group) * each;
@@ -129,7 +130,8 @@ void reduce(const Call& call, const Reduction& reduction) {
         }
     }
     const double per_repeat = reduction.per_block && element == 4 ? 1 : machine.chip.reduce_cycles;
-    charge_vector(machine, record, per_repeat * static_cast<double>(coverage.repeats), coverage.repeats * groups * each);
+    charge_vector(machine, record, per_repeat * static_cast<double>(coverage.repeats),
+                  coverage.repeats * groups * each);
 }
 
 }  // namespace ascendsim

@@ -78,7 +78,8 @@ MemorySystem::Service MemorySystem::serve(const Instruction& instruction, double
         }
     }
     const double alone = start + std::max({cycles, chip_.least_transfer_cycles, double{instruction.cycles}});
-    const double done = std::max({alone, hbm.serve(start, hbm_bytes, hbm_cost - hbm_bytes), l2.serve(start, transfer.bypass_l2 ? 0 : moved)});
+    const double done = std::max(
+        {alone, hbm.serve(start, hbm_bytes, hbm_cost - hbm_bytes), l2.serve(start, transfer.bypass_l2 ? 0 : moved)});
     if (reader != nullptr) *reader = {instruction.core, done + latency};
     // Time spent queueing for a shared channel also covers the trip.
     return {done, std::max(0.0, alone + latency - done)};

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <type_traits>
 
 #include "ascendsim/isa.h"
@@ -60,6 +61,10 @@ enum KernelMetaType : uint8_t {
 #define ASCEND_IS_AIC (::ascendsim::identity().is_cube)
 #define ASCEND_IS_AIV (!::ascendsim::identity().is_cube)
 
+#define ascendc_assert(condition, ...)  \
+    ((condition) ? static_cast<void>(0) \
+                 : ::ascendsim::reject({"ascendc_assert", ::ascendsim::Site::here()}, "failed: " #condition))
+
 #define DT_FLOAT 0
 #define DT_FLOAT16 1
 #define DT_INT8 2
@@ -86,6 +91,8 @@ struct IsSameType : std::is_same<T, U> {};
 
 template <bool kCondition, typename T, typename U>
 struct Conditional : std::conditional<kCondition, T, U> {};
+
+using ::printf;
 
 namespace Std {
 using std::conditional;

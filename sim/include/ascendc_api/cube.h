@@ -70,7 +70,13 @@ struct LoadData2dTransposeParamsV2 {
     LoadData2dTransposeParamsV2() = default;
     LoadData2dTransposeParamsV2(uint16_t start, uint8_t repeats, uint16_t stride, uint16_t gap, uint16_t dstFrac,
                                 uint16_t srcFrac, uint8_t mode = 0)
-        : startIndex(start), repeatTimes(repeats), srcStride(stride), dstGap(gap), dstFracGap(dstFrac), srcFracGap(srcFrac), addrMode(mode) {}
+        : startIndex(start),
+          repeatTimes(repeats),
+          srcStride(stride),
+          dstGap(gap),
+          dstFracGap(dstFrac),
+          srcFracGap(srcFrac),
+          addrMode(mode) {}
     uint16_t startIndex = 0;
     uint8_t repeatTimes = 0;
     uint16_t srcStride = 0;
@@ -151,26 +157,31 @@ void load_squares(const Call& call, const Address& dst, Address src, const Param
         not_implemented(call, "LoadDataWithTranspose of 32-bit data on the 950");
     }
     src.offset += p.startIndex * src_unit;
-    load_fractals(call, dst, src,
-                  {1, p.repeatTimes, 0, (1 + p.dstGap) * kFractalBytes, 0, (p.addrMode == 0 ? 1 : -1) * src_unit * p.srcStride,
-                   true, (1 + p.dstFracGap) * kFractalBytes, (1 + src_fractal_gap) * kFractalBytes});
+    load_fractals(
+        call, dst, src,
+        {1, p.repeatTimes, 0, (1 + p.dstGap) * kFractalBytes, 0, (p.addrMode == 0 ? 1 : -1) * src_unit * p.srcStride,
+         true, (1 + p.dstFracGap) * kFractalBytes, (1 + src_fractal_gap) * kFractalBytes});
 }
 
-inline void mmad(const Call& call, const Address& c, const Address& a, const Address& b, const Address& bias,
+inline void mmad(const Call& call, const Address& c, const Address& a, const Address& b, Address bias,
                  const AscendC::MmadParams& params) {
     require_range(call, "m", params.m, 0, 4095);
     require_range(call, "n", params.n, 0, 4095);
     require_range(call, "k", params.k, 0, 4095);
-    if (params.cmatrixSource && !params.cmatrixInitVal && bias.memory == Memory::kNone) {
-        not_implemented(call, "cmatrixSource without a bias argument");
+    const bool starts_from_zero = params.cmatrixInitVal && !params.isBias;
+    if (starts_from_zero) {
+        bias = {};
+    } else if (params.cmatrixSource && bias.memory == Memory::kNone) {
+        // Without an argument, the bias lies at the start of its table.
+        bias.memory = Memory::kBias;
+        bias.end = memory_bytes(Memory::kBias);
     }
     bool a_is_vector = params.m == 1;
 #if __NPU_ARCH__ == 3510
-    if (params.kDirectionAlign) reject(call, "the 950 has no kDirectionAlign");
     a_is_vector &= !params.disableGemv;
 #endif
-    multiply(call, {c, a, b, bias, params.m, params.n, params.k, params.isBias || !params.cmatrixInitVal, a_is_vector,
-                    params.kDirectionAlign, params.unitFlag});
+    multiply(call, {c, a, b, bias, params.m, params.n, params.k, !starts_from_zero, a_is_vector,
+                    params.kDirectionAlign && !kIs950, params.unitFlag});
 }
 
 }  // namespace ascendsim
@@ -250,6 +261,7 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadDa
                      true,
                      kFractalBytes,
                      src_column};
+    grid.ends_in_half_square = columns % kWide != 0;
     if (to_b) {
         grid.dst_row_step = kWide * squares * kFractalBytes;
         grid.dst_column_step = kFractalBytes;

@@ -22,7 +22,12 @@ void reduce_tensor(const Call& call, const AscendC::LocalTensor<T>& dst, const A
     require_range(call, "srcBlkStride", block_stride, 0, 65535);
     require_range(call, "srcRepStride", repeat_stride, 0, 65535);
     const auto form = kType == AscendC::ReduceType::SUM ? ResultForm::kValue : static_cast<ResultForm>(order);
-    reduce(call, {kOps[static_cast<int>(kType)], kPerBlock, form, lanes, at(dst), dst_stride,
+    reduce(call, {kOps[static_cast<int>(kType)],
+                  kPerBlock,
+                  form,
+                  lanes,
+                  at(dst),
+                  dst_stride,
                   {at(src), block_stride, repeat_stride}});
 }
 
@@ -50,29 +55,29 @@ template <typename T, bool isSetMask = true>
 void WholeReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, ascendsim::Mask mask,
                     const int32_t repeatTime, const int32_t dstRepStride, const int32_t srcBlkStride,
                     const int32_t srcRepStride, ASCENDSIM_SITE) {
-    ascendsim::reduce_tensor<ReduceType::SUM, false>({"WholeReduceSum", site}, dst, src,
-        mask.over(repeatTime, isSetMask), dstRepStride, srcBlkStride, srcRepStride);
+    ascendsim::reduce_tensor<ReduceType::SUM, false>(
+        {"WholeReduceSum", site}, dst, src, mask.over(repeatTime, isSetMask), dstRepStride, srcBlkStride, srcRepStride);
 }
 
-#define ASCENDSIM_WHOLE_REDUCE(Name, type) \
-    template <typename T, bool isSetMask = true> \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, ascendsim::Mask mask, const int32_t repeatTime, \
-              const int32_t dstRepStride, const int32_t srcBlkStride, const int32_t srcRepStride, \
-              ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, ASCENDSIM_SITE) { \
+#define ASCENDSIM_WHOLE_REDUCE(Name, type)                                                                           \
+    template <typename T, bool isSetMask = true>                                                                     \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, ascendsim::Mask mask, const int32_t repeatTime,  \
+              const int32_t dstRepStride, const int32_t srcBlkStride, const int32_t srcRepStride,                    \
+              ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, ASCENDSIM_SITE) {                                  \
         ascendsim::reduce_tensor<ReduceType::type, false>({#Name, site}, dst, src, mask.over(repeatTime, isSetMask), \
-            dstRepStride, srcBlkStride, srcRepStride, order); \
+                                                          dstRepStride, srcBlkStride, srcRepStride, order);          \
     }
 ASCENDSIM_WHOLE_REDUCE(WholeReduceMax, MAX)
 ASCENDSIM_WHOLE_REDUCE(WholeReduceMin, MIN)
 #undef ASCENDSIM_WHOLE_REDUCE
 
 // Unlike all the others, these take repeatTime before the mask.
-#define ASCENDSIM_BLOCK_REDUCE(Name, type) \
-    template <typename T, bool isSetMask = true> \
+#define ASCENDSIM_BLOCK_REDUCE(Name, type)                                                                          \
+    template <typename T, bool isSetMask = true>                                                                    \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const int32_t repeatTime, ascendsim::Mask mask, \
               const int32_t dstRepStride, const int32_t srcBlkStride, const int32_t srcRepStride, ASCENDSIM_SITE) { \
         ascendsim::reduce_tensor<ReduceType::type, true>({#Name, site}, dst, src, mask.over(repeatTime, isSetMask), \
-            dstRepStride, srcBlkStride, srcRepStride); \
+                                                         dstRepStride, srcBlkStride, srcRepStride);                 \
     }
 ASCENDSIM_BLOCK_REDUCE(BlockReduceSum, SUM)
 ASCENDSIM_BLOCK_REDUCE(BlockReduceMax, MAX)

@@ -153,6 +153,7 @@ struct FractalGrid {
     bool transpose;
     int64_t dst_pair_step = kFractalBytes;
     int64_t src_pair_step = kFractalBytes;
+    bool ends_in_half_square = false;  // In the last column, the source has only the first fractal of each square.
 };
 
 struct MatrixProduct {

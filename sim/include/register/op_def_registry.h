@@ -10,6 +10,8 @@ namespace ops {
 
 enum Option { IGNORE = 0, OPTIONAL = 1, REQUIRED = 2 };
 
+enum class DependScope : uint32_t { ALL, TILING };
+
 class OpParamDef {
 public:
     explicit OpParamDef(const char* name) { spec_.name = name; }
@@ -24,7 +26,7 @@ public:
     OpParamDef& UnknownShapeFormat(const std::vector<ge::Format>&) { return *this; }
     OpParamDef& AutoContiguous() { return set(spec_.auto_contiguous, true); }
     OpParamDef& IgnoreContiguous() { return set(spec_.ignore_contiguous, true); }
-    OpParamDef& ValueDepend(Option) { return set(spec_.value_depend, true); }
+    OpParamDef& ValueDepend(Option, DependScope = DependScope::ALL) { return set(spec_.value_depend, true); }
     OpParamDef& Follow(const char* paramName) { return set(spec_.follows, std::string(paramName)); }
 
 private:
