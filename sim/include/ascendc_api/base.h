@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <type_traits>
 
 #include "ascendsim/isa.h"
@@ -38,6 +39,7 @@ using ByChip = std::conditional_t<kIs950, On950, On910b>;
 }  // namespace ascendsim
 
 using half = ascendsim::Half;
+using float16_t = half;
 using bfloat16_t = ascendsim::Bf16;
 
 enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX, PIPE_ALL };
@@ -58,6 +60,10 @@ enum KernelMetaType : uint8_t {
 // The card compiles the source once for each kind of core; here the test is made at run time.
 #define ASCEND_IS_AIC (::ascendsim::identity().is_cube)
 #define ASCEND_IS_AIV (!::ascendsim::identity().is_cube)
+
+#define ascendc_assert(condition, ...)  \
+    ((condition) ? static_cast<void>(0) \
+                 : ::ascendsim::reject({"ascendc_assert", ::ascendsim::Site::here()}, "failed: " #condition))
 
 #define DT_FLOAT 0
 #define DT_FLOAT16 1
@@ -82,6 +88,11 @@ constexpr uint64_t MASK_PLACEHOLDER = 0;
 
 template <typename T, typename U>
 struct IsSameType : std::is_same<T, U> {};
+
+template <bool kCondition, typename T, typename U>
+struct Conditional : std::conditional<kCondition, T, U> {};
+
+using ::printf;
 
 namespace Std {
 using std::conditional;
