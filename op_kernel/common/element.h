@@ -1,0 +1,10 @@
+// An element type that is chosen at run time. Plain data, shared by the host and the device.
+#pragma once
+
+#include <cstdint>
+
+namespace aa {
+
+enum class Element : int32_t { kAbsent, kFloat, kHalf, kBf16, kInt8, kBool };
+
+}  // namespace aa
