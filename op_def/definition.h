@@ -8,13 +8,29 @@
 namespace aa {
 
 // One dtype for each column.
-inline ops::OpParamDef& by_column(ops::OpParamDef& tensor, const std::vector<ge::DataType>& dtypes) {
-    return tensor.ParamType(ops::REQUIRED).DataType(dtypes).FormatList({ge::FORMAT_ND});
+inline ops::OpParamDef& by_column(ops::OpParamDef& tensor, const std::vector<ge::DataType>& dtypes,
+                                  ops::Option kind = ops::REQUIRED) {
+    return tensor.ParamType(kind).DataType(dtypes).FormatList({ge::FORMAT_ND});
 }
 
 // The same dtype in every column.
 inline ops::OpParamDef& always(ops::OpParamDef& tensor, ge::DataType dtype, ops::Option kind) {
     return tensor.ParamType(kind).DataTypeList({dtype}).FormatList({ge::FORMAT_ND});
+}
+
+// A column for every dtype of an optional input with every dtype of the output.
+inline void cross_columns(ops::OpParamDef& input, const std::vector<ge::DataType>& input_dtypes,
+                          ops::OpParamDef& output) {
+    std::vector<ge::DataType> inputs;
+    std::vector<ge::DataType> outputs;
+    for (const ge::DataType from : input_dtypes) {
+        for (const ge::DataType to : {ge::DT_INT8, ge::DT_FLOAT16, ge::DT_BF16, ge::DT_FLOAT}) {
+            inputs.push_back(from);
+            outputs.push_back(to);
+        }
+    }
+    by_column(input, inputs, ops::OPTIONAL);
+    by_column(output, outputs);
 }
 
 inline void add_chips(ops::OpAICoreDef& core) {

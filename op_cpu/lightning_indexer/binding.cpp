@@ -1,57 +1,29 @@
-// Lets the launcher run the lightning indexer on the host, behind op_host's checks.
-#include "ascendsim/registry.h"
+#include "op_cpu/common/binding.h"
 #include "op_cpu/lightning_indexer/indexer.h"
-#include "op_host/common/sequences.h"
 #include "op_host/lightning_indexer/host.h"
 
 namespace aa::indexer {
 namespace {
 
-using ascendsim::HostCall;
-
-const int32_t* integers(const HostCall& call, Input input) {
-    return static_cast<const int32_t*>(call.tensors[input].data);
+cpu::IndexerTensors tensors_of(const cpu::Pointers& data) {
+    return {data.get(kQuery),
+            data.get(kKey),
+            data.get(kWeights),
+            data.get<int32_t>(kQueryLengths),
+            data.get<int32_t>(kKeyLengths),
+            data.get<int32_t>(kBlockTable),
+            data.outer_stride(kKey),
+            data.get<int32_t>(kInputCount + kIndices),
+            data.get(kInputCount + kValues)};
 }
 
-cpu::SimdLevel level_of(const HostCall& call) { return static_cast<cpu::SimdLevel>(call.options.simd_level); }
-
-bool check_values(const HostCall& call) {
-    IndexerProblem problem{};
-    return check_arguments(call.context, problem) &&
-           check_sequence_values(problem.sequences, integers(call, kQueryLengths), integers(call, kKeyLengths),
-                                 integers(call, kBlockTable));
+bool values_are_valid(const IndexerProblem& problem, const cpu::IndexerTensors& tensors) {
+    return check_sequence_values(kKeyNames, problem.sequences, tensors.query_lengths, tensors.key_lengths,
+                                 tensors.block_table);
 }
 
-bool plan(const HostCall& call, uint64_t* workspace_bytes) {
-    IndexerProblem problem{};
-    if (!check_arguments(call.context, problem)) return false;
-    *workspace_bytes = cpu::indexer_scratch_bytes(problem, level_of(call), call.options.threads);
-    return true;
-}
-
-void run(const HostCall& call, void* workspace) {
-    IndexerProblem problem{};
-    check_arguments(call.context, problem);
-    const AscendSimTensor* outputs = call.tensors + kInputCount;
-    const cpu::IndexerTensors tensors{call.tensors[kQuery].data,
-                                      call.tensors[kKey].data,
-                                      call.tensors[kWeights].data,
-                                      integers(call, kQueryLengths),
-                                      integers(call, kKeyLengths),
-                                      integers(call, kBlockTable),
-                                      call.tensors[kKey].outer_stride,
-                                      static_cast<int32_t*>(outputs[kIndices].data),
-                                      outputs[kValues].data};
-    cpu::run_indexer(problem, tensors, level_of(call), call.options.threads, workspace);
-}
-
-[[maybe_unused]] const bool kRegistered = [] {
-    ascendsim::OperatorSpec& spec = ascendsim::registry().operators["LightningIndexer"];
-    spec.check_values = check_values;
-    spec.plan_on_host = plan;
-    spec.run_on_host = run;
-    return true;
-}();
+[[maybe_unused]] const bool kRegistered = cpu::register_kernel<IndexerProblem, cpu::IndexerTensors>(
+    "LightningIndexer", {check_arguments, tensors_of, values_are_valid, cpu::indexer_scratch_bytes, cpu::run_indexer});
 
 }  // namespace
 }  // namespace aa::indexer

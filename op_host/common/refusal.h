@@ -1,6 +1,7 @@
 // How the checks refuse a call. CANN keeps the message for aclGetRecentErrMsg, and it becomes the Python exception.
 #pragma once
 
+#include <cmath>
 #include <sstream>
 #include <string>
 
@@ -32,6 +33,10 @@ bool refuse(const Parts&... parts) {
 
 inline bool check_range(const char* name, int64_t value, int64_t low, int64_t high) {
     return (value >= low && value <= high) || refuse(name, " is ", value, "; allowed: ", low, "..", high);
+}
+
+inline bool check_finite(const char* name, float value) {
+    return std::isfinite(value) || refuse(name, " is ", value, "; allowed: a finite fp32 number");
 }
 
 }  // namespace aa

@@ -2,13 +2,14 @@
 
 #include <strings.h>
 
-#include "refusal.h"
+#include "tensors.h"
 
 namespace aa {
 namespace {
 
 constexpr const char* kQueryLengths = "actual_seq_lengths_query";
-constexpr const char* kKeyLengths = "actual_seq_lengths_key";
+constexpr int64_t kHeadDimUnit = 16;
+constexpr int64_t kMaxHeadDim = 256;
 constexpr int64_t kPageUnit = 16;
 constexpr int64_t kMaxPageSize = 1024;
 
@@ -16,6 +17,8 @@ const char* name_of(Layout layout) {
     if (layout == Layout::kPaged) return "PA_BSND";
     return layout == Layout::kTnd ? "TND" : "BSND";
 }
+
+size_t rank_of(Layout layout) { return layout == Layout::kTnd ? 3 : 4; }
 
 bool is_named(const char* name, Layout layout) { return strcasecmp(name, name_of(layout)) == 0; }
 
@@ -29,10 +32,10 @@ bool check_lengths(const char* name, const gert::Shape* lengths, Layout layout, 
 bool check_pages(const SequenceArguments& arguments, SequenceShape& shape) {
     const gert::Shape* table = arguments.block_table;
     if (shape.key_layout != Layout::kPaged) {
-        return table == nullptr || refuse("block_table is given with layout_key ", name_of(shape.key_layout),
-                                          "; allowed: only with PA_BSND");
+        return table == nullptr || refuse("block_table is given with ", arguments.names.layout, " ",
+                                          name_of(shape.key_layout), "; allowed: only with PA_BSND");
     }
-    if (table == nullptr) return refuse("block_table is None; layout_key PA_BSND needs it");
+    if (table == nullptr) return refuse("block_table is None; ", arguments.names.layout, " PA_BSND needs it");
     if (table->GetDimNum() != 2 || table->GetDim(0) != shape.batch) {
         return refuse("block_table has shape ", *table, "; allowed: [", shape.batch,
                       ", pages], one row for each request");
@@ -51,30 +54,32 @@ bool check_pages(const SequenceArguments& arguments, SequenceShape& shape) {
 // Gives the request's length.
 bool check_length(const char* name, const int32_t* lengths, int64_t request, Layout layout, int64_t rows,
                   int64_t& length) {
-    length = rows;
-    if (lengths == nullptr) return true;
-    const bool cumulative = layout == Layout::kTnd;
-    const int64_t low = cumulative && request > 0 ? lengths[request - 1] : 0;
-    length = lengths[request] - low;
-    if (length >= 0 && lengths[request] <= rows) return true;
+    length = length_of(lengths, request, layout, rows);
+    if (lengths == nullptr || (length >= 0 && lengths[request] <= rows)) return true;
+    const int64_t low = lengths[request] - length;
     const char* reason = "";
-    if (cumulative) reason = " (TND lengths are running totals)";
+    if (layout == Layout::kTnd) reason = " (TND lengths are running totals)";
     if (layout == Layout::kPaged) reason = " (what a row of block_table addresses)";
     return refuse(name, " is ", lengths[request], " for request ", request, "; allowed: ", low, "..", rows, reason);
 }
 
 }  // namespace
 
-bool parse_layouts(const char* query_name, const char* key_name, Layout& query, Layout& key) {
+bool parse_layouts(const KeyNames& names, const char* query_name, const char* key_name, Layout& query, Layout& key) {
     query = is_named(query_name, Layout::kTnd) ? Layout::kTnd : Layout::kBsnd;
     if (!is_named(query_name, query)) return refuse("layout_query is '", query_name, "'; allowed: BSND, TND");
     key = is_named(key_name, Layout::kPaged) ? Layout::kPaged : query;
     if (is_named(key_name, key)) return true;
-    return refuse("layout_key is '", key_name, "'; allowed with layout_query ", name_of(query), ": ", name_of(query),
-                  ", PA_BSND");
+    return refuse(names.layout, " is '", key_name, "'; allowed with layout_query ", name_of(query), ": ",
+                  name_of(query), ", PA_BSND");
 }
 
-size_t rank_of(Layout layout) { return layout == Layout::kTnd ? 3 : 4; }
+gert::Shape with_known_rank(const gert::Shape& shape, Layout layout) {
+    if (!has_unknown_rank(shape)) return shape;
+    gert::Shape unknown;
+    for (size_t axis = 0; axis < rank_of(layout); ++axis) unknown.AppendDim(ge::UNKNOWN_DIM);
+    return unknown;
+}
 
 bool check_rank(const char* name, const gert::Shape& shape, Layout layout) {
     if (shape.GetDimNum() == rank_of(layout)) return true;
@@ -84,7 +89,8 @@ bool check_rank(const char* name, const gert::Shape& shape, Layout layout) {
 
 bool check_sequences(const SequenceArguments& arguments, SequenceShape& shape) {
     shape = SequenceShape();
-    if (!parse_layouts(arguments.query_layout, arguments.key_layout, shape.query_layout, shape.key_layout) ||
+    if (!parse_layouts(arguments.names, arguments.query_layout, arguments.key_layout, shape.query_layout,
+                       shape.key_layout) ||
         !check_rank("query", arguments.query, shape.query_layout) ||
         !check_rank("key", arguments.key, shape.key_layout)) {
         return false;
@@ -106,20 +112,46 @@ bool check_sequences(const SequenceArguments& arguments, SequenceShape& shape) {
         return refuse("key has ", shape.key_rows, " keys for each request; allowed: at most ", kMaxKeysPerRequest);
     }
     return check_lengths(kQueryLengths, arguments.query_lengths, shape.query_layout, shape.batch) &&
-           check_lengths(kKeyLengths, arguments.key_lengths, shape.key_layout, shape.batch) &&
+           check_lengths(arguments.names.lengths, arguments.key_lengths, shape.key_layout, shape.batch) &&
            check_pages(arguments, shape);
 }
 
-bool check_sequence_values(const SequenceShape& shape, const int32_t* query_lengths, const int32_t* key_lengths,
-                           const int32_t* block_table) {
+bool check_heads(const gert::Shape& query, const gert::Shape& key, Heads& heads) {
+    heads.width = last_dim(query);
+    if (heads.width < kHeadDimUnit || heads.width > kMaxHeadDim || heads.width % kHeadDimUnit != 0) {
+        return refuse("query has a head width of ", heads.width, "; allowed: a multiple of ", kHeadDimUnit, " up to ",
+                      kMaxHeadDim);
+    }
+    if (last_dim(key) != heads.width) {
+        return refuse("key has shape ", key, "; allowed: a head width of ", heads.width, ", as query has");
+    }
+    const int64_t query_heads = last_dim(without_last_axis(query));
+    heads.key_heads = last_dim(without_last_axis(key));
+    heads.per_group = heads.key_heads > 0 && query_heads % heads.key_heads == 0 ? query_heads / heads.key_heads : 0;
+    if (heads.per_group >= 1 && heads.per_group <= kMaxHeadsPerGroup) return true;
+    return refuse("query has ", query_heads, " heads and key has ", heads.key_heads, "; allowed: the same 1..",
+                  kMaxHeadsPerGroup, " query heads for each key head");
+}
+
+int64_t total_query_rows(const SequenceShape& shape) {
+    return shape.query_rows * (shape.query_layout == Layout::kTnd ? 1 : shape.batch);
+}
+
+int64_t length_of(const int32_t* lengths, int64_t request, Layout layout, int64_t rows) {
+    if (lengths == nullptr) return rows;
+    return int64_t{lengths[request]} - (layout == Layout::kTnd && request > 0 ? lengths[request - 1] : 0);
+}
+
+bool check_sequence_values(const KeyNames& names, const SequenceShape& shape, const int32_t* query_lengths,
+                           const int32_t* key_lengths, const int32_t* block_table) {
     for (int64_t request = 0; request < shape.batch; ++request) {
         int64_t length = 0;
         if (!check_length(kQueryLengths, query_lengths, request, shape.query_layout, shape.query_rows, length) ||
-            !check_length(kKeyLengths, key_lengths, request, shape.key_layout, shape.key_rows, length)) {
+            !check_length(names.lengths, key_lengths, request, shape.key_layout, shape.key_rows, length)) {
             return false;
         }
         if (length > kMaxKeysPerRequest) {
-            return refuse(kKeyLengths, " gives request ", request, " ", length, " keys; allowed: at most ",
+            return refuse(names.lengths, " gives request ", request, " ", length, " keys; allowed: at most ",
                           kMaxKeysPerRequest);
         }
         for (int64_t entry = 0; shape.key_layout == Layout::kPaged && entry * shape.page_size < length; ++entry) {

@@ -6,10 +6,21 @@
 
 namespace aa {
 
-constexpr int64_t kMaxHeadDim = 256;
+// The vendor's operators differ in what they call the keys' layout and lengths.
+struct KeyNames {
+    const char* layout;
+    const char* lengths;
+};
+
+struct Heads {
+    int64_t key_heads;
+    int64_t per_group;
+    int64_t width;
+};
 
 // Absent tensors are null.
 struct SequenceArguments {
+    const KeyNames& names;
     const char* query_layout;
     const char* key_layout;
     const gert::Shape& query;
@@ -19,13 +30,19 @@ struct SequenceArguments {
     const gert::Shape* block_table;
 };
 
-bool parse_layouts(const char* query_name, const char* key_name, Layout& query, Layout& key);
-size_t rank_of(Layout layout);
+bool parse_layouts(const KeyNames& names, const char* query_name, const char* key_name, Layout& query, Layout& key);
+// Graph mode sends the shape [-2] for an unknown rank, which the layout then fixes.
+gert::Shape with_known_rank(const gert::Shape& shape, Layout layout);
 bool check_rank(const char* name, const gert::Shape& shape, Layout layout);
 bool check_sequences(const SequenceArguments& arguments, SequenceShape& shape);
+bool check_heads(const gert::Shape& query, const gert::Shape& key, Heads& heads);
+int64_t total_query_rows(const SequenceShape& shape);
+
+// Of one request, from lengths that may be null.
+int64_t length_of(const int32_t* lengths, int64_t request, Layout layout, int64_t rows);
 
 // For callers that can see the values. On a card they stay on the device, and the kernel guards itself.
-bool check_sequence_values(const SequenceShape& shape, const int32_t* query_lengths, const int32_t* key_lengths,
-                           const int32_t* block_table);
+bool check_sequence_values(const KeyNames& names, const SequenceShape& shape, const int32_t* query_lengths,
+                           const int32_t* key_lengths, const int32_t* block_table);
 
 }  // namespace aa

@@ -12,7 +12,8 @@ public:
         end_ += static_cast<uint32_t>((bytes + kAlignment - 1) / kAlignment * kAlignment);
         return address;
     }
-    bool fits(uint64_t ub_bytes) const { return end_ + kReservedBytes <= ub_bytes; }
+    bool fits(uint64_t ub_bytes) const { return end_ <= ub_bytes; }
+    bool fits_beside_select(uint64_t ub_bytes) const { return end_ + kReservedBytes <= ub_bytes; }
 
 private:
     static constexpr int64_t kAlignment = 256;            // What Sort32 asks of its destination.

@@ -1,6 +1,7 @@
 // The lightning indexer's host functions.
 #pragma once
 
+#include "../common/sequences.h"
 #include "exe_graph/runtime/infer_datatype_context.h"
 #include "exe_graph/runtime/infer_shape_context.h"
 #include "exe_graph/runtime/tiling_context.h"
@@ -21,6 +22,8 @@ enum Attribute : uint8_t {
     kNextTokens,
     kReturnValues
 };
+
+constexpr KeyNames kKeyNames = {"layout_key", "actual_seq_lengths_key"};
 
 bool check_sparse_count(const gert::RuntimeAttrs& attributes);
 gert::Shape indices_shape(const gert::Shape& query, int64_t key_heads, int64_t sparse_count);

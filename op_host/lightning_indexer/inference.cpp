@@ -4,23 +4,13 @@
 
 namespace aa {
 namespace indexer {
-namespace {
-
-// The layout fixes the rank.
-gert::Shape with_known_rank(const gert::Shape& shape, Layout layout) {
-    if (shape.GetDimNum() != 1 || shape.GetDim(0) != ge::UNKNOWN_DIM_NUM) return shape;
-    gert::Shape unknown;
-    for (size_t axis = 0; axis < rank_of(layout); ++axis) unknown.AppendDim(ge::UNKNOWN_DIM);
-    return unknown;
-}
-
-}  // namespace
 
 ge::graphStatus infer_shape(gert::InferShapeContext* context) {
     const gert::RuntimeAttrs& attributes = *context->GetAttrs();
     Layout query_layout = Layout::kBsnd;
     Layout key_layout = Layout::kBsnd;
-    if (!parse_layouts(attributes.GetStr(kQueryLayout), attributes.GetStr(kKeyLayout), query_layout, key_layout)) {
+    if (!parse_layouts(kKeyNames, attributes.GetStr(kQueryLayout), attributes.GetStr(kKeyLayout), query_layout,
+                       key_layout)) {
         return ge::GRAPH_FAILED;
     }
     const gert::Shape query = with_known_rank(*context->GetInputShape(kQuery), query_layout);

@@ -1,4 +1,4 @@
-// What differs between the chips, as far as the kernels care. UB is shared out by the host's tiling.
+// What differs between the chips, as far as the kernels care.
 #pragma once
 
 #include "kernel_operator.h"
@@ -10,11 +10,13 @@ struct Ascend910b {
     static constexpr uint32_t kL0aBytes = 64 * 1024;
     static constexpr uint32_t kL0bBytes = 64 * 1024;
     static constexpr uint32_t kL0cBytes = 128 * 1024;
+    static constexpr uint32_t kUbBytes = 192 * 1024;
     static constexpr bool kL0aIsNz = false;
 };
 
 struct Ascend950 : Ascend910b {
     static constexpr uint32_t kL0cBytes = 256 * 1024;
+    static constexpr uint32_t kUbBytes = 248 * 1024;
     static constexpr bool kL0aIsNz = true;
 };
 
@@ -25,6 +27,8 @@ using Chip = Ascend910b;
 #endif
 
 constexpr int32_t kBlockBytes = 32;
+constexpr int32_t kFloatsPerBlock = kBlockBytes / sizeof(float);
+constexpr int32_t kFloatLanes = 64;  // Of one repeat.
 constexpr int32_t kFractalSide = 16;
 constexpr int32_t kVectorsPerCube = 2;
 

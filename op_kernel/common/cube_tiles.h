@@ -14,7 +14,10 @@ struct NzTile {
     int32_t rows;
     int32_t columns;
 
-    __aicore__ inline int32_t strips() const { return columns / kStripWidth; }
+    __aicore__ inline int32_t strips() const { return ceil_div(columns, kStripWidth); }
+    __aicore__ inline NzTile some_columns(int32_t first, int32_t count) const {
+        return {data[first * rows], rows, count};
+    }
 
     // Copies `count` rows, `stride` elements apart in global memory, to the rows from `first_row` on.
     __aicore__ inline void load(int32_t first_row, const GlobalTensor<T>& source, int32_t count, int64_t stride) const {
@@ -39,7 +42,8 @@ struct NzTile {
         } else {
             const AscendC::LoadData2DParams one_fractal_row(0, strips(), rows / kFractalSide, 0, 0, false, 0);
             for (int32_t row = 0; row < count; row += kFractalSide) {
-                AscendC::LoadData(l0a[row * columns], data[(first_row + row) * kStripWidth], one_fractal_row);
+                AscendC::LoadData(l0a[row * strips() * kStripWidth], data[(first_row + row) * kStripWidth],
+                                  one_fractal_row);
             }
         }
     }
@@ -51,6 +55,24 @@ struct NzTile {
         } else {
             AscendC::LoadData(l0b, data,
                               AscendC::LoadData2DParams(0, strips() * rows / kFractalSide, 1, 0, 0, false, 0));
+        }
+    }
+
+    // Makes the whole tile the right operand. It holds 8-bit data, which turns in squares of 32, and `rows` suits that.
+    __aicore__ inline void to_l0b(const LocalTensor<T>& l0b) const {
+        static_assert(sizeof(T) == 1);
+        const int32_t squares_high = rows / kStripWidth;
+        const int32_t fractals_wide = strips() * kStripWidth / kFractalSide;
+        if constexpr (Chip::kL0aIsNz) {
+            AscendC::LoadData(l0b, data,
+                              AscendC::LoadData2DParamsV2(0, 0, rows / kFractalSide, strips(), rows / kFractalSide,
+                                                          fractals_wide, true, 0));
+        } else {
+            const AscendC::LoadData2dTransposeParams one_strip(0, squares_high, 1, fractals_wide - 1, 0);
+            for (int32_t strip = 0; strip < strips(); ++strip) {
+                AscendC::LoadDataWithTranspose(l0b[strip * kStripWidth * kStripWidth], data[strip * rows * kStripWidth],
+                                               one_strip);
+            }
         }
     }
 
@@ -69,21 +91,17 @@ private:
 // `rows` is at least 16, which keeps the cube out of its one-row mode and that mode's other layout.
 template <typename Sum, typename T>
 __aicore__ inline void multiply_tiles(const LocalTensor<Sum>& l0c, const LocalTensor<T>& l0a, const LocalTensor<T>& l0b,
-                                      int32_t rows, int32_t columns, int32_t depth) {
+                                      int32_t rows, int32_t columns, int32_t depth, bool accumulate) {
     AscendC::MmadParams params;
     params.m = rows;
     params.n = columns;
     params.k = depth;
-    params.cmatrixInitVal = true;
+    params.cmatrixInitVal = !accumulate;
+    // The cube orders only larger products by itself.
+    if (accumulate && (rows / kFractalSide) * (columns / kFractalSide) < 10) {
+        AscendC::PipeBarrier<PIPE_M>();
+    }
     AscendC::Mmad(l0c, l0a, l0b, params);
-}
-
-// Writes max(0, product) row by row, `stride` elements apart.
-template <typename Sum>
-__aicore__ inline void store_relu(const GlobalTensor<Sum>& target, const LocalTensor<Sum>& l0c, int32_t rows,
-                                  int32_t columns, int32_t stride) {
-    AscendC::Fixpipe(target, l0c,
-                     AscendC::FixpipeParamsV220(columns, rows, round_up(rows, kFractalSide), stride, true));
 }
 
 }  // namespace aa

@@ -72,6 +72,11 @@ private:
     int32_t unclaimed_ = 0;  // Slots whose `kEmptied` flag nobody has waited for yet.
 };
 
+template <int32_t kDepth>
+using IntoUb = Pipeline<HardEvent::MTE2_V, HardEvent::V_MTE2, kDepth>;
+template <int32_t kDepth>
+using OutOfUb = Pipeline<HardEvent::V_MTE3, HardEvent::MTE3_V, kDepth>;
+
 // Slots of global memory that a cube core's Fixpipe fills and its two vector cores read. All three pass every slot.
 class CubeToVectorRing {
 public:

@@ -5,6 +5,10 @@
 
 namespace aa {
 
+constexpr float kInfinity = __builtin_inff();
+constexpr float kLargestFloat = 3.40282347e+38F;
+constexpr float kSmallestNormalFloat = 1.17549435e-38F;
+
 template <typename T>
 __aicore__ inline T smaller(T a, T b) {
     return a < b ? a : b;

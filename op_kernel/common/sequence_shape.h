@@ -29,5 +29,6 @@ struct Window {
 
 constexpr int64_t kUnbounded = int64_t{1} << 40;
 constexpr int64_t kMaxKeysPerRequest = int64_t{1} << 22;
+constexpr int32_t kMaxHeadsPerGroup = 64;
 
 }  // namespace aa

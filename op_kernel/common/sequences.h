@@ -2,8 +2,8 @@
 // so whatever they hold, nothing here leads outside a tensor.
 #pragma once
 
-#include "sequence_shape.h"
 #include "tensors.h"
+#include "work_shape.h"
 
 namespace aa {
 
@@ -31,22 +31,24 @@ struct Request {
 
 class RequestCursor {
 public:
-    __aicore__ inline RequestCursor(const SequenceShape& shape, GM_ADDR query_lengths, GM_ADDR key_lengths)
-        : shape_(&shape),
+    __aicore__ inline RequestCursor(const WorkShape& shape, GM_ADDR query_lengths, GM_ADDR key_lengths)
+        : work(&shape),
           query_lengths_(global_tensor<int32_t>(query_lengths)),
           key_lengths_(global_tensor<int32_t>(key_lengths)) {}
 
     // Moves to the next request, the first one at first. Returns false at the end.
     __aicore__ inline bool next() {
-        if (request.index + 1 >= shape_->batch) return false;
+        const SequenceShape& shape = work->sequences;
+        if (request.index + 1 >= shape.batch) return false;
         ++request.index;
-        queries_ = rows(queries_, shape_->query_layout, shape_->query_rows, shape_->has_query_lengths, query_lengths_);
-        keys_ = rows(keys_, shape_->key_layout, shape_->key_rows, shape_->has_key_lengths, key_lengths_);
+        queries_ = rows(queries_, shape.query_layout, shape.query_rows, shape.has_query_lengths, query_lengths_);
+        keys_ = rows(keys_, shape.key_layout, shape.key_rows, shape.has_key_lengths, key_lengths_);
         request = {request.index, queries_.begin, keys_.begin, queries_.end - queries_.begin,
-                   smaller(keys_.end - keys_.begin, kMaxKeysPerRequest)};
+                   smaller(keys_.end - keys_.begin, work->max_keys)};
         return true;
     }
 
+    const WorkShape* work;
     Request request = {-1, 0, 0, 0, 0};
 
 private:
@@ -58,7 +60,6 @@ private:
         return {begin, begin + clamped<int64_t>(given, 0, capacity)};
     }
 
-    const SequenceShape* shape_;
     GlobalTensor<int32_t> query_lengths_;
     GlobalTensor<int32_t> key_lengths_;
     Span queries_ = {0, 0};
@@ -67,8 +68,15 @@ private:
 
 // Keys that lie one after another in memory.
 struct KeyRun {
-    int64_t first_row;  // Negative if the page table names a page that does not exist.
+    bool present;  // If not, the run lies on page 0, so that reading it is harmless where that page exists.
+    int64_t page;
+    int64_t row;
+    int64_t position;
     int32_t count;
+
+    __aicore__ inline int64_t offset(int64_t page_stride, int64_t row_stride) const {
+        return page * page_stride + row * row_stride;
+    }
 };
 
 class KeyLocator {
@@ -77,11 +85,11 @@ public:
         : shape_(&shape), block_table_(global_tensor<int32_t>(block_table)) {}
 
     __aicore__ inline KeyRun run_at(const Request& request, int64_t position, int32_t at_most) const {
-        if (shape_->key_layout != Layout::kPaged) return {request.first_key + position, at_most};
+        if (shape_->key_layout != Layout::kPaged) return {true, 0, request.first_key + position, position, at_most};
         const int64_t offset = position % shape_->page_size;
         const int64_t page = block_table_.GetValue(request.index * shape_->table_width + position / shape_->page_size);
         const bool exists = page >= 0 && page < shape_->page_count;
-        return {exists ? page * shape_->page_size + offset : -1,
+        return {exists, exists ? page : 0, offset, position,
                 static_cast<int32_t>(smaller<int64_t>(at_most, shape_->page_size - offset))};
     }
 

@@ -6,8 +6,8 @@
 
 namespace aa {
 
-constexpr float kHiddenScore = -__builtin_inff();
-constexpr float kLowestScore = -3.40282347e+38F;
+constexpr float kHiddenScore = -kInfinity;
+constexpr float kLowestScore = -kLargestFloat;
 
 // Gives scores a plain order above kHiddenScore: -0 becomes +0, and NaN and -inf become the lowest finite value.
 __aicore__ inline void normalise_scores(const LocalTensor<float>& scores, int32_t count,

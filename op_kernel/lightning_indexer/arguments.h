@@ -1,7 +1,7 @@
 // The kernel's arguments, and where things lie in them.
 #pragma once
 
-#include "../common/sequences.h"
+#include "../common/schedule.h"
 #include "lightning_indexer_tiling.h"
 
 namespace aa::indexer {
@@ -18,7 +18,7 @@ struct Arguments {
     GM_ADDR workspace;
     const LightningIndexerTiling& tiling;
 
-    __aicore__ inline RequestCursor requests() const { return {tiling.sequences, query_lengths, key_lengths}; }
+    __aicore__ inline RequestCursor requests() const { return {tiling.work, query_lengths, key_lengths}; }
 
     // Products of one step: [rows x heads][kKeyTile].
     __aicore__ inline GlobalTensor<float> ring_slot(int64_t worker, int32_t slot) const {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../common/pipeline.h"
-#include "schedule.h"
+#include "arguments.h"
 
 namespace aa::indexer {
 
@@ -13,7 +13,8 @@ public:
         : arguments_(arguments),
           tiling_(arguments.tiling),
           chunks_(ub_tensor<float>(tiling_.scoring.chunks, kChunkBuffers * kChunkFloats)),
-          weights_(ub_tensor<float>(tiling_.scoring.weights, tiling_.block_rows * kMaxHeadsPerGroup * kPerBlock)) {}
+          weights_(ub_tensor<float>(tiling_.scoring.weights,
+                                    tiling_.work.block_rows * kMaxHeadsPerGroup * kFloatsPerBlock)) {}
 
     // Leaves each weight spread over a block.
     __aicore__ inline void load_weights(const Block& block) {
@@ -24,7 +25,7 @@ public:
         order_pipes<HardEvent::V_MTE2>();
         for (int32_t row = 0; row < block.rows; ++row) {
             const GlobalTensor<Weight> source =
-                global_tensor<Weight>(arguments_.weights)[block.group(row, tiling_.key_heads) * heads];
+                global_tensor<Weight>(arguments_.weights)[block.group(row, tiling_.work.key_heads) * heads];
             AscendC::DataCopyPad(raw[row * kMaxHeadsPerGroup], source, one_row,
                                  AscendC::DataCopyPadExtParams<Weight>());
         }
@@ -35,7 +36,7 @@ public:
             AscendC::Cast(floats, raw, AscendC::RoundMode::CAST_NONE, count);
             vector_barrier();
         }
-        AscendC::Brcb(weights_, floats, count / kPerBlock, AscendC::BrcbRepeatParams(1, 8));
+        AscendC::Brcb(weights_, floats, count / kFloatsPerBlock, AscendC::BrcbRepeatParams(1, 8));
     }
 
     // `width` is a multiple of 64.
@@ -50,18 +51,18 @@ public:
     // Leaves the row's scores at the start of `sums`, which holds a chunk. Rows go in order.
     __aicore__ inline void sum_row(int32_t row, const LocalTensor<float>& sums) {
         // A repeat takes one block of keys from each of eight heads, so one instruction covers a chunk.
-        constexpr uint8_t kPitchBlocks = kChunkPitch / kPerBlock;
+        constexpr uint8_t kPitchBlocks = kChunkPitch / kFloatsPerBlock;
         const AscendC::BinaryRepeatParams across_heads(kPitchBlocks, kPitchBlocks, 1, 1, 1, 0);
         const int32_t heads = tiling_.heads_per_group;
         for (int32_t head = 0; head < heads; head += kChunkHeads) {
             const LocalTensor<float> chunk = chunks_[fetches_.begin_use() * kChunkFloats];
-            const LocalTensor<float> weights = weights_[(row * kMaxHeadsPerGroup + head) * kPerBlock];
-            const uint64_t lanes = static_cast<uint64_t>(smaller(kChunkHeads, heads - head)) * kPerBlock;
+            const LocalTensor<float> weights = weights_[(row * kMaxHeadsPerGroup + head) * kFloatsPerBlock];
+            const uint64_t lanes = static_cast<uint64_t>(smaller(kChunkHeads, heads - head)) * kFloatsPerBlock;
             vector_barrier();
             if (head == 0) {
-                AscendC::Mul(sums, chunk, weights, lanes, width_ / kPerBlock, across_heads);
+                AscendC::Mul(sums, chunk, weights, lanes, width_ / kFloatsPerBlock, across_heads);
             } else {
-                AscendC::MulAddDst(sums, chunk, weights, lanes, width_ / kPerBlock, across_heads);
+                AscendC::MulAddDst(sums, chunk, weights, lanes, width_ / kFloatsPerBlock, across_heads);
             }
             fetches_.end_use();
             fetch_next_chunk();
@@ -75,14 +76,12 @@ public:
     __aicore__ inline void finish() { fetches_.drain(); }
 
 private:
-    static constexpr int32_t kPerBlock = kBlockBytes / sizeof(float);
-
     __aicore__ inline void fetch_next_chunk() {
         if (next_row_ == rows_) return;
         const int32_t heads = tiling_.heads_per_group;
         const int32_t count = smaller(kChunkHeads, heads - next_head_);
-        const AscendC::DataCopyParams params(count, width_ / kPerBlock, (kKeyTile - width_) / kPerBlock,
-                                             (kChunkPitch - width_) / kPerBlock);
+        const AscendC::DataCopyParams params(count, width_ / kFloatsPerBlock, (kKeyTile - width_) / kFloatsPerBlock,
+                                             (kChunkPitch - width_) / kFloatsPerBlock);
         const LocalTensor<float> chunk = chunks_[fetches_.begin_fill() * kChunkFloats];
         AscendC::DataCopy(chunk, products_[(next_row_ * heads + next_head_) * kKeyTile], params);
         fetches_.end_fill();
@@ -94,7 +93,7 @@ private:
     const LightningIndexerTiling& tiling_;
     LocalTensor<float> chunks_;
     LocalTensor<float> weights_;
-    Pipeline<HardEvent::MTE2_V, HardEvent::V_MTE2, kChunkBuffers> fetches_{0};
+    IntoUb<kChunkBuffers> fetches_{0};
     GlobalTensor<float> products_;
     int32_t rows_ = 0;
     int32_t width_ = 0;

@@ -1,16 +1,14 @@
 // What the host decides for the lightning indexer. It depends on shapes only, never on lengths.
 #pragma once
 
-#include "../common/sequence_shape.h"
+#include "../common/work_shape.h"
 
 namespace aa {
 namespace indexer {
 
-constexpr int32_t kMaxHeadsPerGroup = 64;
 constexpr int32_t kMaxSparseCount = 8192;
 constexpr int32_t kMaxBlockRows = 4;
 constexpr int32_t kQueryBlockBytes = 64 * 1024;
-constexpr int32_t kKeyTile = 512;
 constexpr int32_t kPendingCapacity = 2 * kKeyTile;
 
 // Products reach UB eight heads at a time. One more block in each row puts the eight in different bank groups.
@@ -52,16 +50,12 @@ struct MergingMemory {
 }  // namespace aa
 
 struct LightningIndexerTiling {
-    aa::SequenceShape sequences;
-    aa::Window window;
-    int64_t key_heads;
-    int64_t total_rows;
+    aa::WorkShape work;
     int32_t heads_per_group;
     int32_t head_dim;
     int32_t sparse_count;
     int32_t list_floats;  // Room for sparse_count pairs, in whole sort groups.
     int32_t return_values;
-    int32_t block_rows;
     int32_t ring_depth;
     int32_t slot_floats;       // One vector core's products of one step.
     uint64_t partials_offset;  // Bytes into the workspace; the ring comes first.

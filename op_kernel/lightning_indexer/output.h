@@ -24,14 +24,7 @@ public:
     __aicore__ inline void write_padding(int64_t worker, const LocalTensor<float>& spare) const {
         const PairList none{spare, 0};
         stage(none);
-        int64_t padding_from = 0;
-        for (RequestCursor cursor = arguments_.requests(); cursor.next();) {
-            const Request& request = cursor.request;
-            copy_out_share(worker, {padding_from, request.first_query + request.rows_without_keys(tiling_.window)},
-                           none);
-            padding_from = request.first_query + request.query_length;
-        }
-        copy_out_share(worker, {padding_from, tiling_.total_rows}, none);
+        for (PaddingCursor padding(arguments_.requests(), worker); padding.next();) copy_out(padding.group, none);
         order_pipes<HardEvent::MTE3_V>();
     }
 
@@ -70,13 +63,6 @@ private:
         if (tiling_.return_values == 0) return;
         AscendC::DataCopyPad(global_tensor<T>(arguments_.values)[group * k], staged.data.ReinterpretCast<T>(),
                              AscendC::DataCopyExtParams(1, k * sizeof(T), 0, 0, 0));
-    }
-
-    __aicore__ inline void copy_out_share(int64_t worker, Span rows, const PairList& staged) const {
-        const int64_t workers = AscendC::GetBlockNum() * kVectorsPerCube;
-        const int64_t begin = rows.begin * tiling_.key_heads;
-        const int64_t first_own = begin + (worker + workers - begin % workers) % workers;
-        for (int64_t group = first_own; group < rows.end * tiling_.key_heads; group += workers) copy_out(group, staged);
     }
 
     const Arguments& arguments_;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "output.h"
-#include "schedule.h"
 
 namespace aa::indexer {
 
@@ -10,13 +9,11 @@ template <typename T>
 class Pieces {
 public:
     __aicore__ inline Pieces(const Arguments& arguments, const Shares& shares, int64_t worker)
-        : arguments_(arguments), tiling_(arguments.tiling), shares_(shares), worker_(worker) {}
+        : arguments_(arguments), tiling_(arguments.tiling), tree_(shares, worker) {}
 
     __aicore__ inline void save(const Block& block, int32_t row, const PairList& list, uint32_t header_address) {
-        const int64_t piece = own_piece(block);
-        blocks_[piece == 0 ? 1 : 0] = block;
         const LocalTensor<int32_t> header = ub_tensor<int32_t>(header_address, kHeaderFloats);
-        const GlobalTensor<float> target = saved(block, piece, row);
+        const GlobalTensor<float> target = saved(tree_.keep(block), row);
         AscendC::Duplicate(header, list.length, kHeaderFloats);
         order_pipes<HardEvent::V_MTE3>();
         AscendC::DataCopy(target, header.ReinterpretCast<float>(), kHeaderFloats);
@@ -26,26 +23,20 @@ public:
 
     // Every worker takes part, with or without pieces.
     __aicore__ inline void merge_all() {
-        for (int64_t distance = 1; distance < shares_.max_pieces; distance *= 2) {
+        for (int64_t distance = 1; tree_.has_level(distance); distance *= 2) {
             meet_vector_cores();
-            for (const Block& block : blocks_) {
-                const int64_t piece = own_piece(block);
-                if (block.rows == 0 || piece % (2 * distance) != 0 || piece + distance >= shares_.pieces(block))
-                    continue;
+            for (const Block& block : tree_.blocks) {
+                if (!tree_.takes_in(block, distance)) continue;
                 for (int32_t row = 0; row < block.rows; ++row) merge_row(block, row, distance);
             }
         }
     }
 
 private:
-    __aicore__ inline int64_t own_piece(const Block& block) const { return worker_ - shares_.first_worker(block); }
-
-    // A worker has at most two pieces: one that continues a block, and one that opens a block.
-    __aicore__ inline GlobalTensor<float> saved(const Block& block, int64_t piece, int32_t row) const {
-        const int64_t slot = (shares_.first_worker(block) + piece) * 2 + (piece == 0 ? 1 : 0);
+    __aicore__ inline GlobalTensor<float> saved(int64_t slot, int32_t row) const {
         return global_tensor<float>(
             arguments_.workspace +
-            tiling_.partials_offset)[(slot * tiling_.block_rows + row) * (kHeaderFloats + tiling_.list_floats)];
+            tiling_.partials_offset)[(slot * tiling_.work.block_rows + row) * (kHeaderFloats + tiling_.list_floats)];
     }
 
     // The other piece holds later positions, so it loses ties.
@@ -55,8 +46,8 @@ private:
         const LocalTensor<float> incoming = ub_tensor<float>(memory.incoming, kMergePiece * kFloatsPerPair);
         const LocalTensor<float> scratch =
             ub_tensor<float>(memory.scratch, tiling_.list_floats + kMergePiece * kFloatsPerPair);
-        const GlobalTensor<float> own = saved(block, own_piece(block), row);
-        const GlobalTensor<float> other = saved(block, own_piece(block) + distance, row);
+        const GlobalTensor<float> own = saved(tree_.own_slot(block), row);
+        const GlobalTensor<float> other = saved(tree_.other_slot(distance), row);
 
         order_pipes<HardEvent::S_MTE2>();
         AscendC::DataCopy(headers, own, kHeaderFloats);
@@ -75,8 +66,8 @@ private:
             order_pipes<HardEvent::MTE2_V>();
             if (part.length > 0) merge_into(best, part, tiling_.sparse_count, scratch);
         }
-        if (2 * distance >= shares_.pieces(block)) {
-            OutputWriter<T>(arguments_, scratch).write(block.group(row, tiling_.key_heads), best);
+        if (tree_.completes(block, distance)) {
+            OutputWriter<T>(arguments_, scratch).write(block.group(row, tiling_.work.key_heads), best);
         } else {
             save(block, row, best, memory.header);
         }
@@ -84,9 +75,7 @@ private:
 
     const Arguments& arguments_;
     const LightningIndexerTiling& tiling_;
-    Shares shares_;
-    int64_t worker_;
-    Block blocks_[2] = {};
+    MergeTree tree_;
 };
 
 }  // namespace aa::indexer

@@ -14,17 +14,17 @@ public:
         : arguments_(arguments),
           tiling_(arguments.tiling),
           worker_(AscendC::GetBlockIdx()),
-          shares_(share_out(arguments)),
+          shares_(share_out(arguments.requests())),
           scratch_(ub_tensor<float>(tiling_.scoring.scratch, static_cast<int32_t>(tiling_.scoring.scratch_floats))),
           offsets_(ub_tensor<int32_t>(tiling_.scoring.offsets, kKeyTile)),
           positions_(ub_tensor<int32_t>(tiling_.scoring.positions, kKeyTile)),
           mask_(ub_tensor<uint8_t>(tiling_.scoring.mask, kKeyTile / 8)),
-          locator_(tiling_.sequences, arguments.block_table),
+          locator_(tiling_.work.sequences, arguments.block_table),
           head_sum_(arguments),
           output_(arguments, scratch_),
           pieces_(arguments, shares_, worker_) {
         constexpr int32_t kPendingFloats = kPendingCapacity * kFloatsPerPair;
-        for (int32_t row = 0; row < tiling_.block_rows; ++row) {
+        for (int32_t row = 0; row < tiling_.work.block_rows; ++row) {
             top_k_[row].place(
                 ub_tensor<float>(tiling_.scoring.best + sizeof(float) * row * tiling_.list_floats, tiling_.list_floats),
                 ub_tensor<float>(tiling_.scoring.pending + sizeof(float) * row * kPendingFloats, kPendingFloats),
@@ -36,7 +36,8 @@ public:
         count_up(offsets_, kKeyTile);
         output_.write_padding(worker_, top_k_[0].best.data);
         CubeToVectorRing ring(tiling_.ring_depth);
-        for (Rounds rounds(arguments_, shares_, worker_ / kVectorsPerCube); rounds.active(); rounds.advance()) {
+        for (Rounds rounds(arguments_.requests(), shares_, worker_ / kVectorsPerCube); rounds.active();
+             rounds.advance()) {
             const Lane& lane = rounds.lanes[worker_ % kVectorsPerCube];
             if (lane.active() && lane.starts_piece()) start_piece(lane.block());
             const int32_t slot = ring.begin_use();
@@ -49,15 +50,13 @@ public:
     }
 
 private:
-    static constexpr int32_t kLanes = 64;
-
     __aicore__ inline void start_piece(const Block& block) {
         head_sum_.load_weights(block);
         for (int32_t row = 0; row < block.rows; ++row) top_k_[row].reset();
     }
 
     __aicore__ inline void select_from_step(const Lane& lane, const GlobalTensor<float>& products) {
-        const int32_t width = round_up(lane.key_count(), kLanes);
+        const int32_t width = round_up(lane.key_count(), kFloatLanes);
         head_sum_.begin_step(products, lane.block().rows, width);
         AscendC::Adds(positions_, offsets_, static_cast<int32_t>(lane.first_key()), width);
         for (int32_t row = 0; row < lane.block().rows; ++row) {
@@ -76,14 +75,14 @@ private:
 
     __aicore__ inline void hide_unseen(const Lane& lane, int32_t row, int32_t width) const {
         const Block& block = lane.block();
-        const Span visible = block.request.visible_keys(block.first_row + row, tiling_.window);
+        const Span visible = block.request.visible_keys(block.first_row + row, tiling_.work.window);
         const auto begin = static_cast<int32_t>(clamped<int64_t>(visible.begin - lane.first_key(), 0, width));
         const auto end = static_cast<int32_t>(clamped<int64_t>(visible.end - lane.first_key(), 0, width));
         hide(0, begin);
         hide(end, width);
         for (int32_t at = begin; at < end;) {
             const KeyRun run = locator_.run_at(block.request, lane.first_key() + at, end - at);
-            if (run.first_row < 0) hide(at, at + run.count);
+            if (!run.present) hide(at, at + run.count);
             at += run.count;
         }
     }
@@ -98,7 +97,7 @@ private:
         for (int32_t row = 0; row < block.rows; ++row) {
             top_k_[row].settle(scratch_);
             if (shares_.pieces(block) == 1) {
-                output_.write(block.group(row, tiling_.key_heads), top_k_[row].best);
+                output_.write(block.group(row, tiling_.work.key_heads), top_k_[row].best);
             } else {
                 pieces_.save(block, row, top_k_[row].best, tiling_.scoring.header);
             }

@@ -44,9 +44,11 @@ Argument to_argument(const AscendSimTensor& tensor, const ParameterSpec& paramet
     return argument;
 }
 
-int64_t bytes_of(const AscendSimTensor& tensor) {
+int64_t bytes_of(const AscendSimTensor& tensor, const ParameterSpec& parameter) {
     const int64_t element = ge::GetSizeByDataType(static_cast<ge::DataType>(tensor.dtype));
-    return std::accumulate(tensor.shape, tensor.shape + tensor.rank, element, std::multiplies<>());
+    const int64_t dense = std::accumulate(tensor.shape, tensor.shape + tensor.rank, element, std::multiplies<>());
+    if (dense == 0 || tensor.rank == 0 || !parameter.ignore_contiguous) return dense;
+    return (tensor.shape[0] - 1) * tensor.outer_stride * element + dense / tensor.shape[0];
 }
 
 const KernelBinary& load_kernel(const char* path) {
@@ -250,7 +252,7 @@ std::vector<Region> Executor::regions() const {
     std::vector<Region> found;
     for (size_t i = 0; i < tensor_count(); ++i) {
         if (tensors_[i].rank < 0) continue;
-        const Region region{parameter(i).name, tensors_[i].data, bytes_of(tensors_[i]),
+        const Region region{parameter(i).name, tensors_[i].data, bytes_of(tensors_[i], parameter(i)),
                             i < inputs ? Region::Role::kInput : Region::Role::kOutput};
         if (region.bytes == 0) continue;
         const auto same =

@@ -21,7 +21,7 @@ struct AscendSimTensor {
     int32_t dtype;  // A ge::DataType.
     int32_t rank;   // -1 for an absent input, and for an output that is to be inferred.
     int64_t shape[8];
-    int64_t outer_stride;  // In elements. Only host kernels take anything but a contiguous tensor.
+    int64_t outer_stride;  // In elements. For a host kernel, or an IgnoreContiguous input.
 };
 
 struct AscendSimAttribute {

@@ -1,0 +1,25 @@
+#include "../op_host/w8a8_linear/host.h"
+#include "definition.h"
+
+namespace ops {
+
+class W8a8Linear : public OpDef {
+public:
+    explicit W8a8Linear(const char* name) : OpDef(name) {
+        aa::always(Input("x"), ge::DT_INT8, REQUIRED).AutoContiguous();
+        aa::always(Input("weight"), ge::DT_INT8, REQUIRED).AutoContiguous();
+        aa::cross_columns(Input("bias").AutoContiguous(), {ge::DT_INT8, ge::DT_FLOAT}, Output("y"));
+        aa::always(Input("alphas"), ge::DT_FLOAT, OPTIONAL).AutoContiguous();
+
+        Attr("alpha").AttrType(OPTIONAL).Float(1.0F);
+        Attr("beta").AttrType(OPTIONAL).Float(1.0F);
+        Attr("out_dtype").AttrType(OPTIONAL).Int(ge::DT_INT8);
+
+        SetInferShape(aa::linear::infer_shape).SetInferDataType(aa::linear::infer_dtype);
+        aa::add_chips(AICore().SetTiling(aa::linear::tile));
+    }
+};
+
+OP_ADD(W8a8Linear);
+
+}  // namespace ops

@@ -1,0 +1,60 @@
+// The host functions of Int8FlashAttention.
+#pragma once
+
+#include "../../op_kernel/int8_flash_attention/attention_problem.h"
+#include "../common/sequences.h"
+#include "exe_graph/runtime/infer_datatype_context.h"
+#include "exe_graph/runtime/infer_shape_context.h"
+#include "exe_graph/runtime/tiling_context.h"
+
+namespace aa {
+namespace attention {
+
+// In the order of the OpDef.
+enum Input : uint8_t {
+    kQuery,
+    kKey,
+    kValue,
+    kQueryScale,
+    kKeyScale,
+    kValueScale,
+    kMask,
+    kQueryLengths,
+    kKeyLengths,
+    kBlockTable,
+    kSparseIndices,
+    kInputCount
+};
+enum Output : uint8_t { kOut, kLse };
+enum Attribute : uint8_t {
+    kSoftmaxScale,
+    kUniformQueryScale,
+    kUniformKeyScale,
+    kUniformValueScale,
+    kCausal,
+    kQueryLayout,
+    kKeyLayout,
+    kProbs,
+    kOutDtype,
+    kOutputScale,
+    kReturnLse,
+    kKeyPageStride,
+    kValuePageStride,
+    kKeyScalePageStride,
+    kValueScalePageStride
+};
+
+constexpr KeyNames kKeyNames = {"layout_kv", "actual_seq_lengths_kv"};
+
+// For callers that can see the values.
+bool check_values(const AttentionProblem& problem, const int32_t* query_lengths, const int32_t* key_lengths,
+                  const int32_t* block_table, const int32_t* sparse_indices);
+
+bool check_arguments(const gert::TilingContext& context, AttentionProblem& problem);
+
+ge::graphStatus infer_shape(gert::InferShapeContext* context);
+ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);
+ge::graphStatus tile(gert::TilingContext* context);
+
+}  // namespace attention
+}  // namespace aa

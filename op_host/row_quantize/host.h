@@ -1,0 +1,23 @@
+// The host functions of RowQuantize.
+#pragma once
+
+#include "exe_graph/runtime/infer_datatype_context.h"
+#include "exe_graph/runtime/infer_shape_context.h"
+#include "exe_graph/runtime/tiling_context.h"
+#include "problem.h"
+
+namespace aa {
+namespace quantize {
+
+// In the order of the OpDef.
+enum Input : uint8_t { kX, kInputCount };
+enum Output : uint8_t { kY, kScale };
+
+bool check_arguments(const gert::TilingContext& context, QuantizeProblem& problem);
+
+ge::graphStatus infer_shape(gert::InferShapeContext* context);
+ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);
+ge::graphStatus tile(gert::TilingContext* context);
+
+}  // namespace quantize
+}  // namespace aa

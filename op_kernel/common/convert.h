@@ -1,0 +1,90 @@
+// Moves and converts elements whose type is chosen at run time.
+#pragma once
+
+#include "element.h"
+#include "tensors.h"
+
+namespace aa {
+
+using Bytes = LocalTensor<uint8_t>;
+
+__aicore__ inline int32_t size_of(Element element) {
+    if (element == Element::kFloat) return sizeof(float);
+    return element == Element::kHalf || element == Element::kBf16 ? sizeof(half) : 1;
+}
+
+// Rows of elements. In UB each starts on a block.
+struct RowCopy {
+    int32_t element_bytes;
+    int32_t rows;
+    int32_t columns;
+    int64_t global_stride;
+    int32_t ub_pitch_bytes;
+
+    __aicore__ inline void load(const Bytes& target, GM_ADDR tensor, int64_t first) const {
+        for (int32_t row = 0; row < rows; row += rows_at_once()) {
+            const AscendC::DataCopyExtParams params(rows_at_once(), row_bytes(), global_gap(), ub_gap(), 0);
+            AscendC::DataCopyPad(target[row * ub_pitch_bytes], at(tensor, first, row), params,
+                                 AscendC::DataCopyPadExtParams<uint8_t>());
+        }
+    }
+    __aicore__ inline void store(GM_ADDR tensor, int64_t first, const Bytes& source) const {
+        for (int32_t row = 0; row < rows; row += rows_at_once()) {
+            const AscendC::DataCopyExtParams params(rows_at_once(), row_bytes(), ub_gap(), global_gap(), 0);
+            AscendC::DataCopyPad(at(tensor, first, row), source[row * ub_pitch_bytes], params);
+        }
+    }
+
+private:
+    __aicore__ inline uint32_t row_bytes() const { return columns * element_bytes; }
+    __aicore__ inline uint32_t ub_gap() const { return (ub_pitch_bytes - row_bytes()) / kBlockBytes; }
+    __aicore__ inline int64_t gap_bytes() const { return (global_stride - columns) * element_bytes; }
+    // The instruction's gap is unsigned and has 32 bits.
+    __aicore__ inline bool gap_fits() const { return gap_bytes() >= 0 && gap_bytes() <= UINT32_MAX; }
+    __aicore__ inline int32_t rows_at_once() const { return gap_fits() ? rows : 1; }
+    __aicore__ inline uint32_t global_gap() const { return gap_fits() ? gap_bytes() : 0; }
+    __aicore__ inline GlobalTensor<uint8_t> at(GM_ADDR tensor, int64_t first, int32_t row) const {
+        return global_tensor<uint8_t>(tensor)[(first + row * global_stride) * element_bytes];
+    }
+};
+
+// 8-bit types pass through `halves`.
+__aicore__ inline void to_float(const LocalTensor<float>& target, const Bytes& source, Element element, int32_t count,
+                                const LocalTensor<half>& halves) {
+    constexpr AscendC::RoundMode kExact = AscendC::RoundMode::CAST_NONE;
+    vector_barrier();
+    if (element == Element::kFloat) {
+        AscendC::Muls(target, source.ReinterpretCast<float>(), 1.0F, count);
+    } else if (element == Element::kBf16) {
+        AscendC::Cast(target, source.ReinterpretCast<bfloat16_t>(), kExact, count);
+    } else if (element == Element::kHalf) {
+        AscendC::Cast(target, source.ReinterpretCast<half>(), kExact, count);
+    } else {
+        AscendC::Cast(halves, source.ReinterpretCast<int8_t>(), kExact, count);
+        vector_barrier();
+        AscendC::Cast(target, halves, kExact, count);
+    }
+}
+
+// Floats round to nearest even; int8 rounds as asked, and saturates. The 910B has no cast from float to int8, so that
+// goes back and forth between the two tensors: it spoils `source`, and `target` must hold two bytes an element.
+__aicore__ inline void from_float(const Bytes& target, const LocalTensor<float>& source, Element element, int32_t count,
+                                  AscendC::RoundMode int8_rounding = AscendC::RoundMode::CAST_ROUND) {
+    constexpr AscendC::RoundMode kNearestEven = AscendC::RoundMode::CAST_RINT;
+    vector_barrier();
+    if (element == Element::kFloat) {
+        AscendC::Muls(target.ReinterpretCast<float>(), source, 1.0F, count);
+    } else if (element == Element::kBf16) {
+        AscendC::Cast(target.ReinterpretCast<bfloat16_t>(), source, kNearestEven, count);
+    } else if (element == Element::kHalf) {
+        AscendC::Cast(target.ReinterpretCast<half>(), source, kNearestEven, count);
+    } else {
+        AscendC::Cast(target.ReinterpretCast<int16_t>(), source, int8_rounding, count);
+        vector_barrier();
+        AscendC::Cast(source.ReinterpretCast<half>(), target.ReinterpretCast<int16_t>(), kNearestEven, count);
+        vector_barrier();
+        AscendC::Cast(target.ReinterpretCast<int8_t>(), source.ReinterpretCast<half>(), kNearestEven, count);
+    }
+}
+
+}  // namespace aa

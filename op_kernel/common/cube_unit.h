@@ -1,0 +1,108 @@
+// A cube core's pipeline. Right operands stream from global memory through L1; the caller keeps the left ones in L1.
+#pragma once
+
+#include "cube_tiles.h"
+
+namespace aa {
+
+template <int32_t kDepth>
+using IntoL1 = Pipeline<HardEvent::MTE2_MTE1, HardEvent::MTE1_MTE2, kDepth>;
+
+template <typename T, typename Sum>
+class CubeUnit {
+    using Position = AscendC::TPosition;
+
+    static constexpr uint32_t kOperandBytes = 32 * 1024;
+    static constexpr uint32_t kProductBytes = 64 * 1024;
+    static constexpr uint32_t kHeldBytes = 64 * 1024;
+    static constexpr int32_t kStreamBuffers = 4;
+    static constexpr int32_t kL0Buffers = 2;
+
+    static constexpr uint32_t kStreamInL1 = 0;
+    static constexpr uint32_t kHeldInL1 = kStreamInL1 + kStreamBuffers * kOperandBytes;
+    static_assert(kHeldInL1 + 2 * kHeldBytes <= Chip::kL1Bytes);
+    static_assert(kL0Buffers * kOperandBytes <= Chip::kL0aBytes);
+    static_assert(kL0Buffers * kOperandBytes <= Chip::kL0bBytes);
+    static_assert(kL0Buffers * kProductBytes <= Chip::kL0cBytes);
+
+public:
+    // The caller's pipelines into L1 take this event id and the next.
+    static constexpr int32_t kHeldEventId = kStreamBuffers;
+
+    // One of two buffers for left operands.
+    __aicore__ inline static NzTile<T> held_tile(int32_t slot, int32_t rows, int32_t columns) {
+        return {buffer<T>(Position::A1, kHeldInL1, kHeldBytes, slot), round_up(rows, kFractalSide), columns};
+    }
+
+    // A tile for the caller to load, and then to hand to one of the two functions below.
+    __aicore__ inline NzTile<T> begin_right(int32_t rows, int32_t columns) {
+        return {buffer<T>(Position::B1, kStreamInL1, kOperandBytes, stream_.begin_fill()), rows, columns};
+    }
+
+    // The tile's rows become the columns of the product, or with kRowsAreDepth what it sums over.
+    template <bool kRowsAreDepth = false>
+    __aicore__ inline void use_as_right(const NzTile<T>& tile) {
+        stream_.end_fill();
+        stream_.begin_use();
+        right_operand_ = buffer<T>(Position::B2, 0, kOperandBytes, right_.begin_fill());
+        if constexpr (kRowsAreDepth) {
+            tile.to_l0b(right_operand_);
+        } else {
+            tile.to_l0b_transposed(right_operand_);
+        }
+        stream_.end_use();
+        right_.end_fill();
+        right_.begin_use();
+    }
+    __aicore__ inline void end_right() {
+        // The next tile but one may now overwrite it.
+        right_.end_use();
+    }
+
+    // Multiplies `rows` rows of `left`, from `first_row` on and over all its columns, by the right operand.
+    __aicore__ inline void multiply(const NzTile<T>& left, int32_t first_row, int32_t rows, int32_t columns,
+                                    bool accumulate) {
+        const int32_t padded_rows = round_up(rows, kFractalSide);
+        const LocalTensor<T> left_operand = buffer<T>(Position::A2, 0, kOperandBytes, left_.begin_fill());
+        left.to_l0a(left_operand, first_row, padded_rows);
+        left_.end_fill();
+        left_.begin_use();
+        if (!accumulate) product_ = buffer<Sum>(Position::CO1, 0, kProductBytes, products_.begin_fill());
+        multiply_tiles(product_, left_operand, right_operand_, padded_rows, columns, left.columns, accumulate);
+        left_.end_use();
+    }
+
+    // Writes the product row by row, `stride` elements apart.
+    __aicore__ inline void store(const GlobalTensor<Sum>& target, int32_t rows, int32_t columns, int32_t stride,
+                                 bool relu) {
+        products_.end_fill();
+        products_.begin_use();
+        AscendC::Fixpipe(target, product_,
+                         AscendC::FixpipeParamsV220(columns, rows, round_up(rows, kFractalSide), stride, relu));
+        products_.end_use();
+    }
+
+    __aicore__ inline void finish() {
+        stream_.drain();
+        left_.drain();
+        right_.drain();
+        products_.drain();
+    }
+
+private:
+    using IntoL0 = Pipeline<HardEvent::MTE1_M, HardEvent::M_MTE1, kL0Buffers>;
+
+    template <typename Item>
+    __aicore__ inline static LocalTensor<Item> buffer(Position position, uint32_t first, uint32_t bytes, int32_t slot) {
+        return LocalTensor<Item>(position, first + slot * bytes, bytes / sizeof(Item));
+    }
+
+    IntoL1<kStreamBuffers> stream_{0};
+    IntoL0 left_{0};
+    IntoL0 right_{kL0Buffers};
+    Pipeline<HardEvent::M_FIX, HardEvent::FIX_M, kL0Buffers> products_{0};
+    LocalTensor<T> right_operand_;
+    LocalTensor<Sum> product_;
+};
+
+}  // namespace aa

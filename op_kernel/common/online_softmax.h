@@ -1,0 +1,152 @@
+// The parts of flash attention that do not depend on the data type: a tile of logits, and the running result.
+#pragma once
+
+#include "broadcast.h"
+
+namespace aa {
+
+// Logits of a few lines, held as [group of 64 keys][line][64], so that most instructions cover the tile in one go.
+class LogitTile {
+public:
+    // `spread` and `partial` are scratch of (lines + 2) x 64 and lines x 64 floats, with lines rounded up to 8.
+    __aicore__ inline LogitTile(const LocalTensor<float>& data, int32_t lines, int32_t keys,
+                                const LocalTensor<float>& spread, const LocalTensor<float>& partial)
+        : matrix{data, lines, round_up(keys, kFloatLanes), kFloatLanes, lines * kFloatLanes},
+          spread_(spread),
+          partial_(partial) {}
+
+    __aicore__ inline int32_t count() const { return matrix.rows * matrix.columns; }
+
+    template <Op kOp>
+    __aicore__ inline void by_line(const LocalTensor<float>& values) const {
+        // One block a repeat, always in the half of the bank groups that the tile's own repeat leaves free.
+        const bool same_half =
+            (spread_.GetPhyAddr() - matrix.data.GetPhyAddr()) % (2 * kFloatLanes * sizeof(float)) == 0;
+        const LocalTensor<float> spread = spread_[same_half ? kFloatLanes : 0];
+        spread_over_blocks(spread, values, matrix.rows, 8);
+        matrix.by_row<kOp>(spread, 8);
+    }
+
+    __aicore__ inline void scale(float factor) const {
+        vector_barrier();
+        AscendC::Muls(matrix.data, matrix.data, factor, count());
+    }
+
+    __aicore__ inline void exponentiate() const {
+        vector_barrier();
+        AscendC::Exp(matrix.data, matrix.data, count());
+    }
+
+    // Hides the lanes of the last group that lie past the keys, whatever they hold.
+    __aicore__ inline void hide_from(int32_t keys) const {
+        if (keys == matrix.columns) return;
+        uint64_t mask[2] = {~uint64_t{0} << (keys % kFloatLanes), 0};
+        vector_barrier();
+        AscendC::Duplicate(matrix.group(matrix.groups() - 1), -kInfinity, mask, matrix.rows, 1, 8);
+    }
+
+    // Line i sees the keys before first_end + offsets[i], of which `least_end` is the least. `lanes` holds 0..63.
+    __aicore__ inline void hide_later_keys(const LocalTensor<float>& offsets, int32_t first_end, int32_t least_end,
+                                           const LocalTensor<float>& lanes) const {
+        const int32_t floats = matrix.rows * kFloatLanes;
+        spread_over_blocks(spread_, offsets, matrix.rows);
+        for (int32_t group = larger(least_end, 0) / kFloatLanes; group < matrix.groups(); ++group) {
+            // A cap of +inf where the key is seen, and of -inf where it is not.
+            vector_barrier();
+            AscendC::Sub(partial_, spread_, lanes, kFloatLanes, matrix.rows,
+                         AscendC::BinaryRepeatParams(1, 0, 1, 8, 1, 0));
+            vector_barrier();
+            AscendC::Adds(partial_, partial_, static_cast<float>(first_end - group * kFloatLanes) - 0.5F, floats);
+            vector_barrier();
+            AscendC::Muls(partial_, partial_, kInfinity, floats);
+            vector_barrier();
+            AscendC::Min(matrix.group(group), matrix.group(group), partial_, floats);
+        }
+    }
+
+    __aicore__ inline void find_maxima(const LocalTensor<float>& result) const { reduce<true>(result); }
+    __aicore__ inline void find_sums(const LocalTensor<float>& result) const { reduce<false>(result); }
+
+    Matrix matrix;
+
+private:
+    // Reducing blocks runs at the full rate and reducing whole repeats at a seventh of it.
+    template <bool kMaximum>
+    __aicore__ inline static void reduce_blocks(const LocalTensor<float>& target, const LocalTensor<float>& source,
+                                                int32_t repeats) {
+        vector_barrier();
+        if constexpr (kMaximum) {
+            AscendC::BlockReduceMax(target, source, repeats, kFloatLanes, 1, 1, 8);
+        } else {
+            AscendC::BlockReduceSum(target, source, repeats, kFloatLanes, 1, 1, 8);
+        }
+    }
+
+    template <bool kMaximum>
+    __aicore__ inline void reduce(const LocalTensor<float>& result) const {
+        const int32_t per_group = matrix.rows * kFloatsPerBlock;
+        reduce_blocks<kMaximum>(partial_, matrix.data, matrix.rows * matrix.groups());
+        for (int32_t left = matrix.groups(); left > 1; left = ceil_div(left, 2)) {
+            const LocalTensor<float> upper = partial_[ceil_div(left, 2) * per_group];
+            vector_barrier();
+            if constexpr (kMaximum) {
+                AscendC::Max(partial_, partial_, upper, left / 2 * per_group);
+            } else {
+                AscendC::Add(partial_, partial_, upper, left / 2 * per_group);
+            }
+        }
+        reduce_blocks<kMaximum>(result, partial_, ceil_div(matrix.rows, kFloatsPerBlock));
+    }
+
+    LocalTensor<float> spread_;
+    LocalTensor<float> partial_;
+};
+
+// For each line, an offset no less than the lowest float, and the sum of exp(logit - offset) over some of its keys.
+struct Statistics {
+    LocalTensor<float> maxima;
+    LocalTensor<float> sums;
+
+    __aicore__ inline Statistics from_line(int32_t line) const { return {maxima[line], sums[line]}; }
+
+    __aicore__ inline void assign(const Statistics& other, int32_t lines) const {
+        vector_barrier();
+        AscendC::Adds(maxima, other.maxima, 0.0F, lines);
+        AscendC::Adds(sums, other.sums, 0.0F, lines);
+    }
+
+    // Takes in those of other keys, and gives the factors that bring each side's weighted values to the new offset.
+    __aicore__ inline void merge(const Statistics& other, int32_t lines, const LocalTensor<float>& own_factors,
+                                 const LocalTensor<float>& other_factors) const {
+        vector_barrier();
+        AscendC::Adds(own_factors, maxima, 0.0F, lines);
+        vector_barrier();
+        AscendC::Max(maxima, maxima, other.maxima, lines);
+        vector_barrier();
+        AscendC::Sub(own_factors, own_factors, maxima, lines);
+        AscendC::Sub(other_factors, other.maxima, maxima, lines);
+        vector_barrier();
+        AscendC::Exp(own_factors, own_factors, lines);
+        AscendC::Exp(other_factors, other_factors, lines);
+        vector_barrier();
+        AscendC::Mul(sums, sums, own_factors, lines);
+        vector_barrier();
+        AscendC::MulAddDst(sums, other.sums, other_factors, lines);
+    }
+};
+
+// values = values * own_factors + others * other_factors, with a factor for each row.
+__aicore__ inline void add_weighted(const Matrix& values, const LocalTensor<float>& own_factors,
+                                    const LocalTensor<float>& others, const LocalTensor<float>& other_factors,
+                                    const LocalTensor<float>& spread) {
+    spread_over_blocks(spread, own_factors, values.rows);
+    values.by_row<Op::kMul>(spread);
+    spread_over_blocks(spread, other_factors, values.rows);
+    vector_barrier();
+    for (int32_t i = 0; i < values.groups(); ++i) {
+        AscendC::MulAddDst(values.group(i), others[i * kFloatLanes], spread, values.lanes(i), values.rows,
+                           values.strides(0, 1));
+    }
+}
+
+}  // namespace aa

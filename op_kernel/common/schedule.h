@@ -1,0 +1,219 @@
+// Shares the work out from the real lengths. A block is a few rows of one request and key head; a step is a block
+// against one tile of keys. All steps stand in one line, and each vector core, a worker, takes an equal stretch of it.
+// A block that lies across the end of a stretch is done in pieces, which are merged at the end.
+#pragma once
+
+#include "sequences.h"
+
+namespace aa {
+
+struct Block {
+    Request request;
+    int64_t key_head;
+    int64_t first_row;
+    int32_t rows;
+    int64_t first_tile;
+    int64_t tiles;
+    int64_t key_end;  // With listed keys, tiles and this end count entries of the list.
+    int64_t steps;
+    int64_t step_cost;
+    int64_t first_cost;  // Where its first step stands in the line.
+
+    __aicore__ inline int64_t cost_at(int64_t step) const { return first_cost + step * step_cost; }
+    // The row's place among all [query row][key head] groups of heads.
+    __aicore__ inline int64_t group(int32_t row, int64_t key_heads) const {
+        return (request.first_query + first_row + row) * key_heads + key_head;
+    }
+};
+
+class BlockCursor {
+public:
+    __aicore__ inline explicit BlockCursor(const RequestCursor& requests) : work_(requests.work), requests_(requests) {
+        block.key_head = work_->key_heads;
+    }
+
+    // Moves to the next block, the first one at first. At the end, returns false with first_cost at the total.
+    __aicore__ inline bool next() {
+        const Request& request = requests_.request;
+        block.first_cost = block.cost_at(block.steps);
+        block.steps = 0;
+        block.first_row += block.rows;
+        while (block.first_row >= request.query_length) {
+            if (++block.key_head >= work_->key_heads) {
+                if (!requests_.next()) return false;
+                block.request = request;
+                block.key_head = 0;
+            }
+            block.first_row = request.rows_without_keys(work_->window);
+        }
+        block.rows = static_cast<int32_t>(smaller<int64_t>(work_->block_rows, request.query_length - block.first_row));
+        block.key_end = work_->listed_keys;
+        if (work_->listed_keys == kNotListed) {
+            block.first_tile = request.visible_keys(block.first_row, work_->window).begin / kKeyTile;
+            block.key_end = request.visible_keys(block.first_row + block.rows - 1, work_->window).end;
+        }
+        block.tiles = ceil_div<int64_t>(block.key_end, kKeyTile) - block.first_tile;
+        block.steps = block.tiles * work_->passes;
+        block.step_cost = block.rows * work_->row_cost + kKeyLoadCost;
+        return true;
+    }
+
+    Block block = {};
+
+private:
+    const WorkShape* work_;
+    RequestCursor requests_;
+};
+
+struct Shares {
+    int64_t cost;        // Of each worker's stretch.
+    int64_t max_pieces;  // No block has more.
+    bool splits;
+
+    // The place in the line that decides who takes a step.
+    __aicore__ inline int64_t place(const Block& block, int64_t step) const { return block.cost_at(splits ? step : 0); }
+    __aicore__ inline int64_t last_place(const Block& block) const { return place(block, block.steps - 1); }
+    __aicore__ inline int64_t first_worker(const Block& block) const { return block.first_cost / cost; }
+    __aicore__ inline int64_t pieces(const Block& block) const {
+        return last_place(block) / cost - first_worker(block) + 1;
+    }
+};
+
+__aicore__ inline Shares share_out(const RequestCursor& requests) {
+    Shares shares{1, 1, requests.work->splits != 0};
+    BlockCursor cursor(requests);
+    int64_t longest = 0;
+    while (cursor.next()) {
+        longest = larger(longest, shares.last_place(cursor.block) - cursor.block.first_cost);
+        // No stretch is shorter than a step, so a block's pieces fall to consecutive workers.
+        shares.cost = larger(shares.cost, cursor.block.step_cost);
+    }
+    shares.cost =
+        larger(shares.cost, ceil_div<int64_t>(cursor.block.first_cost, AscendC::GetBlockNum() * kVectorsPerCube));
+    shares.max_pieces = ceil_div(longest, shares.cost) + 1;
+    return shares;
+}
+
+// Walks one worker's steps.
+class Lane {
+public:
+    __aicore__ inline Lane(const RequestCursor& requests, const Shares& shares, int64_t index)
+        : worker(index), cursor_(requests), shares_(shares) {
+        const int64_t begin = worker * shares.cost;
+        do {
+            has_block_ = cursor_.next();
+        } while (has_block_ && shares.last_place(block()) < begin);
+        if (has_block_) step_ = ceil_div(larger<int64_t>(begin - block().first_cost, 0), block().step_cost);
+    }
+
+    __aicore__ inline bool active() const { return has_block_ && owns(step_); }
+    __aicore__ inline const Block& block() const { return cursor_.block; }
+    __aicore__ inline int64_t pass() const { return step_ / block().tiles; }
+    __aicore__ inline int64_t tile() const { return step_ % block().tiles; }
+    __aicore__ inline int64_t first_key() const { return (block().first_tile + tile()) * kKeyTile; }
+    __aicore__ inline int32_t key_count() const {
+        return static_cast<int32_t>(smaller<int64_t>(kKeyTile, block().key_end - first_key()));
+    }
+    __aicore__ inline bool starts_piece() const { return starts_piece_; }
+    __aicore__ inline bool ends_piece() const { return step_ + 1 == block().steps || !owns(step_ + 1); }
+
+    __aicore__ inline void advance() {
+        if (!active()) return;
+        starts_piece_ = ++step_ == block().steps;
+        if (!starts_piece_) return;
+        has_block_ = cursor_.next();
+        step_ = 0;
+    }
+
+    int64_t worker;
+
+private:
+    __aicore__ inline bool owns(int64_t step) const {
+        return shares_.place(block(), step) < (worker + 1) * shares_.cost;
+    }
+
+    BlockCursor cursor_;
+    Shares shares_;
+    int64_t step_ = 0;
+    bool has_block_ = false;
+    bool starts_piece_ = true;
+};
+
+// A cube core and its two vector cores go round by round, a step of each lane at a time.
+struct Rounds {
+    __aicore__ inline Rounds(const RequestCursor& requests, const Shares& shares, int64_t cube)
+        : lanes{{requests, shares, cube * kVectorsPerCube}, {requests, shares, cube * kVectorsPerCube + 1}} {}
+
+    __aicore__ inline bool active() const { return lanes[0].active() || lanes[1].active(); }
+    __aicore__ inline void advance() {
+        for (Lane& lane : lanes) lane.advance();
+    }
+
+    Lane lanes[kVectorsPerCube];
+};
+
+// A worker's pieces of split blocks, and its part in the binary tree that merges them. It has at most two: one that
+// continues a block, and one that opens a block.
+class MergeTree {
+public:
+    __aicore__ inline MergeTree(const Shares& shares, int64_t worker) : shares_(shares), worker_(worker) {}
+
+    // Notes that this worker has a piece of the block, and gives the slot in which it keeps it.
+    __aicore__ inline int64_t keep(const Block& block) {
+        blocks[piece(block) == 0 ? 1 : 0] = block;
+        return own_slot(block);
+    }
+    __aicore__ inline int64_t own_slot(const Block& block) const {
+        return worker_ * kPiecesPerWorker + (piece(block) == 0 ? 1 : 0);
+    }
+
+    // At each level, a piece takes in the one `distance` further on, which holds later keys.
+    __aicore__ inline bool has_level(int64_t distance) const { return distance < shares_.max_pieces; }
+    __aicore__ inline bool takes_in(const Block& block, int64_t distance) const {
+        return block.rows > 0 && piece(block) % (2 * distance) == 0 && piece(block) + distance < shares_.pieces(block);
+    }
+    __aicore__ inline int64_t other_slot(int64_t distance) const { return (worker_ + distance) * kPiecesPerWorker; }
+    __aicore__ inline bool completes(const Block& block, int64_t distance) const {
+        return 2 * distance >= shares_.pieces(block);
+    }
+
+    Block blocks[kPiecesPerWorker] = {};
+
+private:
+    __aicore__ inline int64_t piece(const Block& block) const { return worker_ - shares_.first_worker(block); }
+
+    Shares shares_;
+    int64_t worker_;
+};
+
+// Walks one worker's share of the groups whose row sees no key or belongs to no request.
+class PaddingCursor {
+public:
+    __aicore__ inline PaddingCursor(const RequestCursor& requests, int64_t worker)
+        : requests_(requests), worker_(worker) {}
+
+    __aicore__ inline bool next() {
+        const WorkShape& work = *requests_.work;
+        const Request& request = requests_.request;
+        const int64_t workers = AscendC::GetBlockNum() * kVectorsPerCube;
+        for (group += workers; group >= end_;) {
+            if (at_last_gap_) return false;
+            const int64_t begin = (request.first_query + request.query_length) * work.key_heads;
+            at_last_gap_ = !requests_.next();
+            end_ = work.key_heads *
+                   (at_last_gap_ ? work.total_rows : request.first_query + request.rows_without_keys(work.window));
+            group = begin + (worker_ + workers - begin % workers) % workers;
+        }
+        return true;
+    }
+
+    int64_t group = 0;
+
+private:
+    RequestCursor requests_;
+    int64_t worker_;
+    int64_t end_ = 0;
+    bool at_last_gap_ = false;
+};
+
+}  // namespace aa

@@ -1,0 +1,125 @@
+// The per-token scales of a step, and which of its keys are absent.
+#pragma once
+
+#include "vector_memory.h"
+
+namespace aa::attention {
+
+class Scales {
+public:
+    __aicore__ inline Scales(const Arguments& arguments, Inbox& inbox)
+        : of_queries(ub_tensor<float>(arguments.tiling.memory.query_scales, kMaxLines)),
+          of_keys(ub_tensor<float>(arguments.tiling.memory.key_scales, kKeyTile)),
+          of_values(ub_tensor<float>(arguments.tiling.memory.value_scales, kKeyTile)),
+          key_bias(ub_tensor<float>(arguments.tiling.memory.key_bias, kKeyTile)),
+          arguments_(arguments),
+          problem_(arguments.tiling.problem),
+          keys_(arguments.keys()),
+          inbox_(inbox) {}
+
+    // These include the logit factor.
+    __aicore__ inline void load_for_block(const Block& block) {
+        if (problem_.query_scale.per_token == 0) return;
+        const LineRuns runs = arguments_.line_runs(block);
+        inbox_.open();
+        for (int32_t run = 0; run < runs.count; ++run) {
+            gather(inbox_.bytes[run * runs.length * kBlockBytes], arguments_.query_scale, runs.first_head(run),
+                   runs.length, runs.head_step);
+        }
+        inbox_.deliver();
+        compact(of_queries, inbox_.bytes, arguments_.lines(block));
+        inbox_.release();
+        vector_barrier();
+        AscendC::Muls(of_queries, of_queries, arguments_.tiling.logit_factor, arguments_.lines(block));
+    }
+
+    // The keys' scales include the logit factor if the queries' do not.
+    __aicore__ inline void load_for_step(const Lane& lane) {
+        const bool per_key = problem_.key_scale.per_token != 0;
+        const bool per_value = problem_.value_scale.per_token != 0;
+        const int32_t count = lane.key_count();
+        const int64_t heads = problem_.key_heads;
+        const int64_t head = lane.block().key_head;
+        const Bytes value_blocks = inbox_.bytes[kGatherBytes];
+        has_absent_keys = false;
+        inbox_.open();
+        int32_t present_until = 0;
+        for (int32_t done = 0; done < count;) {
+            const KeyRun run = keys_.run_at(lane, done, count);
+            if (per_key) {
+                gather(inbox_.bytes[done * kBlockBytes], arguments_.key_scale,
+                       run.offset(problem_.page_strides.key_scale, heads) + head, run.count, heads);
+            }
+            if (per_value) {
+                gather(value_blocks[done * kBlockBytes], arguments_.value_scale,
+                       run.offset(problem_.page_strides.value_scale, heads) + head, run.count, heads);
+            }
+            if (run.present) {
+                mark_absent(present_until, done);
+                present_until = done + run.count;
+            }
+            done += run.count;
+        }
+        mark_absent(present_until, count);
+        inbox_.deliver();
+        if (per_key) compact_finite(of_keys, inbox_.bytes, count);
+        if (per_value) compact_finite(of_values, value_blocks, count);
+        inbox_.release();
+        if (per_key && problem_.query_scale.per_token == 0) {
+            vector_barrier();
+            AscendC::Muls(of_keys, of_keys, arguments_.tiling.logit_factor, count);
+        }
+    }
+
+    LocalTensor<float> of_queries;
+    LocalTensor<float> of_keys;
+    LocalTensor<float> of_values;
+    LocalTensor<float> key_bias;  // 0, or -inf for an absent key.
+    bool has_absent_keys = false;
+
+private:
+    // The copy fills the rest of each block with the same value.
+    __aicore__ inline static void gather(const Bytes& blocks, GM_ADDR scales, int64_t first, int32_t count,
+                                         int64_t step) {
+        const AscendC::DataCopyExtParams params(count, sizeof(float), (step - 1) * sizeof(float), 0, 0);
+        AscendC::DataCopyPad(blocks.ReinterpretCast<float>(), global_tensor<float>(scales)[first], params,
+                             AscendC::DataCopyPadExtParams<float>());
+    }
+
+    __aicore__ inline static void compact(const LocalTensor<float>& scales, const Bytes& blocks, int32_t count) {
+        vector_barrier();
+        AscendC::BlockReduceMax(scales, blocks.ReinterpretCast<float>(), ceil_div(count, kFloatsPerBlock), kFloatLanes,
+                                1, 1, 8);
+    }
+
+    // A key that a row cannot see must not affect it, even with a scale of NaN or infinity. Compared as integers,
+    // those lie above every sane scale or below zero.
+    __aicore__ inline static void compact_finite(const LocalTensor<float>& scales, const Bytes& blocks, int32_t count) {
+        constexpr int32_t kTwoToThe64 = 0x5F800000;
+        const LocalTensor<int32_t> bits = scales.ReinterpretCast<int32_t>();
+        compact(scales, blocks, count);
+        vector_barrier();
+        fill_range(bits, count, round_up(count, kFloatLanes), 0);
+        AscendC::Mins(bits, bits, kTwoToThe64, count);
+        vector_barrier();
+        AscendC::Maxs(bits, bits, 0, count);
+    }
+
+    __aicore__ inline void mark_absent(int32_t begin, int32_t end) {
+        if (begin == end) return;
+        if (!has_absent_keys) {
+            vector_barrier();
+            AscendC::Duplicate(key_bias, 0.0F, kKeyTile);
+            has_absent_keys = true;
+        }
+        vector_barrier();
+        fill_range(key_bias, begin, end, -kInfinity);
+    }
+
+    const Arguments& arguments_;
+    const AttentionProblem& problem_;
+    KeySource keys_;
+    Inbox& inbox_;
+};
+
+}  // namespace aa::attention

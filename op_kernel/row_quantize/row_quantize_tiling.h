@@ -1,0 +1,21 @@
+#pragma once
+
+#include "../common/element.h"
+
+namespace aa {
+namespace quantize {
+
+constexpr int32_t kTileElements = 8192;
+constexpr int32_t kMaxTileColumns = 1024;  // A row's pitch must fit an instruction's 8-bit repeat stride.
+constexpr int32_t kMaxTileRows = 128;
+
+}  // namespace quantize
+}  // namespace aa
+
+struct RowQuantizeTiling {
+    int64_t rows;
+    int64_t width;
+    int32_t tile_rows;
+    int32_t tile_columns;  // A multiple of 64.
+    aa::Element input;
+};

@@ -1,0 +1,21 @@
+// y = (x . weight) * alpha + bias * beta, with the product in int32 on the cube.
+#include "cube_core.h"
+#include "kernel_operator.h"
+#include "vector_core.h"
+
+extern "C" __global__ __aicore__ void w8a8_linear(GM_ADDR x, GM_ADDR weight, GM_ADDR bias, GM_ADDR alphas, GM_ADDR y,
+                                                  GM_ADDR workspace, GM_ADDR tiling) {
+    KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2);
+    REGISTER_TILING_DEFAULT(W8a8LinearTiling);
+    GET_TILING_DATA(tiling_data, tiling);
+    AscendC::InitSocState();
+
+    const aa::linear::Arguments arguments{x,          weight, bias, alphas, y, AscendC::GetUserWorkspace(workspace),
+                                          tiling_data};
+    if ASCEND_IS_AIC {
+        aa::linear::CubeCore(arguments).run();
+    } else {
+        aa::linear::VectorCore(arguments).run();
+    }
+    AscendC::PipeBarrier<PIPE_ALL>();
+}

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "../common/element.h"
+
+namespace aa {
+namespace linear {
+
+constexpr int32_t kTileSide = 128;
+constexpr int32_t kTileDepth = 256;
+constexpr int32_t kRingDepth = 4;
+
+}  // namespace linear
+}  // namespace aa
+
+struct W8a8LinearTiling {
+    int64_t rows;
+    int64_t in_features;
+    int64_t out_features;
+    aa::Element bias;
+    aa::Element alphas;
+    aa::Element output;
+    float alpha;
+    float beta;
+};
