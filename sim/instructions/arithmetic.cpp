@@ -64,8 +64,7 @@ float flush_subnormal(float value) {
 }
 
 template <typename T>
-Wide<T> shift(T value, int64_t by, bool left, bool rounds) {
-    const int64_t wide = value;
+int64_t shift(int64_t wide, int64_t by, bool left, bool rounds) {
     by = std::clamp<int64_t>(by, 0, 32);
     if (left) return static_cast<int64_t>(static_cast<uint64_t>(wide) << by);
     return (wide >> by) + (rounds && std::is_signed_v<T> && by > 0 ? (wide >> (by - 1)) & 1 : 0);
@@ -106,9 +105,9 @@ void compute(const VectorInstruction& instruction, const LaneArrays& lanes) {
         case VectorOp::kSub:
             return each([](W a, W b) { return a - b; });
         case VectorOp::kMax:
-            return each([](W a, W b) { return a > b || a != a ? a : b; });
+            return each([](W a, W b) { return a > b || std::isnan(a) ? a : b; });
         case VectorOp::kMin:
-            return each([](W a, W b) { return a < b || a != a ? a : b; });
+            return each([](W a, W b) { return a < b || std::isnan(a) ? a : b; });
         case VectorOp::kAddRelu:
             return each([](W a, W b) { return a + b <= 0 ? 0 : a + b; });
         case VectorOp::kRelu:
@@ -145,7 +144,7 @@ void compute(const VectorInstruction& instruction, const LaneArrays& lanes) {
                 break;
         }
         const bool left = instruction.op == VectorOp::kShiftLeft;
-        each([&](W a, W b) { return shift(static_cast<T>(a), b, left, instruction.mode != 0); });
+        each([&](W a, W b) { return shift<T>(a, b, left, instruction.mode != 0); });
     } else {
         const auto flushed = [](W value) { return kFlushes ? flush_subnormal<T>(value) : value; };
         switch (instruction.op) {

@@ -71,6 +71,7 @@ public:
     TPipe(ASCENDSIM_SITE) : made_at_(site) { Init(site); }
     TPipe(const TPipe&) = delete;
     TPipe& operator=(const TPipe&) = delete;
+    // NOLINTNEXTLINE(bugprone-unsafe-to-allow-exceptions): its waits can fault, and that report must get out.
     ~TPipe() noexcept(false) {
         if (!destroyed_ && std::uncaught_exceptions() == 0) Destroy(made_at_);
     }
