@@ -53,6 +53,17 @@ void Machine::check_flags_consumed() const {
     }
 }
 
+// The reference asks a kernel without a TPipe to end with a barrier; a TPipe's destructor holds one.
+void Machine::check_pipes_drained() const {
+    for (const Core& each : cores) {
+        for (int pipe = 1; pipe < kPipeCount; ++pipe) {
+            if (each.clocks[0][each.agent(pipe)] >= each.latest[pipe]) continue;
+            throw Fault(text("unfinished: the kernel ends with work in flight; end it with PipeBarrier<PIPE_ALL>()\n  ",
+                             describe(each.latest[pipe])));
+        }
+    }
+}
+
 void Machine::check_output(Storage& output) const {
     const Region& region = output.region;
     if (region.role != Region::Role::kOutput && region.role != Region::Role::kInPlace) return;

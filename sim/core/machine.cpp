@@ -73,6 +73,7 @@ void Machine::run() {
     }
     report_deadlock();
     check_flags_consumed();
+    if (!options.auto_sync) check_pipes_drained();
     for (Storage& global : globals_) check_output(global);
 }
 

@@ -83,6 +83,7 @@ private:
     void add_core(bool is_cube, int group, int sub_block, int vectors_per_group);
     void report_deadlock() const;
     void check_flags_consumed() const;
+    void check_pipes_drained() const;
     void check_output(Storage& output) const;
 
     void require_order(InstructionId earlier, bool wrote, const Storage& storage, int64_t block, bool writes);

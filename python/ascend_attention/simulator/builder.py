@@ -104,19 +104,22 @@ class CustomOperator:
             entry += f"<{','.join(map(_template_argument, variant.template_arguments))}>"
         flags = [
             f"-D__NPU_ARCH__={variant.arch}",
-            f'-DASCENDSIM_KERNEL_SOURCE="{source}"',
+            f"-include{source}",
             f"-DASCENDSIM_KERNEL_ENTRY={entry}",
         ]
         for tensor, dtype in variant.dtypes.items():
             flags.append(f"-DDTYPE_{tensor.upper()}={_device_type(dtype)}")
             flags.append(f"-DORIG_DTYPE_{tensor.upper()}={DTYPE_CODES[getattr(torch, dtype)]}")
         main = native_folder() / "include" / "ascendsim" / "kernel_main.cpp"
-        return self._compiler.build(self.definition.type, [main], flags, self._tiling_header())
+        return self._compiler.build(self.definition.type, [main], flags, self._prelude())
 
-    def _tiling_header(self) -> str:
-        """The kernel's copies of the structs that the host declares with BEGIN_TILING_DATA_DEF."""
+    def _prelude(self) -> str:
+        """What CANN puts before a kernel: its copies of the structs that the host declares with BEGIN_TILING_DATA_DEF."""
         structs = self._library.tiling_structs
-        lines = [f"struct {name} {{ {''.join(f'{field}; ' for field in fields)}}};" for name, fields in structs.items()]
+        lines = ['#include "kernel_operator.h"']
+        lines += [
+            f"struct {name} {{ {''.join(f'{field}; ' for field in fields)}}};" for name, fields in structs.items()
+        ]
         if self.definition.tiling_struct:
             lines.append(f"REGISTER_TILING_DEFAULT({self.definition.tiling_struct});")
         return "\n".join(lines)

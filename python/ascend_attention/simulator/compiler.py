@@ -56,17 +56,17 @@ class Compiler:
             *(f"-D{name}={value}" for name, value in defines.items()),
         ]
 
-    def build(self, name: str, sources: Sequence[Path], flags: Sequence[str] = (), tiling_header: str = "") -> Path:
-        command = [*self._command, *flags, *map(str, sources)]
-        key = hashlib.sha256(repr((self._fingerprint, command, tiling_header)).encode()).hexdigest()[:20]
+    def build(self, name: str, sources: Sequence[Path], flags: Sequence[str] = (), prelude: str = "") -> Path:
+        arguments = [*flags, *map(str, sources)]
+        key = hashlib.sha256(repr((self._fingerprint, self._command, arguments, prelude)).encode()).hexdigest()[:20]
         built = self._cache / f"{name}-{key}.so"
         if built.exists():
             return built
         self._cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._cache) as scratch:
-            header, output = Path(scratch, "tiling.h"), Path(scratch, "out.so")
-            header.write_text(tiling_header)
-            command += [f'-DASCENDSIM_TILING_HEADER="{header}"', "-o", str(output)]
+            header, output = Path(scratch, "prelude.h"), Path(scratch, "out.so")
+            header.write_text(prelude)
+            command = [*self._command, f"-include{header}", *arguments, "-o", str(output)]
             command += [f"-L{native_folder()}", "-lascendsim", "-Wl,--no-undefined"]
             result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
             if result.returncode != 0:

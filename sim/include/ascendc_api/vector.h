@@ -93,6 +93,9 @@ template <typename T>
 void run(const Call& call, VectorOp op, const Address& dst, const Address& src0, const Source& src1, const Lanes& lanes,
          const Strides& strides = {}, uint8_t mode = 0, const Operand& selector = {}) {
     static_cast<void>(kUsesVector<T>);
+    if (op == VectorOp::kIndex && !kIs950 && identity().tpipe == nullptr) {
+        reject(call, "on the 910B this takes an event id from the TPipe, and this core has no TPipe");
+    }
     if (src1.is_tensor && src1.address.memory == Memory::kNone) reject(call, "a tensor was never given an address");
     const Operand to = dst.type == DType::kBit ? Operand{dst} : Operand{dst, strides.block[0], strides.repeat[0]};
     vector_op(call, {op,

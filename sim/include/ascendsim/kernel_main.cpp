@@ -1,10 +1,6 @@
-// Wraps an unchanged kernel source, named by ASCENDSIM_KERNEL_SOURCE, as a binary that the runtime can load.
-#include "kernel_operator.h"
-
-#ifdef ASCENDSIM_TILING_HEADER
-#include ASCENDSIM_TILING_HEADER
-#endif
-#include ASCENDSIM_KERNEL_SOURCE
+// Makes a kernel a binary that the runtime can load. The build puts the kernel's unchanged source before this, with
+// -include.
+#include "ascendsim/kernel_binary.h"
 
 extern "C" ASCENDSIM_EXPORT const ascendsim::KernelBinary* ascendsim_kernel() {
     return ascendsim::describe_kernel<&ASCENDSIM_KERNEL_ENTRY>();

@@ -1,7 +1,7 @@
 #include "kernels.h"
 
 // CANN generates this struct from the host's declaration; the linter sees the kernel without it.
-#ifndef ASCENDSIM_TILING_HEADER
+#ifndef ASCENDSIM_KERNEL_ENTRY
 struct FaultsTiling {
     uint8_t faulty;
     int64_t kernel;
