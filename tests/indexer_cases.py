@@ -2,15 +2,14 @@
 
 import functools
 from dataclasses import dataclass, field
-from itertools import accumulate
 
 import torch
 
 import ascend_attention as aa
 from backends import assert_same
+from batches import LAYOUT_PAIRS, PAGED, Pages, lengths_of, pack
 
 BF16, FP16, FP32 = torch.bfloat16, torch.float16, torch.float32
-LAYOUT_PAIRS = [("BSND", "BSND"), ("BSND", "PA_BSND"), ("TND", "TND"), ("TND", "PA_BSND")]
 DTYPE_COLUMNS = [(BF16, BF16), (FP16, FP16), (BF16, FP32), (FP16, FP32)]
 
 
@@ -44,11 +43,12 @@ class Case:
         inputs = {
             "query": self._pack([draw(length, heads, self.width) for length in query_lengths], query_layout),
             "weights": self._pack([draw(length, heads) for length in query_lengths], query_layout).to(self.dtypes[1]),
-            "actual_seq_lengths_query": _lengths(query_lengths, query_layout),
-            "actual_seq_lengths_key": _lengths(key_lengths, key_layout),
+            "actual_seq_lengths_query": lengths_of(query_lengths, query_layout),
+            "actual_seq_lengths_key": lengths_of(key_lengths, key_layout),
         }
         if key_layout == "PA_BSND":
-            inputs["key"], inputs["block_table"] = self._paginate(keys, generator)
+            pages = Pages(key_lengths, self.page_size, generator)
+            inputs["key"], inputs["block_table"] = pages.cache(keys), pages.table
         else:
             inputs["key"] = self._pack(keys, key_layout)
         for name in ("query", "key"):
@@ -57,25 +57,7 @@ class Case:
         return {**inputs, **attributes, "return_value": True, **self.options}
 
     def _pack(self, requests, layout):
-        def padded(rows, length):
-            return torch.cat([rows, rows.new_full((length + self.spare_rows - len(rows), *rows.shape[1:]), torch.nan)])
-
-        if layout == "TND":
-            return padded(torch.cat(requests), sum(map(len, requests)))
-        return torch.stack([padded(rows, max(map(len, requests))) for rows in requests])
-
-    def _paginate(self, keys, generator):
-        counts = [-(-len(rows) // self.page_size) for rows in keys]
-        cache = torch.full((sum(counts) + 2, self.page_size, self.key_heads, self.width), torch.nan)
-        table = torch.tensor([-1, 2**31 - 1, 10**6], dtype=torch.int32).repeat(len(keys), max(counts) + 1)
-        table = table[:, : max(counts) + 1].contiguous()
-        free = torch.randperm(len(cache), generator=generator).tolist()
-        for request, rows in enumerate(keys):
-            for entry in range(counts[request]):
-                table[request, entry] = page = free.pop()
-                part = rows[entry * self.page_size :][: self.page_size]
-                cache[page, : len(part)] = part
-        return cache, table
+        return pack(requests, layout, self.spare_rows)
 
     @functools.cached_property
     def expected(self):
@@ -86,12 +68,7 @@ class Case:
             assert_same(actual, expected)
 
 
-def _lengths(lengths, layout):
-    return torch.tensor(list(accumulate(lengths)) if layout == "TND" else lengths, dtype=torch.int32)
-
-
 RAGGED = [(5, 1300), (0, 40), (1, 2100), (3, 0), (9, 6), (2, 513)]
-PAGED = ("TND", "PA_BSND")
 
 CASES = {
     **{f"{q} with {k}": Case(RAGGED, 100, layouts=(q, k), spare_rows=2) for q, k in LAYOUT_PAIRS},

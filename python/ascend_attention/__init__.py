@@ -3,7 +3,10 @@
 from importlib.metadata import version
 
 from ascend_attention import cpu, reference
+from ascend_attention.ops.int8_attention import AttentionOutput, int8_attention
 from ascend_attention.ops.lightning_indexer import IndexerOutput, lightning_indexer
+from ascend_attention.ops.quantize import Quantized, quantize
+from ascend_attention.ops.w8a8_linear import w8a8_linear
 from ascend_attention.runtime.interface import SimulatorError
 from ascend_attention.simulator.builder import BuildError, build_operators
 from ascend_attention.simulator.launch import Launch
@@ -12,14 +15,19 @@ from ascend_attention.simulator.run import Run, simulate
 __version__ = version("ascend-attention")
 
 __all__ = [
+    "AttentionOutput",
     "BuildError",
     "IndexerOutput",
     "Launch",
+    "Quantized",
     "Run",
     "SimulatorError",
     "build_operators",
     "cpu",
+    "int8_attention",
     "lightning_indexer",
+    "quantize",
     "reference",
     "simulate",
+    "w8a8_linear",
 ]

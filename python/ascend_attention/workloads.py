@@ -1,8 +1,13 @@
 """Seeded inputs for the demo, the profiler and the benchmarks."""
 
+import math
 from typing import Any
 
 import torch
+
+from ascend_attention.reference import quantize
+
+_POOL_TOKENS = 65536
 
 
 def indexer_inputs(
@@ -30,6 +35,60 @@ def indexer_inputs(
         **inputs,
         "key": gaussian(requests * pages, page_size, 1, head_dim),
         "layout_key": "PA_BSND",
-        "block_table": torch.randperm(requests * pages, generator=generator).int().view(requests, pages),
+        "block_table": _shuffled_pages(requests, pages, generator),
         "actual_seq_lengths_key": torch.full((requests,), keys, dtype=torch.int32),
     }
+
+
+def attention_inputs(
+    *,
+    requests: int,
+    rows: int,
+    keys: int,
+    heads: int,
+    key_heads: int,
+    head_dim: int,
+    page_size: int | None = None,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Keyword arguments for `int8_attention`: Gaussian data quantised per token, BSND or on shuffled pages."""
+    generator = torch.Generator().manual_seed(seed)
+    inputs: dict[str, Any] = {}
+    cache = (requests, keys, key_heads)
+    if page_size is not None:
+        pages = -(-keys // page_size)
+        cache = (requests * pages, page_size, key_heads)
+        inputs = {
+            "layout_kv": "PA_BSND",
+            "block_table": _shuffled_pages(requests, pages, generator),
+            "actual_seq_lengths_kv": torch.full((requests,), keys, dtype=torch.int32),
+        }
+    for name, shape in {"query": (requests, rows, heads), "key": cache, "value": cache}.items():
+        inputs[name], inputs[f"{name}_scale"] = _quantized_gaussian(shape, head_dim, generator)
+    return inputs
+
+
+def linear_inputs(*, rows: int, in_features: int, out_features: int, seed: int = 0) -> dict[str, Any]:
+    """Keyword arguments for `w8a8_linear`: uniform int8 data, and an alpha at which few int8 outputs saturate."""
+    generator = torch.Generator().manual_seed(seed)
+    shapes = {"x": (rows, in_features), "weight": (out_features, in_features), "bias": (out_features,)}
+    tensors = {
+        name: torch.randint(-128, 128, shape, generator=generator, dtype=torch.int8) for name, shape in shapes.items()
+    }
+    return {**tensors, "alpha": 0.01 / max(in_features, 1) ** 0.5, "beta": 0.3}
+
+
+def _shuffled_pages(requests: int, pages: int, generator: torch.Generator) -> torch.Tensor:
+    return torch.randperm(requests * pages, generator=generator).int().view(requests, pages)
+
+
+def _quantized_gaussian(
+    shape: tuple[int, ...], width: int, generator: torch.Generator
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Tokens come from a bounded pool, so a long cache never exists in floats."""
+    tokens = math.prod(shape)
+    pool, scales = quantize(torch.randn(min(tokens, _POOL_TOKENS), width, generator=generator))
+    if tokens > _POOL_TOKENS:
+        drawn = torch.randint(_POOL_TOKENS, (tokens,), generator=generator)
+        pool, scales = pool.index_select(0, drawn), scales[drawn]
+    return pool.view(*shape, width), scales.view(shape)

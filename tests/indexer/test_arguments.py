@@ -6,6 +6,7 @@ import torch
 
 import ascend_attention as aa
 from backends import EACH_KIND, assert_same, running_on
+from batches import offset, strided
 from indexer_cases import PAGED, Case
 
 pytestmark = pytest.mark.parametrize("backend", EACH_KIND)
@@ -14,14 +15,6 @@ CASE = Case([(3, 200), (2, 90)], 16, PAGED)
 DENSE = Case([(3, 200), (2, 90)], 16)
 INTEGERS = ["actual_seq_lengths_query", "actual_seq_lengths_key", "block_table"]
 TENSORS = ["query", "key", "weights", *INTEGERS]
-
-
-def strided(tensor, axis):
-    return torch.stack([torch.zeros_like(tensor), tensor], dim=axis + 1).select(axis + 1, 1)
-
-
-def offset(tensor):
-    return torch.cat([tensor.new_zeros(1), tensor.flatten()])[1:].view(tensor.shape)
 
 
 def wide_junk(table):

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from ascend_attention.runtime.interface import DTYPE_CODES
+
+Scale = torch.Tensor | float
 Lengths = torch.Tensor | Sequence[int]
 PageTable = torch.Tensor | Sequence[Sequence[int]]
 
@@ -39,6 +42,34 @@ def integer(name: str, value: Any) -> int:
     if not -INT64_MAX - 1 <= number <= INT64_MAX:
         raise ValueError(f"{name} is {number}; allowed: a 64-bit integer")
     return number
+
+
+def real(name: str, value: Any) -> float:
+    """A tensor without axes counts as a number."""
+    if type(value) is float:
+        return value
+    if isinstance(value, torch.Tensor) and value.dim() == 0:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating | torch.SymFloat):
+        raise TypeError(f"{name} is {value!r}; allowed: a float")
+    return float(value)
+
+
+def tensor_or_real(name: str, value: Any, **beside: torch.Tensor) -> tuple[torch.Tensor | None, float]:
+    """A scale as the operators take it: a tensor and 1, or None and a number."""
+    if isinstance(value, torch.Tensor) and value.dim() > 0:
+        require_tensors(**beside, **{name: value})
+        return value, 1.0
+    try:
+        return None, real(name, value)
+    except TypeError as error:
+        raise TypeError(f"{error} or a float32 tensor") from None
+
+
+def out_dtype(value: object) -> torch.dtype:
+    if not isinstance(value, torch.dtype) or value not in DTYPE_CODES:
+        raise TypeError(f"out_dtype is {value!r}; allowed: torch.int8, torch.float16, torch.bfloat16, torch.float32")
+    return value
 
 
 def text(name: str, value: object) -> str:
@@ -86,7 +117,7 @@ def lengths_as_int32(name: str, lengths: torch.Tensor | None) -> torch.Tensor | 
 
 
 def table_as_int32(table: torch.Tensor | None) -> torch.Tensor | None:
-    """Unused entries may hold anything, so wide ones are clamped: wrapping could turn one into a real page."""
+    """Page ids or key positions. Wide entries are clamped: wrapping could turn one into a real page or key."""
     if table is None or table.dtype != torch.int64:
         return table
     return table.clamp(_INT32.min, _INT32.max).int()

@@ -1,5 +1,7 @@
 """Each operator again in plain PyTorch: the specification, and the tests' oracle. It is slow and checks nothing."""
 
+from ascend_attention.reference.attention import int8_attention
 from ascend_attention.reference.indexer import indexer_scores, lightning_indexer
+from ascend_attention.reference.linear import quantize, w8a8_linear
 
-__all__ = ["indexer_scores", "lightning_indexer"]
+__all__ = ["indexer_scores", "int8_attention", "lightning_indexer", "quantize", "w8a8_linear"]

@@ -57,8 +57,9 @@ def _pack_attribute(attribute: Attribute, value: object) -> CAttribute:
     return CAttribute(integer=value)
 
 
-def _inner_axes_are_contiguous(tensor: torch.Tensor) -> bool:
-    return tensor.dim() > 0 and tensor.numel() > 0 and tensor[0].is_contiguous()
+def only_pages_are_strided(tensor: torch.Tensor) -> bool:
+    """Whether a cache that is not contiguous can be read in place, given the stride of its first axis."""
+    return not tensor.is_contiguous() and tensor[0].is_contiguous()
 
 
 class Operator:
@@ -90,14 +91,19 @@ class Operator:
         outputs: Sequence[torch.Tensor | None] | None = None,
         paged: Sequence[str] = (),
     ) -> list[torch.Tensor]:
-        """Run the operator. The host kernel takes the inputs named in `paged` with any stride on their first axis."""
+        """Run the operator.
+
+        The inputs named in `paged` may have any stride on their first axis. They are not copied for the host kernel,
+        nor for the simulator if the OpDef declares them IgnoreContiguous.
+        """
         run = current_run()
         given = [*inputs, *(outputs or [None] * len(self.definition.outputs))]
         tensors, packed = self._pack([None if t is None else (t.shape, t.dtype) for t in given], attributes)
         for index, (tensor, parameter) in enumerate(zip(inputs, self.definition.inputs, strict=True)):
             if tensor is None:
                 continue
-            if not (run is None and parameter.name in paged and _inner_axes_are_contiguous(tensor)):
+            may_stride = parameter.name in paged and (run is None or parameter.ignore_contiguous)
+            if not (may_stride and only_pages_are_strided(tensor)):
                 given[index] = tensor = tensor.contiguous()
             tensors[index].data = tensor.data_ptr()
             tensors[index].outer_stride = tensor.stride(0) if tensor.dim() > 0 else 0

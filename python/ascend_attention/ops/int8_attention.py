@@ -1,0 +1,188 @@
+"""Flash attention with both products in int8."""
+
+import inspect
+from typing import Any, NamedTuple
+
+import torch
+
+from ascend_attention.ops import arguments
+from ascend_attention.ops.arguments import Lengths, PageTable, Scale
+from ascend_attention.runtime import package
+from ascend_attention.runtime.definition import AttributeValue
+from ascend_attention.runtime.interface import DTYPE_CODES
+from ascend_attention.runtime.operator import Operator, only_pages_are_strided
+
+
+class AttentionOutput(NamedTuple):
+    out: torch.Tensor
+    lse: torch.Tensor
+
+
+def _operator() -> Operator:
+    return package.operator("Int8FlashAttention", "int8_flash_attention")
+
+
+def _unexpanded(mask: torch.Tensor | None) -> torch.Tensor | None:
+    """Undo `expand`, so that making the mask contiguous does not write its repeats out."""
+    if mask is None or 0 not in mask.stride():
+        return mask
+    return mask[tuple(slice(1 if stride == 0 else None) for stride in mask.stride())]
+
+
+def _default_softmax_scale(query: torch.Tensor) -> float:
+    # A query without a head width is op_host's to refuse.
+    return float(max(query.shape[-1], 1) ** -0.5) if query.dim() > 0 else 1.0
+
+
+def _launch(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    query_scale: torch.Tensor | None = None,
+    key_scale: torch.Tensor | None = None,
+    value_scale: torch.Tensor | None = None,
+    attn_mask: torch.Tensor | None = None,
+    actual_seq_lengths_query: torch.Tensor | None = None,
+    actual_seq_lengths_kv: torch.Tensor | None = None,
+    block_table: torch.Tensor | None = None,
+    sparse_indices: torch.Tensor | None = None,
+    uniform_query_scale: float = 1.0,
+    uniform_key_scale: float = 1.0,
+    uniform_value_scale: float = 1.0,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    layout_query: str = "BSND",
+    layout_kv: str = "BSND",
+    probs: str = "block",
+    out_dtype: torch.dtype = torch.float16,
+    output_scale: float | None = None,
+    return_lse: bool = False,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    arguments.require_cpu("query", query)
+    if output_scale == 0:  # The OpDef spells None as 0.
+        raise ValueError("output_scale is 0; allowed: a positive number, with out_dtype int8")
+    attributes: dict[str, AttributeValue] = {
+        "uniform_query_scale": uniform_query_scale,
+        "uniform_key_scale": uniform_key_scale,
+        "uniform_value_scale": uniform_value_scale,
+        "softmax_scale": _default_softmax_scale(query) if softmax_scale is None else softmax_scale,
+        "causal": causal,
+        "layout_query": layout_query,
+        "layout_kv": layout_kv,
+        "probs": probs,
+        "out_dtype": DTYPE_CODES[arguments.out_dtype(out_dtype)],
+        "output_scale": output_scale or 0.0,
+        "return_lse": return_lse,
+    }
+    caches = {"key": key, "value": value, "key_scale": key_scale, "value_scale": value_scale}
+    paged = list(caches) if layout_kv.upper() == "PA_BSND" else []
+    for name in paged:
+        if (cache := caches[name]) is not None and only_pages_are_strided(cache):
+            attributes[f"{name}_page_stride"] = cache.stride(0)
+    inputs = [
+        query,
+        key,
+        value,
+        query_scale,
+        key_scale,
+        value_scale,
+        _unexpanded(attn_mask),
+        arguments.lengths_as_int32("actual_seq_lengths_query", actual_seq_lengths_query),
+        arguments.lengths_as_int32("actual_seq_lengths_kv", actual_seq_lengths_kv),
+        arguments.table_as_int32(block_table),
+        arguments.table_as_int32(sparse_indices),
+    ]
+    out, lse = _operator().launch(inputs, attributes, paged=paged)
+    return out, lse
+
+
+_int8_attention = torch.library.custom_op("ascend_attention::int8_attention", _launch, mutates_args=())
+
+
+@_int8_attention.register_fake
+def _(query: torch.Tensor, *others: Any, **named: Any) -> tuple[torch.Tensor, torch.Tensor]:
+    call = inspect.signature(_launch).bind(query, *others, **named)
+    call.apply_defaults()
+    lse_shape = query.shape[:-1] if call.arguments["return_lse"] else (0,)
+    out = query.new_empty(query.shape, dtype=call.arguments["out_dtype"])
+    return out, query.new_empty(lse_shape, dtype=torch.float32)
+
+
+def int8_attention(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    query_scale: Scale,
+    key_scale: Scale,
+    value_scale: Scale,
+    *,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    attn_mask: torch.Tensor | None = None,
+    actual_seq_lengths_query: Lengths | None = None,
+    actual_seq_lengths_kv: Lengths | None = None,
+    block_table: PageTable | None = None,
+    sparse_indices: torch.Tensor | None = None,
+    layout_query: str = "BSND",
+    layout_kv: str = "BSND",
+    probs: str = "block",
+    out_dtype: torch.dtype = torch.float16,
+    output_scale: float | None = None,
+    return_lse: bool = False,
+) -> Any:
+    """softmax(query . key * softmax_scale + mask) . value, with both products in int8 and the softmax in fp32.
+
+    Args:
+        query: int8 [B, S1, N1, D] (BSND) or [T, N1, D] (TND).
+        key, value: int8 [B, S2, N2, D], [T2, N2, D], or [pages, page_size, N2, D] (PA_BSND).
+        query_scale, key_scale, value_scale: a float, or fp32 in its tensor's shape without the last axis.
+        softmax_scale: D ** -0.5 by default.
+        causal: aligned at the end, so the last row sees every key.
+        attn_mask: additive, or boolean with True for visible; broadcasts to [B, N1, S1, S2].
+        actual_seq_lengths_query, actual_seq_lengths_kv: [B]; running totals for a TND tensor.
+        block_table: [B, pages of a request], for PA_BSND.
+        sparse_indices: [B, S1, N2, k] or [T, N2, k], the positions that each row reads; -1 is skipped.
+        probs: "block" quantises the probabilities against each block's maximum. "global" is SmoothQuant's
+            round(127 p), which loses every probability under 1/254 and needs a float value_scale.
+        out_dtype: fp16, bf16, fp32, or int8 in steps of `output_scale`.
+
+    Returns:
+        out, in query's shape; with `return_lse`, an `AttentionOutput` of out and its fp32 log-sum-exp [..., N1].
+        A row that sees no key gives zeros and -inf.
+
+    Example:
+        (q, q_scale), (k, k_scale), (v, v_scale) = (aa.quantize(torch.randn(1, 256, 8, 64)) for _ in range(3))
+        out = aa.int8_attention(q, k, v, q_scale, k_scale, v_scale, causal=True)
+    """
+    optional = {"attn_mask": attn_mask, "sparse_indices": sparse_indices}
+    arguments.require_tensors(
+        query=query, key=key, value=value, **{name: each for name, each in optional.items() if each is not None}
+    )
+    query_scales, uniform_query_scale = arguments.tensor_or_real("query_scale", query_scale, query=query)
+    key_scales, uniform_key_scale = arguments.tensor_or_real("key_scale", key_scale, query=query)
+    value_scales, uniform_value_scale = arguments.tensor_or_real("value_scale", value_scale, query=query)
+    out, lse = torch.ops.ascend_attention.int8_attention.default(
+        query,
+        key,
+        value,
+        query_scales,
+        key_scales,
+        value_scales,
+        attn_mask,
+        arguments.integer_tensor("actual_seq_lengths_query", actual_seq_lengths_query, query),
+        arguments.integer_tensor("actual_seq_lengths_kv", actual_seq_lengths_kv, query),
+        arguments.integer_tensor("block_table", block_table, query),
+        sparse_indices,
+        uniform_query_scale,
+        uniform_key_scale,
+        uniform_value_scale,
+        None if softmax_scale is None else arguments.real("softmax_scale", softmax_scale),
+        arguments.flag("causal", causal),
+        arguments.text("layout_query", layout_query),
+        arguments.text("layout_kv", layout_kv),
+        arguments.text("probs", probs),
+        arguments.out_dtype(out_dtype),
+        None if output_scale is None else arguments.real("output_scale", output_scale),
+        arguments.flag("return_lse", return_lse),
+    )
+    return AttentionOutput(out, lse) if return_lse else out

@@ -1,0 +1,80 @@
+"""A linear layer with int8 weights and activations."""
+
+import torch
+
+from ascend_attention.ops import arguments
+from ascend_attention.ops.arguments import Scale
+from ascend_attention.runtime import package
+from ascend_attention.runtime.interface import DTYPE_CODES
+from ascend_attention.runtime.operator import Operator
+
+
+def _operator() -> Operator:
+    return package.operator("W8a8Linear", "w8a8_linear")
+
+
+@torch.library.custom_op("ascend_attention::w8a8_linear", mutates_args=())
+def _w8a8_linear(
+    x: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    alphas: torch.Tensor | None = None,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    out_dtype: torch.dtype = torch.int8,
+) -> torch.Tensor:
+    arguments.require_cpu("x", x)
+    attributes = {"alpha": alpha, "beta": beta, "out_dtype": DTYPE_CODES[arguments.out_dtype(out_dtype)]}
+    return _operator().launch([x, weight, bias, alphas], attributes)[0]
+
+
+@_w8a8_linear.register_fake
+def _(
+    x: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    alphas: torch.Tensor | None = None,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    out_dtype: torch.dtype = torch.int8,
+) -> torch.Tensor:
+    return x.new_empty((*x.shape[:-1], *weight.shape[:1]), dtype=out_dtype)
+
+
+def w8a8_linear(
+    x: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    *,
+    alpha: Scale,
+    beta: Scale = 1.0,
+    out_dtype: torch.dtype = torch.int8,
+) -> torch.Tensor:
+    """float32(x @ weight.T) * alpha + float32(bias) * beta, with an exact int32 product.
+
+    Args:
+        x: int8 [..., in].
+        weight: int8 [out, in].
+        bias: int8 or fp32 [out].
+        alpha: a float, or fp32 [out].
+        beta: a float.
+        out_dtype: int8, which rounds halves away from zero and saturates; or fp16, bf16 or fp32.
+
+    Returns:
+        [..., out].
+
+    Example:
+        weight, weight_scale = aa.quantize(torch.randn(256, 64))
+        x = torch.randint(-128, 128, (10, 64), dtype=torch.int8)
+        y = aa.w8a8_linear(x, weight, alpha=0.02 * weight_scale, out_dtype=torch.float16)
+    """
+    arguments.require_tensors(x=x, weight=weight, **({} if bias is None else {"bias": bias}))
+    y: torch.Tensor = torch.ops.ascend_attention.w8a8_linear.default(
+        x,
+        weight,
+        bias,
+        *arguments.tensor_or_real("alpha", alpha, x=x),
+        arguments.real("beta", beta),
+        arguments.out_dtype(out_dtype),
+    )
+    return y

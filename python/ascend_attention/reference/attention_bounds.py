@@ -1,0 +1,86 @@
+"""The interval in which each element of a right `int8_attention` result lies, however a backend cuts its blocks."""
+
+from typing import Any, NamedTuple
+
+import torch
+
+from ascend_attention.reference.attention import Row, attention_rows, global_output
+from ascend_attention.reference.linear import to_output
+
+# Half a step, and a little more for a backend that casts to int8 by way of fp16.
+_ROUNDING = 0.54
+# What fp32 arithmetic may do to a logit: a part that is fixed (exp, sums) and a part in proportion to the largest.
+_FIXED_ERROR, _RELATIVE_ERROR = 1e-5, 1e-6
+# By Hoeffding's inequality, a sum of terms with random signs passes 7 times their norm with probability under 5e-11.
+_DEVIATIONS = 7
+_OUTPUT_OPTIONS = ("probs", "out_dtype", "output_scale", "return_lse")
+
+
+class Interval(NamedTuple):
+    low: torch.Tensor
+    high: torch.Tensor
+
+    def mismatch(self, name: str, actual: torch.Tensor) -> str | None:
+        if (actual.shape, actual.dtype) != (self.low.shape, self.low.dtype):
+            return f"{name} is {actual.dtype} {list(actual.shape)}, expected {self.low.dtype} {list(self.low.shape)}"
+        wrong = ~((actual >= self.low) & (actual <= self.high))
+        if not wrong.any():
+            return None
+        at = tuple(wrong.nonzero()[0].tolist())
+        return (
+            f"{name} of row {at[:-1]}, position {at[-1]}: got {actual[at].item()}, "
+            f"expected {self.low[at].item()}..{self.high[at].item()}; {int(wrong.sum())} of {wrong.numel()} are wrong"
+        )
+
+
+class AttentionBounds(NamedTuple):
+    out: Interval
+    lse: Interval
+
+    def mismatch(self, result: torch.Tensor | tuple[torch.Tensor, torch.Tensor]) -> str | None:
+        """Describe the first wrong element of out, or of (out, lse)."""
+        if isinstance(result, torch.Tensor):
+            return self.out.mismatch("out", result)
+        return self.lse.mismatch("lse", result[1]) or self.out.mismatch("out", result[0])
+
+
+def _logit_error(row: Row) -> torch.Tensor:
+    """[N2, group, 1]. Keys of no weight do not count, since a mask may give them a huge logit."""
+    largest = row.logits.abs().masked_fill(row.probabilities == 0, 0).amax(-1, keepdim=True)
+    return _FIXED_ERROR + _RELATIVE_ERROR * largest
+
+
+def _block_interval(row: Row, random_values: bool) -> Interval:
+    """Around float attention. No block's step exceeds the row's, and a weight cannot lose more than itself."""
+    weights = row.probabilities * row.value_scales
+    errors = weights.minimum(weights.amax(-1, keepdim=True) * _ROUNDING / 127)
+    error = errors @ row.values.abs()
+    if random_values:
+        error = error.minimum(_DEVIATIONS * (errors.square() @ row.values.square()).sqrt())
+    error += 2 * _logit_error(row) * (weights @ row.values.abs())
+    exact = weights @ row.values
+    return Interval(exact - error, exact + error)
+
+
+def _global_interval(row: Row) -> Interval:
+    """The integer sums. They are exact, except that 127 p may round either way when it is next to a half."""
+    steps, slack = 127 * row.probabilities, 2 * _logit_error(row)
+    fewest, most = (steps * (1 - slack)).round(), (steps * (1 + slack)).round()
+    positive, negative = row.values.clamp(min=0), row.values.clamp(max=0)
+    return Interval(fewest @ positive + most @ negative, most @ positive + fewest @ negative)
+
+
+def attention_bounds(inputs: dict[str, Any], *, random_values: bool = False) -> AttentionBounds:
+    """Bounds for these keyword arguments. They are tighter if the values' signs are known to be random."""
+    shape, output_scale = inputs["query"].shape, inputs.get("output_scale")
+    out = torch.zeros(2, *shape)
+    lse = torch.full((2, *shape[:-1]), -torch.inf)
+    for row in attention_rows(**{name: each for name, each in inputs.items() if name not in _OUTPUT_OPTIONS}):
+        if inputs.get("probs", "block").lower() == "global":
+            ends = global_output(torch.stack(_global_interval(row)), inputs["value_scale"], output_scale)
+        else:
+            ends = torch.stack(_block_interval(row, random_values)) / (output_scale or 1.0)
+        out.flatten(1, -3)[:, row.number] = ends.flatten(1, 2)
+        exact, error = row.logits.logsumexp(-1).flatten(), _logit_error(row).flatten()
+        lse.flatten(1, -2)[:, row.number] = torch.stack([exact - error, exact + error])
+    return AttentionBounds(Interval(*to_output(out, inputs.get("out_dtype", torch.float16))), Interval(*lse))

@@ -1,0 +1,135 @@
+"""The table of int8_attention cases that drives every backend."""
+
+import functools
+from dataclasses import dataclass, field
+
+import pytest
+import torch
+
+import ascend_attention as aa
+from ascend_attention.reference.attention_bounds import attention_bounds
+from batches import LAYOUT_PAIRS, PAGED, Pages, lengths_of, pack
+
+BF16, FP16, FP32 = torch.bfloat16, torch.float16, torch.float32
+TENSORS = ("query", "key", "value")
+INT8_DEVIATION = 74  # Of uniform int8 data.
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    lengths: list  # (queries, keys) of each request
+    layouts: tuple = ("BSND", "BSND")
+    group: int = 2
+    key_heads: int = 1
+    width: int = 32
+    page_size: int = 16
+    spare_rows: int = 0
+    causal: bool = False
+    probs: str = "block"
+    per_token: tuple = TENSORS  # The others have one scale.
+    spread: float = 3.0  # The logits' deviation: 0.3 is nearly flat and 30 nearly one-hot.
+    mask: tuple | None = None  # Its dtype, and its axes as in "BHSK", with a 1 for each that broadcasts.
+    k: int | None = None  # Entries in a row of sparse_indices.
+    options: dict = field(default_factory=dict)
+    seed: int = 0
+
+    def inputs(self):
+        """Keyword arguments. Data spans -128..127, and scales that no row may read are NaN."""
+        generator = torch.Generator().manual_seed(self.seed)
+        query_lengths, key_lengths = (list(each) for each in zip(*self.lengths, strict=True))
+        query_layout, key_layout = self.layouts
+        inputs = {
+            "actual_seq_lengths_query": lengths_of(query_lengths, query_layout),
+            "actual_seq_lengths_kv": lengths_of(key_lengths, key_layout),
+        }
+        as_queries = functools.partial(pack, layout=query_layout, spare_rows=self.spare_rows)
+        as_keys = functools.partial(pack, layout=key_layout, spare_rows=self.spare_rows)
+        if key_layout == "PA_BSND":
+            pages = Pages(key_lengths, self.page_size, generator)
+            as_keys, inputs["block_table"] = pages.cache, pages.table
+        for name, lay_out, lengths, heads, deviation in (
+            ("query", as_queries, query_lengths, self.group * self.key_heads, self.spread / 0.7),
+            ("key", as_keys, key_lengths, self.key_heads, 0.7),
+            ("value", as_keys, key_lengths, self.key_heads, 1.3),
+        ):
+            shapes = [(length, heads, self.width) for length in lengths]
+            inputs[name] = lay_out([torch.randint(-128, 128, each, generator=generator).char() for each in shapes])
+            scale = deviation / INT8_DEVIATION
+            if name in self.per_token and (name, self.probs) != ("value", "global"):
+                scale = lay_out([scale * (0.5 + torch.rand(each[:2], generator=generator)) for each in shapes])
+            inputs[f"{name}_scale"] = scale
+        if self.mask:
+            inputs["attn_mask"] = self._mask(max(query_lengths), max(key_lengths), generator)
+        if self.k:
+            inputs["sparse_indices"] = as_queries([self._picks(*each, generator) for each in self.lengths])
+        attributes = {"layout_query": query_layout, "layout_kv": key_layout, "causal": self.causal, "probs": self.probs}
+        return {**inputs, **attributes, "out_dtype": FP32, "return_lse": True, **self.options}
+
+    def _mask(self, rows, keys, generator):
+        """It hides a third of the keys, all of the second row's, and the first 600 of the third row's."""
+        dtype, axes = self.mask
+        sizes = {"B": len(self.lengths), "H": self.group * self.key_heads, "S": rows, "K": keys, "1": 1}
+        shape = [max(sizes[axis], 1) for axis in axes]
+        visible = torch.rand(shape, generator=generator) > 1 / 3
+        if "S" in axes:
+            visible[..., 1:2, :] = visible[..., 2:3, :600] = False
+        if dtype == torch.bool:
+            return visible
+        return (2 * torch.randn(shape, generator=generator)).masked_fill(~visible, -torch.inf).to(dtype)
+
+    def _picks(self, rows, keys, generator):
+        """Distinct positions in any order, with -1 anywhere among them."""
+        picks = torch.rand(rows, self.key_heads, max(keys + keys // 8, self.k), generator=generator).argsort()
+        return picks.masked_fill(picks >= keys, -1)[..., : self.k].int()
+
+    @functools.cached_property
+    def bounds(self):
+        return attention_bounds(self.inputs(), random_values=True)
+
+    def check(self, attention=aa.int8_attention):
+        if mismatch := self.bounds.mismatch(attention(**self.inputs())):
+            pytest.fail(mismatch)
+
+
+RAGGED = [(5, 1300), (0, 40), (1, 2100), (3, 0), (9, 6), (2, 513)]
+SHORT = [(6, 700), (4, 33)]
+INT8_OUT = {"out_dtype": torch.int8, "output_scale": 0.012}
+
+CASES = {
+    "one key": Case([(1, 1)], group=1),
+    "one tile": Case([(16, 32)], group=1, per_token=()),
+    **{f"{q} with {k}": Case(RAGGED, (q, k), spare_rows=2) for q, k in LAYOUT_PAIRS},
+    **{f"causal {q} with {k}": Case(RAGGED, (q, k), key_heads=2, spare_rows=1, causal=True) for q, k in LAYOUT_PAIRS},
+    **{f"groups of {group}": Case([(5, 600)], group=group, key_heads=2, causal=True) for group in (1, 3, 13, 64)},
+    **{f"width {width}": Case([(19, 600), (1, 77)], width=width) for width in (16, 48, 64, 80, 128, 144, 256)},
+    **{f"pages of {size}": Case([(2, 2500), (20, 47)], PAGED, page_size=size, key_heads=3) for size in (48, 128, 1024)},
+    **{f"spread of {spread}": Case([(20, 1100), (1, 3000)], spread=spread) for spread in (0.3, 30)},
+    **{f"only {name} scaled per token": Case(SHORT, PAGED, per_token=(name,)) for name in TENSORS},
+    **{f"{dtype} out": Case(SHORT, spare_rows=1, options={"out_dtype": dtype}) for dtype in (FP16, BF16)},
+    "int8 out": Case(SHORT, spare_rows=1, width=48, options=INT8_OUT),
+    "no lse": Case(RAGGED, PAGED, spare_rows=3, options={"return_lse": False}),
+    "softmax_scale": Case(SHORT, options={"softmax_scale": 0.4}),
+    "block edges": Case([(2, keys) for keys in (31, 32, 63, 65, 127, 129, 511, 512, 513, 1024, 1025)], causal=True),
+    "prefill from the start": Case([(600, 600)], group=1, key_heads=2, width=64, causal=True),
+    "chunked prefill": Case([(150, 1200)], PAGED, group=4, width=128, page_size=128, causal=True),
+    "more queries than keys": Case([(200, 45)], causal=True),
+    "decode with 12 heads": Case([(1, 1500)], group=1, key_heads=12, width=64),
+    "grouped decode": Case([(1, 4100), (1, 900)], PAGED, group=4, key_heads=2, width=128, page_size=128),
+    "one row on every core": Case([(1, 30000)], width=16),
+    "many requests": Case([(1 + i % 3, 17 * i) for i in range(70)], PAGED, width=16, causal=True),
+    "key rows over 65535 elements apart": Case([(1, 20)], key_heads=257, group=1, width=256),
+    **{f"{dtype} mask": Case(SHORT, key_heads=2, mask=(dtype, "BHSK")) for dtype in (torch.bool, FP32, FP16, BF16)},
+    **{f"mask {axes}": Case(SHORT, mask=(FP32, axes)) for axes in ("K", "SK", "H1K", "B11K", "B1SK", "BHS1")},
+    "mask narrower than the cache": Case(RAGGED, PAGED, spare_rows=2, mask=(torch.bool, "B1SK"), causal=True),
+    "masked prefill": Case([(140, 650)], spare_rows=3, mask=(FP32, "SK")),
+    **{f"sparse {q} with {k}": Case(RAGGED, (q, k), key_heads=2, spare_rows=1, k=100) for q, k in LAYOUT_PAIRS},
+    **{f"k of {k}": Case([(2, 2500)], group=8, k=k) for k in (1, 33, 513, 2048)},
+    "sparse and causal": Case([(40, 60), (3, 900)], PAGED, causal=True, k=48),
+    "sparse and masked": Case(SHORT, key_heads=2, mask=(FP16, "BHSK"), k=70),
+    "sparse with one scale each": Case(SHORT, width=80, per_token=(), k=600),
+    **{f"global {q} with {k}": Case(RAGGED, (q, k), probs="global", spare_rows=1) for q, k in LAYOUT_PAIRS},
+    "global causal prefill": Case([(150, 560)], probs="global", width=64, causal=True),
+    "global decode": Case([(1, 9000)], probs="global", group=1, key_heads=2, spread=5),
+    "global sparse": Case(SHORT, PAGED, probs="global", k=530),
+    "global as in OPT": Case(SHORT, probs="global", group=1, per_token=(), mask=(FP32, "B1SK"), options=INT8_OUT),
+}
