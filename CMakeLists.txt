@@ -18,6 +18,10 @@ add_subdirectory(sim)
 add_subdirectory(op_cpu)
 include(cmake/Operators.cmake)
 
-# Each operator, with the dtypes that its kernel is compiled for: one binary for each.
+# Each operator, with the dtypes that its kernel is compiled for: one binary for each. A kernel that lists none
+# reads its dtypes from its tiling.
 aa_operator(lightning_indexer DTYPES_OF query weights
     VARIANTS bfloat16-bfloat16 float16-float16 bfloat16-float32 float16-float32)
+aa_operator(int8_flash_attention)
+aa_operator(w8a8_linear)
+aa_operator(row_quantize)
