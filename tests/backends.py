@@ -1,15 +1,18 @@
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 import torch
 
 import ascend_attention as aa
+from ascend_attention.bench.harness import use_threads
 
 ROOT = Path(__file__).resolve().parent.parent
 SOCS = ["ascend910b", "ascend910_93", "ascend950"]
-BACKENDS = [*aa.cpu.simd_levels(), *SOCS]
+LEVELS = aa.cpu.simd_levels()
+BACKENDS = [*LEVELS, *SOCS]
 # One of each kind, for tests of what does not depend on the level or the chip.
-EACH_KIND = [aa.cpu.simd_levels()[-1], SOCS[0]]
+EACH_KIND = [LEVELS[-1], SOCS[0]]
 
 
 def running_on(backend):
@@ -22,3 +25,39 @@ def assert_same(actual, expected):
     if not torch.equal(actual, expected):
         at = tuple((actual != expected).nonzero()[0].tolist())
         pytest.fail(f"row {at[:-1]}, position {at[-1]}: got {actual[at].item()}, expected {expected[at].item()}")
+
+
+def running_on_cores(backend, count):
+    """With this many cube cores, or threads."""
+    stack = ExitStack()
+    stack.enter_context(aa.simulate(backend, figures={"cube_cores": count}) if backend in SOCS else running_on(backend))
+    stack.enter_context(use_threads(count))
+    return stack
+
+
+def scratch_bytes(backend, call):
+    with running_on(backend) as run, aa.cpu.record_scratch() as scratch:
+        call()
+    return run.launches[0].workspace_bytes if run else scratch[0]
+
+
+def copied_shapes(call):
+    """The shape of each tensor that PyTorch copies during `call`."""
+    with torch.profiler.profile(record_shapes=True) as profile:
+        call()
+    return [tuple(event.input_shapes[0]) for event in profile.events() if event.name == "aten::copy_"]
+
+
+def assert_refused(backend, error, message, call):
+    with running_on(backend) as run, pytest.raises(error, match=message):
+        call()
+    assert run is None or run.launches == []
+
+
+# Ways to get a tensor wrong, with the error that each must raise.
+SPOILS = {
+    "another axis": (lambda tensor: tensor[None], ValueError),
+    "no axes": (lambda tensor: tensor.flatten()[0], ValueError),
+    "dtype": (lambda tensor: tensor.double(), TypeError),
+    "device": (lambda tensor: tensor.to("meta"), ValueError),
+}

@@ -47,7 +47,7 @@ def test_the_demo_runs_from_the_wheel(home):
     assert run(home / "env/bin/python", "-c", "import ascend_attention as aa; print(aa.__file__)", cwd=home).startswith(
         str(home)
     )
-    assert run(home / "env/bin/ascend-attention", "demo", cwd=home).count("matches") == 2
+    assert run(home / "env/bin/ascend-attention", "demo", cwd=home).count("matches") == 4
 
 
 def test_the_example_operator_builds_against_the_wheel(home):

@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from ascend_attention import cpu, reference
+from ascend_attention import cpu, nn, reference
 from ascend_attention.ops.int8_attention import AttentionOutput, int8_attention
 from ascend_attention.ops.lightning_indexer import IndexerOutput, lightning_indexer
 from ascend_attention.ops.quantize import Quantized, quantize
@@ -26,6 +26,7 @@ __all__ = [
     "cpu",
     "int8_attention",
     "lightning_indexer",
+    "nn",
     "quantize",
     "reference",
     "simulate",

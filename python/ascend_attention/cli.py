@@ -9,7 +9,7 @@ from ascend_attention import bench
 from ascend_attention.commands import demo, profile
 
 _COMMANDS = {
-    "demo": (demo, "run the indexer on the CPU and on the simulator, and check both"),
+    "demo": (demo, "run the indexer and int8 attention on the CPU and on the simulator, and check both"),
     "bench": (bench, "measure the CPU kernels beside plain PyTorch"),
     "profile": (profile, "model an operator's time on a chip, and name its bottleneck"),
 }

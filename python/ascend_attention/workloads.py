@@ -68,6 +68,15 @@ def attention_inputs(
     return inputs
 
 
+def scattered_picks(rows: tuple[int, ...], keys: int, count: int, seed: int = 0) -> torch.Tensor:
+    """`sparse_indices` [*rows, count] in the indexer's form: distinct positions in no order, then -1."""
+    generator = torch.Generator().manual_seed(seed)
+    picks = torch.full((math.prod(rows), count), -1, dtype=torch.int32)
+    for row in picks:
+        row[:keys] = torch.randperm(keys, generator=generator)[:count]
+    return picks.view(*rows, count)
+
+
 def linear_inputs(*, rows: int, in_features: int, out_features: int, seed: int = 0) -> dict[str, Any]:
     """Keyword arguments for `w8a8_linear`: uniform int8 data, and an alpha at which few int8 outputs saturate."""
     generator = torch.Generator().manual_seed(seed)

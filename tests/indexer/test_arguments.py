@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import ascend_attention as aa
-from backends import EACH_KIND, assert_same, running_on
+from backends import EACH_KIND, SPOILS, assert_refused, assert_same, copied_shapes, running_on
 from batches import offset, strided
 from indexer_cases import PAGED, Case
 
@@ -52,10 +52,9 @@ def test_lengths_default_to_the_whole_tensor(backend):
 def test_a_strided_page_axis_is_copied_only_for_the_card(backend):
     inputs = CASE.inputs()
     inputs["key"] = strided(inputs["key"], 0)
-    with running_on(backend), torch.profiler.profile(record_shapes=True) as profile:
-        aa.lightning_indexer(**inputs)
-    copies = [e for e in profile.events() if e.name == "aten::copy_" and list(inputs["key"].shape) in e.input_shapes]
-    assert len(copies) == (backend == "ascend910b")
+    with running_on(backend):
+        copies = copied_shapes(lambda: aa.lightning_indexer(**inputs))
+    assert copies.count(inputs["key"].shape) == (backend == "ascend910b")
 
 
 @pytest.mark.parametrize(("batch", "rows", "keys"), [(0, 2, 9), (2, 0, 9), (2, 3, 0), (0, 0, 0)])
@@ -173,23 +172,12 @@ REFUSALS = [
 
 @pytest.mark.parametrize(("case", "change", "error", "message"), REFUSALS, ids=[row[3] for row in REFUSALS])
 def test_refusal(case, change, error, message, backend):
-    with running_on(backend) as run, pytest.raises(error, match=message):
-        aa.lightning_indexer(**case.inputs() | change)
-    assert run is None or run.launches == []
+    assert_refused(backend, error, message, lambda: aa.lightning_indexer(**case.inputs() | change))
 
 
 @pytest.mark.parametrize("name", TENSORS)
-@pytest.mark.parametrize(
-    ("spoil", "error"),
-    [
-        (lambda tensor: tensor[None], ValueError),
-        (lambda tensor: tensor.flatten()[0], ValueError),
-        (lambda tensor: tensor.double(), TypeError),
-        (lambda tensor: tensor.to("meta"), ValueError),
-    ],
-    ids=["another axis", "no axes", "dtype", "device"],
-)
+@pytest.mark.parametrize(("spoil", "error"), SPOILS.values(), ids=SPOILS)
 def test_each_tensor_with_a_wrong_rank_dtype_or_device(name, spoil, error, backend):
     inputs = CASE.inputs()
-    with running_on(backend), pytest.raises(error, match=rf"\b{name} (has|is)"):
-        aa.lightning_indexer(**inputs | {name: spoil(inputs[name])})
+    inputs[name] = spoil(inputs[name])
+    assert_refused(backend, error, rf"\b{name} (has|is)", lambda: aa.lightning_indexer(**inputs))

@@ -1,11 +1,12 @@
 """Inputs that have broken similar kernels."""
 
+from functools import partial
+
 import pytest
 import torch
 
 import ascend_attention as aa
-from ascend_attention.bench.harness import use_threads
-from backends import EACH_KIND, SOCS, assert_same, running_on
+from backends import EACH_KIND, assert_same, running_on, running_on_cores, scratch_bytes
 from indexer_cases import PAGED, Case
 
 
@@ -87,9 +88,7 @@ def test_scratch_does_not_grow_with_the_context(backend):
     for keys in (8192, 131072):
         # The window keeps the work small; scratch is planned from shapes alone.
         inputs = Case([(256, keys)], 2048, group=1, width=16, options={"pre_tokens": 3}).inputs()
-        with running_on(backend) as run, aa.cpu.record_scratch() as scratch:
-            aa.lightning_indexer(**inputs)
-        sizes.append(run.launches[0].workspace_bytes if run else scratch[0])
+        sizes.append(scratch_bytes(backend, partial(aa.lightning_indexer, **inputs)))
     assert sizes[0] == sizes[1]
 
 
@@ -105,8 +104,7 @@ def gaussian_row(others):
 def test_a_row_gets_the_same_bits_whatever_the_batch_and_the_cores(count, backend):
     with running_on(backend):
         expected = gaussian_row([])
-    simulated = backend in SOCS
-    with aa.simulate(backend, figures={"cube_cores": count}) if simulated else running_on(backend), use_threads(count):
+    with running_on_cores(backend, count):
         for actual, alone in zip(gaussian_row([(7, 900), (1, 3000)]), expected, strict=True):
             assert_same(actual, alone)
 

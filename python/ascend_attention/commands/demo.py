@@ -1,9 +1,10 @@
-"""Run DeepSeek-V3.2's indexer on the CPU and on the simulator, and check both against the reference."""
+"""Run DeepSeek-V3.2's indexer, then int8 attention over its picks, on the CPU and the simulator, and check them."""
 
 import argparse
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from tabulate import tabulate
@@ -11,10 +12,12 @@ from tabulate import tabulate
 import ascend_attention as aa
 from ascend_attention.bench.harness import race
 from ascend_attention.commands.options import add_soc
+from ascend_attention.reference.attention_bounds import attention_bounds
 from ascend_attention.reference.compare import indexer_mismatch
-from ascend_attention.workloads import indexer_inputs
+from ascend_attention.workloads import attention_inputs, indexer_inputs
 
 _REQUESTS, _ROWS, _KEYS = 2, 2, 32768
+_ATTENTION_HEADS = 32
 _CPU_REPEATS = 5
 
 
@@ -22,24 +25,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_soc(parser)
 
 
-def _timed(call: Callable[[], tuple[torch.Tensor, torch.Tensor]]) -> tuple[torch.Tensor, float]:
+def _timed(call: Callable[[], Any]) -> tuple[Any, float]:
     start = time.perf_counter()
-    indices, _ = call()
-    return indices, time.perf_counter() - start
+    return call(), time.perf_counter() - start
 
 
-def run(args: argparse.Namespace) -> int:
-    inputs = indexer_inputs(requests=_REQUESTS, rows=_ROWS, keys=_KEYS)
-    ours = partial(aa.lightning_indexer, **inputs)
-    with aa.simulate(args.soc) as simulation:
-        print(
-            f"Lightning indexer: {_REQUESTS} requests of {_ROWS} rows, 64 heads of 128, {_KEYS} paged keys, top 2048\n"
-        )
+def _show(title: str, name: str, inputs: dict[str, Any], mismatch: Callable[[Any], str | None], soc: str) -> bool:
+    """Print one operator's table, and tell whether both backends were right."""
+    ours = partial(getattr(aa, name), **inputs)
+    with aa.simulate(soc) as simulation:
+        print(f"{title}\n")
         simulated, simulation_seconds = _timed(ours)
-    _, reference_seconds = _timed(partial(aa.reference.lightning_indexer, **inputs))
+    _, reference_seconds = _timed(partial(getattr(aa.reference, name), **inputs))
     cpu_seconds = race({"cpu": ours}, _CPU_REPEATS)["cpu"]
 
-    mismatches = [indexer_mismatch(indices, inputs) for indices in (ours()[0], simulated)]
+    mismatches = [mismatch(result) for result in (ours(), simulated)]
     cpu_verdict, simulated_verdict = (f"WRONG: {each}" if each else "matches" for each in mismatches)
     rows = [
         ["Reference, plain PyTorch", f"{reference_seconds * 1e3:.1f} ms measured", ""],
@@ -55,6 +55,29 @@ def run(args: argparse.Namespace) -> int:
         ],
     ]
     print(tabulate(rows, ["Runs on", "Time", "Against the reference"]))
-    print(f"\nMeasured on {aa.cpu.cpu_name()}. Nothing ran on a card.")
-    print(f"The simulation, with every check on, took {simulation_seconds:.1f} s.")
-    return 1 if any(mismatches) else 0
+    print(f"The simulation, with every check on, took {simulation_seconds:.1f} s.\n")
+    return not any(mismatches)
+
+
+def run(args: argparse.Namespace) -> int:
+    indexer = indexer_inputs(requests=_REQUESTS, rows=_ROWS, keys=_KEYS)
+    picks_are_right = _show(
+        f"Lightning indexer: {_REQUESTS} requests of {_ROWS} rows, 64 heads of 128, {_KEYS} paged keys, top 2048",
+        "lightning_indexer",
+        indexer,
+        lambda result: indexer_mismatch(result[0], indexer),
+        args.soc,
+    )
+    attention = attention_inputs(
+        requests=_REQUESTS, rows=_ROWS, keys=_KEYS, heads=_ATTENTION_HEADS, key_heads=1, head_dim=128, page_size=128
+    )
+    attention |= {"sparse_indices": aa.lightning_indexer(**indexer)[0], "return_lse": True}
+    attention_is_right = _show(
+        f"Int8 attention over those picks: {_ATTENTION_HEADS} heads of 128, reading 2048 of the {_KEYS} keys",
+        "int8_attention",
+        attention,
+        attention_bounds(attention, random_values=True).mismatch,
+        args.soc,
+    )
+    print(f"Measured on {aa.cpu.cpu_name()}. Nothing ran on a card.")
+    return 0 if picks_are_right and attention_is_right else 1

@@ -3,35 +3,82 @@
 import argparse
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from tabulate import tabulate
 
 import ascend_attention as aa
 from ascend_attention.commands.options import add_soc, positive
-from ascend_attention.workloads import indexer_inputs
+from ascend_attention.workloads import attention_inputs, indexer_inputs, linear_inputs, scattered_picks
 
 # Under this share, no one resource explains the time.
 _BOUND_SHARE = 0.5
-_DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
+_DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32, "int8": torch.int8}
+_INT8_OUTPUT_SCALE = 0.01
 
 
 class _Workload(NamedTuple):
     call: Callable[..., None]
-    sizes: dict[str, int]  # The options, with their defaults.
+    options: dict[str, Any]  # With their defaults.
 
 
-def _indexer(dtype: torch.dtype, sparse_count: int, **sizes: int) -> None:
-    aa.lightning_indexer(**indexer_inputs(dtype=dtype, **sizes), sparse_count=sparse_count)
+def _indexer(dtype: str, sparse_count: int, **sizes: int) -> None:
+    aa.lightning_indexer(**indexer_inputs(dtype=_DTYPES[dtype], **sizes), sparse_count=sparse_count)
+
+
+def _attention(dtype: str, causal: bool, probs: str, sparse_count: int | None, **sizes: int) -> None:
+    inputs = attention_inputs(**sizes)
+    if sparse_count is not None:
+        rows = (sizes["requests"], sizes["rows"], sizes["key_heads"])
+        inputs["sparse_indices"] = scattered_picks(rows, sizes["keys"], sparse_count)
+    if probs == "global":
+        inputs["value_scale"] = inputs["value_scale"].mean()
+    output_scale = _INT8_OUTPUT_SCALE if dtype == "int8" else None
+    aa.int8_attention(**inputs, causal=causal, probs=probs, out_dtype=_DTYPES[dtype], output_scale=output_scale)
+
+
+def _linear(dtype: str, **sizes: int) -> None:
+    aa.w8a8_linear(**linear_inputs(**sizes), out_dtype=_DTYPES[dtype])
+
+
+def _quantize(dtype: str, rows: int, width: int) -> None:
+    aa.quantize(torch.randn(rows, width, generator=torch.Generator().manual_seed(0)).to(_DTYPES[dtype]))
 
 
 _WORKLOADS = {
     "lightning_indexer": _Workload(
         _indexer,
-        {"requests": 1, "rows": 1, "keys": 32768, "heads": 64, "head_dim": 128, "page_size": 128, "sparse_count": 2048},
+        {"requests": 1, "rows": 1, "keys": 32768, "heads": 64, "head_dim": 128, "page_size": 128}
+        | {"sparse_count": 2048, "dtype": "bf16"},
     ),
+    "int8_attention": _Workload(
+        _attention,
+        {"requests": 1, "rows": 1, "keys": 8192, "heads": 32, "key_heads": 8, "head_dim": 128, "page_size": None}
+        | {"sparse_count": None, "dtype": "fp16", "causal": False, "probs": "block"},
+    ),
+    "w8a8_linear": _Workload(_linear, {"rows": 1024, "in_features": 768, "out_features": 768, "dtype": "int8"}),
+    "quantize": _Workload(_quantize, {"rows": 32768, "width": 128, "dtype": "bf16"}),
 }
+_OPTIONS = list(dict.fromkeys(option for workload in _WORKLOADS.values() for option in workload.options))
+_SIZE = {"type": positive, "metavar": "N"}
+_OTHER_KINDS: dict[str, dict[str, Any]] = {
+    "dtype": {"choices": list(_DTYPES)},
+    "causal": {"action": "store_const", "const": True},
+    "probs": {"choices": ["block", "global"]},
+}
+
+
+def _flag(option: str) -> str:
+    return f"--{option.replace('_', '-')}"
+
+
+def _chosen_options(args: argparse.Namespace) -> dict[str, Any]:
+    defaults = _WORKLOADS[args.operator].options
+    given = {option: getattr(args, option) for option in _OPTIONS if getattr(args, option) is not None}
+    if foreign := [option for option in given if option not in defaults]:
+        raise ValueError(f"{args.operator} has no {_flag(foreign[0])}; allowed: {', '.join(map(_flag, defaults))}")
+    return defaults | given
 
 
 def _figure(text: str) -> tuple[str, float]:
@@ -45,10 +92,11 @@ def _figure(text: str) -> tuple[str, float]:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("operator", nargs="?", choices=list(_WORKLOADS), default="lightning_indexer")
     add_soc(parser)
-    for size in dict.fromkeys(size for workload in _WORKLOADS.values() for size in workload.sizes):
-        defaults = [f"{each.sizes[size]} for {name}" for name, each in _WORKLOADS.items() if size in each.sizes]
-        parser.add_argument(f"--{size.replace('_', '-')}", type=positive, metavar="N", help=", ".join(defaults))
-    parser.add_argument("--dtype", choices=list(_DTYPES), default="bf16")
+    for option in _OPTIONS:
+        defaults = [
+            f"{each.options[option] or 'off'} for {name}" for name, each in _WORKLOADS.items() if option in each.options
+        ]
+        parser.add_argument(_flag(option), help=", ".join(defaults), **_OTHER_KINDS.get(option, _SIZE))
     parser.add_argument(
         "--figure", type=_figure, action="append", default=[], metavar="NAME=NUMBER", help="override a chip figure"
     )
@@ -75,15 +123,13 @@ def _print_report(launch: aa.Launch) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    workload = _WORKLOADS[args.operator]
     with aa.simulate(args.soc, figures=dict(args.figure)) as simulation:
         if args.list_figures:
             print(tabulate(simulation.figures, [simulation.soc, "Value", "Origin", "Meaning"]))
             return 0
         if args.output.exists() and not args.output.is_dir():
             raise ValueError(f"--output is {args.output}, which is not a folder")
-        sizes = {name: getattr(args, name) or default for name, default in workload.sizes.items()}
-        workload.call(_DTYPES[args.dtype], **sizes)
+        _WORKLOADS[args.operator].call(**_chosen_options(args))
     _print_report(simulation.launches[-1])
     args.output.mkdir(parents=True, exist_ok=True)
     trace, picture = args.output / f"{args.operator}.trace.json", args.output / f"{args.operator}.png"

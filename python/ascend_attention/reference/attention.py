@@ -83,7 +83,7 @@ def _mask_row(mask: torch.Tensor, request: int, row: int, heads: int, keys: int)
 
 def _in_blocks(row: Row, block_size: int) -> torch.Tensor:
     blocks = []
-    for weights in (row.probabilities * row.value_scales).split(block_size, -1):
+    for weights in torch.split(row.probabilities * row.value_scales, block_size, -1):
         step = (weights.amax(-1, keepdim=True) / 127).clamp(min=torch.finfo(torch.float64).tiny)
         blocks.append((weights / step).round() * step)
     return torch.cat(blocks, -1) @ row.values
