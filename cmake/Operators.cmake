@@ -23,7 +23,7 @@ function(aa_kernel name arch tensors variant)
     # The simulator does the heavy work, so a kernel's own speed matters less than its build time.
     target_compile_options(${target} PRIVATE -O1 "-include${PROJECT_SOURCE_DIR}/op_kernel/${name}/${name}.cpp")
     target_compile_definitions(${target} PRIVATE __NPU_ARCH__=${arch} ASCENDSIM_KERNEL_ENTRY=${name})
-    string(REPLACE "-" ";" dtypes ${variant})
+    string(REPLACE "-" ";" dtypes "${variant}")
     foreach(tensor dtype IN ZIP_LISTS tensors dtypes)
         string(TOUPPER ${tensor} macro)
         target_compile_definitions(${target} PRIVATE DTYPE_${macro}=${device_type_${dtype}})
