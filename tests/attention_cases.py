@@ -109,6 +109,8 @@ CASES = {
     "int8 out": Case(SHORT, spare_rows=1, width=48, options=INT8_OUT),
     "no lse": Case(RAGGED, PAGED, spare_rows=3, options={"return_lse": False}),
     "softmax_scale": Case(SHORT, options={"softmax_scale": 0.4}),
+    "negative softmax_scale": Case(SHORT, causal=True, options={"softmax_scale": -0.2}),
+    "softmax_scale of 0": Case(SHORT, causal=True, mask=(FP32, "SK"), options={"softmax_scale": 0.0}),
     "block edges": Case([(2, keys) for keys in (31, 32, 63, 65, 127, 129, 511, 512, 513, 1024, 1025)], causal=True),
     "prefill from the start": Case([(600, 600)], group=1, key_heads=2, width=64, causal=True),
     "chunked prefill": Case([(150, 1200)], PAGED, group=4, width=128, page_size=128, causal=True),

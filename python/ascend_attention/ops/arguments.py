@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from ascend_attention.runtime.interface import DTYPE_CODES
-
 Scale = torch.Tensor | float
 Lengths = torch.Tensor | Sequence[int]
 PageTable = torch.Tensor | Sequence[Sequence[int]]
 
 INT64_MAX = 2**63 - 1
 _INT32 = torch.iinfo(torch.int32)
+_OUT_DTYPES = (torch.int8, torch.float16, torch.bfloat16, torch.float32)
 
 
 def require_tensors(**tensors: object) -> None:
@@ -67,8 +66,9 @@ def tensor_or_real(name: str, value: Any, **beside: torch.Tensor) -> tuple[torch
 
 
 def out_dtype(value: object) -> torch.dtype:
-    if not isinstance(value, torch.dtype) or value not in DTYPE_CODES:
-        raise TypeError(f"out_dtype is {value!r}; allowed: torch.int8, torch.float16, torch.bfloat16, torch.float32")
+    """op_host checks it too, but knows it only by its code."""
+    if not isinstance(value, torch.dtype) or value not in _OUT_DTYPES:
+        raise TypeError(f"out_dtype is {value!r}; allowed: {', '.join(map(str, _OUT_DTYPES))}")
     return value
 
 
