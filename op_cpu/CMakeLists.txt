@@ -4,11 +4,18 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 add_library(aa_cpu OBJECT
     common/schedule.cpp
     common/top_k.cpp
+    int8_flash_attention/attention.cpp
+    int8_flash_attention/key_block.cpp
+    int8_flash_attention/plan.cpp
+    int8_flash_attention/worker.cpp
     levels/kernels.cpp
     levels/portable.cpp
+    levels/portable_int8.cpp
     lightning_indexer/indexer.cpp
+    row_quantize/quantize.cpp
     simd/level.cpp
     simd/peak.cpp
+    w8a8_linear/linear.cpp
 )
 get_filename_component(repository_root "${CMAKE_CURRENT_SOURCE_DIR}" DIRECTORY)
 target_include_directories(aa_cpu PUBLIC "${repository_root}")
@@ -23,6 +30,9 @@ target_link_libraries(aa_cpu PUBLIC OpenMP::OpenMP_CXX)
 
 # The portable level has no intrinsic for a fused multiply-add, so the compiler must be free to form it.
 set_source_files_properties(levels/portable.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+# The int8 operators round each operation by itself, unless they ask for a fused one.
+set(int8_flags -ffp-contract=off)
+set_source_files_properties(levels/portable_int8.cpp PROPERTIES COMPILE_OPTIONS "${int8_flags}")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
     set(avx2_flags -mavx2 -mfma -mf16c)
@@ -32,8 +42,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
         list(APPEND avx512_flags -Wno-maybe-uninitialized -Wno-uninitialized)
     endif()
     target_sources(aa_cpu PRIVATE levels/avx2.cpp levels/avx512.cpp levels/avx512_bf16.cpp)
+    target_sources(aa_cpu PRIVATE levels/avx2_int8.cpp levels/avx512_int8.cpp levels/avx512_vnni.cpp)
     target_compile_definitions(aa_cpu PRIVATE AA_CPU_X86)
     set_source_files_properties(levels/avx2.cpp PROPERTIES COMPILE_OPTIONS "${avx2_flags}")
     set_source_files_properties(levels/avx512.cpp PROPERTIES COMPILE_OPTIONS "${avx512_flags}")
     set_source_files_properties(levels/avx512_bf16.cpp PROPERTIES COMPILE_OPTIONS "${avx512_flags};-mavx512bf16")
+    set_source_files_properties(levels/avx2_int8.cpp PROPERTIES COMPILE_OPTIONS "${avx2_flags};${int8_flags}")
+    set_source_files_properties(levels/avx512_int8.cpp PROPERTIES COMPILE_OPTIONS "${avx512_flags};${int8_flags}")
+    set_source_files_properties(levels/avx512_vnni.cpp PROPERTIES
+        COMPILE_OPTIONS "${avx512_flags};-mavx512vnni;${int8_flags}")
 endif()

@@ -26,6 +26,13 @@ struct Prefetcher {
             ++row;
         }
     }
+
+    // For rows that may be shorter than kLines.
+    template <int kLines>
+    AA_INLINE void advance_by() {
+        AA_UNROLL
+        for (int line = 0; line < kLines; ++line) advance<1>();
+    }
 };
 
 }  // namespace aa::cpu

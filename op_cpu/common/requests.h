@@ -23,6 +23,7 @@ struct Request {
     int64_t first_key = 0;  // Among all rows of an unpaged key tensor.
     int64_t keys = 0;
     const int32_t* pages = nullptr;
+    int64_t index = 0;  // In the batch.
 
     // The keys that some row of `block` sees; rows count from the request's first. Rows align with the last keys.
     Range visible_keys(Range block, Window window) const {
@@ -45,7 +46,7 @@ struct Requests {
         const Range rows = extent(shape.query_layout, query_lengths, shape.query_rows, index);
         const Range keys = extent(shape.key_layout, key_lengths, shape.key_rows, index);
         const int32_t* pages = shape.key_layout == Layout::kPaged ? block_table + index * shape.table_width : nullptr;
-        return {rows.begin, rows.size(), keys.begin, keys.size(), pages};
+        return {rows.begin, rows.size(), keys.begin, keys.size(), pages, index};
     }
 
 private:

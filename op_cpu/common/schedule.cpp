@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "op_cpu/common/rounding.h"
+
 namespace aa::cpu {
 namespace {
 
@@ -10,16 +12,17 @@ constexpr int kSharesPerThread = 4;
 // A shorter part would spend more on starting and merging than it saves.
 constexpr int64_t kMinKeysPerPart = 1024;
 
-int64_t divide_up(int64_t dividend, int64_t divisor) { return (dividend + divisor - 1) / divisor; }
-
-std::vector<Task> whole_tasks(const Requests& requests, Window window, int64_t key_heads, int64_t rows_per_task) {
+std::vector<Task> whole_tasks(const Requests& requests, Window window, int64_t key_heads, int64_t rows_per_task,
+                              int64_t listed_keys) {
     std::vector<Task> tasks;
     int64_t next_row = 0;
     const auto add = [&](const Request& request) {
         for (int64_t row = 0; row < request.rows; row += rows_per_task) {
             const Range rows{row, std::min(row + rows_per_task, request.rows)};
+            Range keys = request.visible_keys(rows, window);
+            if (listed_keys >= 0 && keys.size() > 0) keys = {0, listed_keys};
             for (int64_t head = 0; head < key_heads; ++head) {
-                tasks.push_back({request, rows, request.visible_keys(rows, window), head});
+                tasks.push_back({request, rows, keys, head});
             }
         }
         next_row = request.first_row + request.rows;
@@ -40,8 +43,9 @@ std::vector<Task> whole_tasks(const Requests& requests, Window window, int64_t k
 // Rounding up gives a split task fewer than twice as many parts as it has shares.
 int max_slots(int threads) { return threads > 1 ? 2 * kSharesPerThread * threads : 0; }
 
-Schedule make_schedule(const Requests& requests, Window window, int64_t key_heads, int64_t rows_per_task, int threads) {
-    const std::vector<Task> wholes = whole_tasks(requests, window, key_heads, rows_per_task);
+Schedule make_schedule(const Requests& requests, Window window, int64_t key_heads, int64_t rows_per_task, int threads,
+                       int64_t listed_keys) {
+    const std::vector<Task> wholes = whole_tasks(requests, window, key_heads, rows_per_task, listed_keys);
     int64_t total_cost = 1;  // Keeps a share above zero.
     for (const Task& whole : wholes) total_cost += whole.cost();
     const int64_t share = divide_up(total_cost, threads > 1 ? int64_t{kSharesPerThread} * threads : 1);

@@ -38,6 +38,8 @@ struct Schedule {
 int max_slots(int threads);
 
 // Covers every row of the query tensor, for every key head.
-Schedule make_schedule(const Requests& requests, Window window, int64_t key_heads, int64_t rows_per_task, int threads);
+// If rows have lists of `listed_keys` keys, a task's keys count entries of its list.
+Schedule make_schedule(const Requests& requests, Window window, int64_t key_heads, int64_t rows_per_task, int threads,
+                       int64_t listed_keys = -1);
 
 }  // namespace aa::cpu

@@ -21,7 +21,8 @@ SimdLevel detect_level() {
         !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl")) {
         return SimdLevel::kAvx2;
     }
-    return __builtin_cpu_supports("avx512bf16") ? SimdLevel::kAvx512Bf16 : SimdLevel::kAvx512;
+    if (!__builtin_cpu_supports("avx512vnni")) return SimdLevel::kAvx512;
+    return __builtin_cpu_supports("avx512bf16") ? SimdLevel::kAvx512Bf16 : SimdLevel::kAvx512Vnni;
 }
 
 }  // namespace

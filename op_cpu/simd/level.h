@@ -4,7 +4,7 @@
 namespace aa::cpu {
 
 // A CPU that has one level has every level before it.
-enum class SimdLevel { kPortable, kAvx2, kAvx512, kAvx512Bf16 };
+enum class SimdLevel { kPortable, kAvx2, kAvx512, kAvx512Vnni, kAvx512Bf16 };
 
 SimdLevel best_simd_level();
 

@@ -3,15 +3,16 @@
 #include <algorithm>
 #include <chrono>
 
+#include "op_cpu/levels/int8_kernels.h"
 #include "op_cpu/levels/kernels.h"
 
 namespace aa::cpu {
+namespace {
 
-double measure_peak_flops(SimdLevel level, bool bf16, int threads) {
+double measure_peak(double (*spin)(int64_t rounds), int threads) {
     // The best of many short trials, since other processes can only slow one down.
     constexpr int kTrials = 16;
     constexpr int64_t kRounds = 1 << 20;
-    const auto spin = kernels_for(level, bf16).spin;
     double peak = 0;
     for (int trial = 0; trial < kTrials; ++trial) {
         double flops = 0;
@@ -22,6 +23,16 @@ double measure_peak_flops(SimdLevel level, bool bf16, int threads) {
         peak = std::max(peak, flops / elapsed.count());
     }
     return peak;
+}
+
+}  // namespace
+
+double measure_peak_flops(SimdLevel level, bool bf16, int threads) {
+    return measure_peak(kernels_for(level, bf16).spin, threads);
+}
+
+double measure_peak_int8_ops(SimdLevel level, int threads) {
+    return measure_peak(int8_kernels_for(level).product.spin, threads);
 }
 
 }  // namespace aa::cpu

@@ -9,4 +9,7 @@ namespace aa::cpu {
 // Takes about a tenth of a second.
 double measure_peak_flops(SimdLevel level, bool bf16, int threads);
 
+// The same for exact products of any int8, in operations a second.
+double measure_peak_int8_ops(SimdLevel level, int threads);
+
 }  // namespace aa::cpu

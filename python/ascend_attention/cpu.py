@@ -13,7 +13,7 @@ import torch
 
 from ascend_attention.runtime.interface import native_folder
 
-LEVELS = ("portable", "avx2", "avx512", "avx512_bf16")
+LEVELS = ("portable", "avx2", "avx512", "avx512_vnni", "avx512_bf16")
 VARIABLE = "ASCEND_ATTENTION_SIMD"
 
 _forced: ContextVar[str | None] = ContextVar("forced_simd", default=None)
@@ -25,6 +25,8 @@ def _library() -> ctypes.CDLL:
     library = ctypes.CDLL(str(native_folder() / "libascend_attention_ops.so"))
     library.aa_peak_flops.argtypes = [ctypes.c_int, ctypes.c_bool, ctypes.c_int]
     library.aa_peak_flops.restype = ctypes.c_double
+    library.aa_peak_int8_ops.argtypes = [ctypes.c_int, ctypes.c_int]
+    library.aa_peak_int8_ops.restype = ctypes.c_double
     return library
 
 
@@ -60,7 +62,10 @@ def use_simd(level: str) -> Iterator[None]:
 
 def peak_flops(dtype: torch.dtype) -> float:
     """The measured multiply-add peak for `dtype`, at the level in force and torch's thread count."""
-    return float(_library().aa_peak_flops(LEVELS.index(simd_level()), dtype == torch.bfloat16, torch.get_num_threads()))
+    level, threads = LEVELS.index(simd_level()), torch.get_num_threads()
+    if dtype == torch.int8:
+        return float(_library().aa_peak_int8_ops(level, threads))
+    return float(_library().aa_peak_flops(level, dtype == torch.bfloat16, threads))
 
 
 def cpu_name() -> str:

@@ -1,0 +1,223 @@
+// Exact products of int8 rows with int8 columns: queries with keys, and activations with weights.
+#pragma once
+
+#include "op_cpu/common/prefetch.h"
+#include "op_cpu/common/register_tile.h"
+#include "op_cpu/simd/int8_dot.h"
+
+namespace aa::cpu {
+
+// No level's panel of packed columns is wider, and each one's width divides this.
+constexpr int kMaxPanelColumns = 64;
+// Up to this many rows, packing the columns costs more than it saves.
+constexpr int kMaxDirectRows = 2;
+
+// Columns as they are stored: `depth` bytes at `offset` from each address.
+struct Columns {
+    const char* const* addresses;  // Valid up to the next multiple of kMaxLanes.
+    int count;
+    int64_t offset;
+    int depth;  // At least 1.
+};
+
+// Sums are written up to the next multiple of kMaxLanes columns.
+struct Sums {
+    int32_t* data;
+    int64_t row_stride;
+    bool accumulate;  // Adds to what is there.
+};
+
+// A prepared row is its planes, then kMaxLanes zero words, then the value at which its sums start.
+struct RowLayout {
+    int plane_words;
+    int steps;
+
+    AA_INLINE RowLayout(int depth, int planes) : plane_words((depth + 15) / 16 * 4), steps(planes * plane_words) {}
+    AA_INLINE int start_index() const { return steps + kMaxLanes; }
+    AA_INLINE int64_t stride() const { return steps + 2 * kMaxLanes; }
+};
+
+struct ProductKernels {
+    int planes;
+    int tile_rows;
+    void (*prepare_row)(const int8_t* row, int depth, uint32_t* prepared);
+    // Takes a word for each step and column, in whole panels.
+    void (*pack)(const Columns& columns, uint32_t* packed, Prefetcher& prefetcher);
+    void (*multiply)(const uint32_t* prepared, int rows, const uint32_t* packed, int columns, int depth, Sums sums);
+    void (*multiply_direct)(const uint32_t* prepared, int rows, const Columns& columns, Sums sums,
+                            Prefetcher& prefetcher);
+    // Multiplies from registers alone, and returns the number of operations done.
+    double (*spin)(int64_t rounds);
+};
+
+template <class Simd>
+struct Product {
+    using Dot = SignedDot<Simd>;
+    using Ints = typename Simd::Ints;
+    using Words = typename Simd::Words;
+
+    static constexpr int kLanes = Simd::kLanes;
+    static constexpr int kVectorBytes = sizeof(Words);
+    static constexpr int kPanel = Simd::kTileVectors * kLanes;
+    static_assert(kMaxPanelColumns % kPanel == 0);
+
+    static void prepare_row(const int8_t* row, int depth, uint32_t* prepared) {
+        const RowLayout layout(depth, Dot::kPlanes);
+        Ints excess = {};
+        AA_UNROLL
+        for (int plane = 0; plane < Dot::kPlanes; ++plane) {
+            for (int at = 0; at < depth; at += kVectorBytes) {
+                const Words bytes =
+                    at + kVectorBytes <= depth ? load<Words>(row + at) : Simd::load_first(row + at, depth - at);
+                store(prepared + plane * layout.plane_words + at / 4, Dot::row_operand(bytes, plane));
+                if (Simd::kHasFullQuads) excess = Dot::accumulate(excess, bytes, Dot::column_operand(Words{}, plane));
+            }
+        }
+        store(prepared + layout.steps, Words{});
+        uint32_t start = 0;
+        AA_UNROLL
+        for (int lane = 0; lane < kLanes; ++lane) start -= excess[lane];
+        prepared[layout.start_index()] = start;
+    }
+
+    static void pack(const Columns& columns, uint32_t* packed, Prefetcher& shared_prefetcher) {
+        const RowLayout layout(columns.depth, Dot::kPlanes);
+        const int whole = columns.depth / 16 * 16;
+        const int64_t offset = columns.offset;
+        Prefetcher prefetcher = shared_prefetcher;
+        for (int first = 0; first < columns.count; first += kLanes) {
+            const char* const* addresses = columns.addresses + first;
+            uint32_t* to = packed + first / kPanel * kPanel * layout.steps + first % kPanel;
+            for (int at = 0; at < whole; at += 16, to += 4 * kPanel) {
+                prefetcher.advance_by<kLanes / 4>();
+                pack_words(addresses, offset + at, layout, to);
+            }
+            if (whole == columns.depth) continue;
+            char padded[kLanes][16] = {};
+            const char* ends[kLanes];
+            for (int lane = 0; lane < kLanes; ++lane) {
+                __builtin_memcpy(padded[lane], addresses[lane] + offset + whole, columns.depth - whole);
+                ends[lane] = padded[lane];
+            }
+            pack_words(ends, 0, layout, to);
+        }
+        shared_prefetcher = prefetcher;
+    }
+
+    static void multiply(const uint32_t* prepared, int rows, const uint32_t* packed, int columns, int depth,
+                         Sums sums) {
+        const RowLayout layout(depth, Dot::kPlanes);
+        for (int column = 0; column < columns; column += kPanel) {
+            for (int row = 0; row < rows; row += Simd::kTileRows) {
+                const uint32_t* first = prepared + row * layout.stride();
+                const TileOperands operands{first, layout.stride(), packed + column * layout.steps, kPanel,
+                                            layout.steps};
+                const Ends ends{first + layout.start_index(),
+                                layout.stride(),
+                                {sums.data + row * sums.row_stride + column, sums.row_stride, sums.accumulate}};
+                multiply_up_to<Dot>(rows - row, (columns - column + kLanes - 1) / kLanes, operands, ends);
+            }
+        }
+    }
+
+    // Lanes run along the depth here, so the columns are read in place, four at a time.
+    static void multiply_direct(const uint32_t* prepared, int rows, const Columns& columns, Sums sums,
+                                Prefetcher& shared_prefetcher) {
+        const RowLayout layout(columns.depth, Dot::kPlanes);
+        const Columns own = columns;
+        Prefetcher prefetcher = shared_prefetcher;
+        for (int first = 0; first < own.count; first += 4) {
+            for (int row = 0; row < rows; ++row) {
+                const uint32_t* words = prepared + row * layout.stride();
+                Ints partial[4] = {};
+                int at = 0;
+                for (; at + kVectorBytes <= own.depth; at += kVectorBytes) {
+                    if (row == 0) prefetcher.advance_by<kLanes / 4>();
+                    AA_UNROLL
+                    for (int i = 0; i < 4; ++i) {
+                        const auto bytes = load<Words>(own.addresses[first + i] + own.offset + at);
+                        partial[i] = add_products(partial[i], words + at / 4, layout, bytes);
+                    }
+                }
+                if (at < own.depth) {
+                    if (row == 0) prefetcher.advance_by<kLanes / 4>();
+                    AA_UNROLL
+                    for (int i = 0; i < 4; ++i) {
+                        const Words bytes =
+                            Simd::load_first(own.addresses[first + i] + own.offset + at, own.depth - at);
+                        partial[i] = add_products(partial[i], words + at / 4, layout, bytes);
+                    }
+                }
+                using Four = uint32_t __attribute__((vector_size(16)));
+                int32_t totals[4];
+                Simd::store_totals(totals, partial);
+                int32_t* to = sums.data + row * sums.row_stride + first;
+                store(to,
+                      load<Four>(totals) + words[layout.start_index()] + (sums.accumulate ? load<Four>(to) : Four{}));
+            }
+        }
+        shared_prefetcher = prefetcher;
+    }
+
+    static double spin(int64_t rounds) {
+        constexpr int kChains = Simd::kTileRows * Simd::kTileVectors;
+        volatile uint32_t opaque = 0;  // Keeps the compiler from working out, merging or dropping the chains.
+        const auto factor = broadcast<Words>(uint32_t{opaque});
+        Ints sums[kChains];
+        AA_UNROLL
+        for (int i = 0; i < kChains; ++i) sums[i] = bit_cast<Ints>(broadcast<Words>(uint32_t{opaque}));
+        for (int64_t round = 0; round < rounds; ++round) {
+            AA_UNROLL
+            for (int i = 0; i < kChains; ++i) sums[i] = Dot::accumulate(sums[i], bit_cast<Words>(sums[i]), factor);
+        }
+        Ints total = {};
+        AA_UNROLL
+        for (int i = 0; i < kChains; ++i) total += sums[i];
+        for (int lane = 0; lane < kLanes; ++lane) opaque = total[lane];
+        return 2.0 * Dot::kDepth * kLanes * kChains * static_cast<double>(rounds);
+    }
+
+private:
+    struct Ends {
+        const uint32_t* starts;
+        int64_t start_stride;
+        Sums sums;
+
+        AA_INLINE Ints start(int row, int /*vector*/) const {
+            return Simd::kHasFullQuads ? bit_cast<Ints>(broadcast<Words>(starts[row * start_stride])) : Ints{};
+        }
+        AA_INLINE void finish(int row, int vector, Ints total) const {
+            int32_t* to = sums.data + row * sums.row_stride + vector * kLanes;
+            store(to, sums.accumulate ? total + load<Ints>(to) : total);
+        }
+    };
+
+    static AA_INLINE void pack_words(const char* const* addresses, int64_t offset, RowLayout layout, uint32_t* to) {
+        Words words[4];
+        Simd::load_columns(addresses, offset, words);
+        AA_UNROLL
+        for (int plane = 0; plane < Dot::kPlanes; ++plane) {
+            AA_UNROLL
+            for (int i = 0; i < 4; ++i) {
+                store(to + (plane * layout.plane_words + i) * kPanel, Dot::column_operand(words[i], plane));
+            }
+        }
+    }
+
+    static AA_INLINE Ints add_products(Ints sum, const uint32_t* row, RowLayout layout, Words column) {
+        AA_UNROLL
+        for (int plane = 0; plane < Dot::kPlanes; ++plane) {
+            sum =
+                Dot::accumulate(sum, load<Words>(row + plane * layout.plane_words), Dot::column_operand(column, plane));
+        }
+        return sum;
+    }
+};
+
+template <class Simd>
+constexpr ProductKernels kProductKernelsOf = {SignedDot<Simd>::kPlanes,   Simd::kTileRows,
+                                              Product<Simd>::prepare_row, Product<Simd>::pack,
+                                              Product<Simd>::multiply,    Product<Simd>::multiply_direct,
+                                              Product<Simd>::spin};
+
+}  // namespace aa::cpu

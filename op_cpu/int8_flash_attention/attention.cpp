@@ -1,0 +1,74 @@
+#include "op_cpu/int8_flash_attention/attention.h"
+
+#include <atomic>
+#include <vector>
+
+#include "op_cpu/common/rounding.h"
+#include "op_cpu/int8_flash_attention/worker.h"
+
+namespace aa::cpu {
+namespace {
+
+// All that lives in the scratch.
+struct AttentionTeam {
+    AttentionTeam(Arena& arena, const AttentionProblem& problem, const AttentionTensors& tensors, SimdLevel level,
+                  int threads)
+        : kernels(int8_kernels_for(level)), plan(problem, threads), sharers(plan.splits_keys ? threads : 1) {
+        workers.reserve(threads);
+        for (int thread = 0; thread < threads; ++thread) workers.emplace_back(arena, problem, tensors, plan, kernels);
+        for (int slot = 0; slot < max_slots(sharers); ++slot) parts.emplace_back(arena, problem, plan.queries);
+    }
+
+    void run(AttentionWorker& worker, const Task& task) const {
+        if (task.slot != Task::kWhole) return worker.attend(task, parts[task.slot]);
+        worker.attend(task, worker.own_state());
+        worker.finish(task, worker.own_state());
+    }
+
+    // In order of position, so the result does not depend on which thread finished first.
+    void merge(AttentionWorker& worker, const Merge& merge) const {
+        const AttentionState& first = parts[merge.first_slot];
+        for (int part = 1; part < merge.parts; ++part) {
+            for (int64_t query = 0; query < worker.queries_of(merge.whole); ++query) {
+                first.absorb(parts[merge.first_slot + part], query, kernels.candidates);
+            }
+        }
+        worker.finish(merge.whole, first);
+    }
+
+    const Int8Kernels& kernels;
+    AttentionPlan plan;
+    int sharers;  // The threads that may share one task's keys.
+    std::vector<AttentionWorker> workers;
+    std::vector<AttentionState> parts;
+};
+
+}  // namespace
+
+size_t attention_scratch_bytes(const AttentionProblem& problem, SimdLevel level, int threads) {
+    Arena arena;
+    const AttentionTensors no_tensors{};
+    const AttentionTeam team(arena, problem, no_tensors, level, threads);
+    return arena.used();
+}
+
+void run_attention(const AttentionProblem& problem, const AttentionTensors& tensors, SimdLevel level, int threads,
+                   void* scratch) {
+    Arena arena(scratch);
+    AttentionTeam team(arena, problem, tensors, level, threads);
+    const Requests requests{problem.sequences, tensors.query_lengths, tensors.key_lengths, tensors.block_table};
+    const Schedule schedule = make_schedule(requests, problem.window, divide_up(problem.key_heads, team.plan.key_heads),
+                                            team.plan.rows, team.sharers, problem.sparse_count);
+    std::atomic<size_t> next_worker{0};
+
+#pragma omp parallel num_threads(threads) if (schedule.tasks.size() > 1)
+    {
+        AttentionWorker& worker = team.workers[next_worker++];
+#pragma omp for schedule(dynamic)
+        for (size_t i = 0; i < schedule.tasks.size(); ++i) team.run(worker, schedule.tasks[i]);
+#pragma omp for schedule(dynamic) nowait
+        for (size_t i = 0; i < schedule.merges.size(); ++i) team.merge(worker, schedule.merges[i]);
+    }
+}
+
+}  // namespace aa::cpu

@@ -1,0 +1,89 @@
+// The keys that probs="global" may still give a weight.
+//
+// round(127 p) is 0 unless p >= 1/254, and a key's share of the running sum only falls as keys are added. So a row
+// need remember only the keys above that share, of which there are at most 254, and the keys are read just once.
+#pragma once
+
+#include "op_cpu/int8_flash_attention/value_kernels.h"
+#include "op_cpu/simd/floats.h"
+
+namespace aa::cpu {
+
+// The online softmax of one query: the sum of exp(logit - max) over the keys so far.
+struct Running {
+    float max;
+    float sum;
+};
+
+struct alignas(64) Shortlist {
+    // The bar is a little under 1/254, to allow for rounding.
+    static constexpr float kBar = 1.0F / 255;
+    static constexpr int kPruneAbove = kBlockKeys + kMaxLanes;
+
+    int count;
+    float logits[kPruneAbove + 2 * kMaxLanes];
+    int32_t positions[kPruneAbove + 2 * kMaxLanes];
+};
+
+struct CandidateKernels {
+    // `running` already counts the keys offered. Their arrays may be read to the end of the last vector.
+    void (*admit)(Shortlist& kept, Running running, const float* logits, const int32_t* positions, int count);
+    // Leaves only the keys with a weight, and writes the weights, followed by zeros.
+    void (*settle)(Shortlist& kept, Running running, uint8_t* probs);
+};
+
+template <class Simd>
+struct CandidateList {
+    using Ops = FloatOps<Simd>;
+    using Floats = typename Simd::Floats;
+    using Ints = typename Simd::Ints;
+
+    static constexpr int kLanes = Simd::kLanes;
+
+    static void admit(Shortlist& kept, Running running, const float* logits, const int32_t* positions, int count) {
+        const Floats bar = Ops::all(__builtin_logf(running.sum * Shortlist::kBar));
+        int size = kept.count;
+        for (int i = 0; i < count; i += kLanes) {
+            size = append(kept, size, logits + i, positions + i, count - i, running.max, bar);
+            if (size <= Shortlist::kPruneAbove) continue;
+            const int before = size;
+            size = 0;
+            for (int j = 0; j < before; j += kLanes) {
+                size = append(kept, size, kept.logits + j, kept.positions + j, before - j, running.max, bar);
+            }
+        }
+        kept.count = size;
+    }
+
+    static void settle(Shortlist& kept, Running running, uint8_t* probs) {
+        int32_t weights[Shortlist::kPruneAbove + kMaxLanes];
+        int size = 0;
+        for (int i = 0; i < kept.count; i += kLanes) {
+            const Floats logits = Ops::first_or(load<Floats>(kept.logits + i), kept.count - i, -kInfinity);
+            const Ints rounded = Ops::round_to_int8(Ops::exp(logits - running.max) / running.sum * 127.0F);
+            const auto chosen = Simd::greater(rounded, Ints{});
+            Simd::store_chosen(weights + size, rounded, chosen);
+            size += Simd::store_chosen(kept.positions + size, load<Ints>(kept.positions + i), chosen);
+        }
+        store(weights + size, Ints{});
+        for (int i = 0; i < size; i += kLanes) Simd::store_bytes(probs + i, load<Ints>(weights + i));
+        kept.count = size;
+    }
+
+private:
+    static AA_INLINE int append(Shortlist& kept, int size, const float* logits, const int32_t* positions, int count,
+                                float max, Floats bar) {
+        auto offered = load<Floats>(logits);
+        if (count < kLanes) offered = Ops::first_or(offered, count, -kInfinity);
+        const auto chosen = Simd::exceeds(offered - max, bar);
+        int32_t bits[kLanes];
+        Simd::store_chosen(bits, bit_cast<Ints>(offered), chosen);
+        store(kept.logits + size, load<Floats>(bits));
+        return size + Simd::store_chosen(kept.positions + size, load<Ints>(positions), chosen);
+    }
+};
+
+template <class Simd>
+constexpr CandidateKernels kCandidateKernelsOf = {CandidateList<Simd>::admit, CandidateList<Simd>::settle};
+
+}  // namespace aa::cpu

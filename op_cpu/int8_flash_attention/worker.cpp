@@ -1,0 +1,248 @@
+#include "op_cpu/int8_flash_attention/worker.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace aa::cpu {
+namespace {
+
+// With few queries the cache is the limit. It is then read in strips of this many keys, across the task's heads.
+constexpr int kStripKeys = 32;
+// A mask entry this low, such as the least finite float, leaves a key no weight beside one with a higher entry.
+constexpr float kNegligible = -0x1p126F;
+
+}  // namespace
+
+AttentionWorker::AttentionWorker(Arena& arena, const AttentionProblem& problem, const AttentionTensors& tensors,
+                                 const AttentionPlan& plan, const Int8Kernels& kernels)
+    : problem_(problem),
+      tensors_(tensors),
+      plan_(plan),
+      kernels_(kernels),
+      head_dim_(static_cast<int>(problem.head_dim)),
+      layout_(head_dim_, kernels.product.planes),
+      own_state_(arena, problem, plan.queries),
+      block_(problem, tensors) {
+    const int64_t in_flight = std::min(plan.queries, plan.key_heads * kMaxSoftmaxRows);
+    queries_ = arena.take<Query>(plan.queries);
+    query_scales_ = arena.take<float>(plan.queries);
+    prepared_ = arena.take<uint32_t>(plan.queries * layout_.stride());
+    packed_keys_ = arena.take<uint32_t>(kBlockKeys * layout_.steps);
+    packed_values_ = arena.take<uint32_t>(kBlockKeys / 4 * head_dim_);
+    products_ = arena.take<int32_t>(in_flight * kBlockKeys);
+    probs_ = arena.take<uint8_t>(in_flight * kBlockKeys);
+    steps_ = arena.take<float>(in_flight);
+    masks_ = arena.take<float>(kMaxSoftmaxRows * kBlockKeys);
+    work_ = arena.take<float>(kMaxSoftmaxRows * kBlockKeys);
+}
+
+Range AttentionWorker::heads_of(const Task& task) const {
+    const int64_t first = task.key_head * plan_.key_heads;
+    return {first, std::min(first + plan_.key_heads, problem_.key_heads)};
+}
+
+// Gives each query's index in the task, its row in the request, its key head and head, and its index in the tensors.
+template <class Visit>
+void AttentionWorker::for_each_query(const Task& task, Visit visit) const {
+    const Range key_heads = heads_of(task);
+    const int64_t group = problem_.heads_per_group;
+    int query = 0;
+    for (int64_t key_head = key_heads.begin; key_head < key_heads.end; ++key_head) {
+        for (int64_t row = task.rows.begin; row < task.rows.end; ++row) {
+            for (int64_t head = key_head * group; head < (key_head + 1) * group; ++head) {
+                visit(query++, row, key_head, head, (task.request.first_row + row) * problem_.key_heads * group + head);
+            }
+        }
+    }
+}
+
+void AttentionWorker::attend(const Task& task, const AttentionState& state) {
+    state.clear(queries_of(task));
+    if (task.keys.size() == 0) return;
+    prepare_queries(task);
+    const Range heads = heads_of(task);
+    const int per_head = queries_per_head(task);
+    for (Range remaining = task.keys; remaining.size() > 0;) {
+        if (problem_.sparse_count < 0) {
+            block_.take_range(task.request, heads.begin, remaining);
+        } else {
+            const int64_t list = (task.request.first_row + task.rows.begin) * problem_.key_heads + heads.begin;
+            block_.take_listed(task.request, heads.begin, tensors_.sparse_indices + list * problem_.sparse_count,
+                               task.request.visible_keys(task.rows, problem_.window), remaining);
+        }
+        if (block_.size() == 0) continue;
+        if (per_head <= kMaxSoftmaxRows) {
+            attend_by_strip(state, static_cast<int>(heads.size()), per_head);
+        } else {
+            attend_by_head(state, static_cast<int>(heads.size()), per_head);
+        }
+    }
+}
+
+void AttentionWorker::prepare_queries(const Task& task) {
+    const MaskShape& mask = problem_.mask;
+    for_each_query(task, [&](int query, int64_t row, int64_t /*key_head*/, int64_t head, int64_t index) {
+        queries_[query] = {task.request.index * mask.request_stride + head * mask.head_stride + row * mask.row_stride,
+                           task.request.visible_keys({row, row + 1}, problem_.window).end};
+        const float scale = problem_.query_scale.per_token ? tensors_.query_scale[index] : problem_.query_scale.value;
+        query_scales_[query] = scale * problem_.softmax_scale;
+        kernels_.product.prepare_row(tensors_.query + index * head_dim_, head_dim_,
+                                     prepared_ + query * layout_.stride());
+    });
+}
+
+// Packs a head's keys and values once, and takes each register tile of queries through both products.
+void AttentionWorker::attend_by_head(const AttentionState& state, int heads, int per_head) {
+    Prefetcher none{};
+    for (int head = 0; head < heads; ++head) {
+        bool is_packed = false;  // A mask may hide the whole block.
+        for (int row = 0; row < per_head; row += kernels_.product.tile_rows) {
+            const int first = head * per_head + row;
+            const SoftmaxTile tile = make_tile(state, first, std::min(kernels_.product.tile_rows, per_head - row));
+            if (tile.keys == 0) continue;
+            if (!is_packed) {
+                block_.gather_scales(head);
+                kernels_.product.pack(block_.keys(head, 0, block_.size()), packed_keys_, none);
+                if (!problem_.global_probs)
+                    kernels_.values.pack(block_.values(head, 0, block_.size()), packed_values_, none);
+                is_packed = true;
+            }
+            kernels_.product.multiply(prepared_ + first * layout_.stride(), tile.rows, packed_keys_, tile.keys,
+                                      head_dim_, {products_, kBlockKeys, false});
+            softmax(tile, state, first, 0);
+            if (problem_.global_probs) continue;
+            kernels_.values.weigh({probs_, steps_, state.totals + first * head_dim_, tile.rows}, packed_values_,
+                                  tile.keys, head_dim_);
+        }
+    }
+}
+
+// Reads the cache in the order in which it is stored, and prefetches a strip ahead.
+void AttentionWorker::attend_by_strip(const AttentionState& state, int heads, int per_head) {
+    const int keys = block_.size();
+    Prefetcher prefetcher = block_.prefetcher(kStripKeys, heads);
+    for (int key = 0; key < keys; key += kStripKeys) {
+        for (int head = 0; head < heads; ++head) {
+            const Columns strip = block_.keys(head, key, std::min(kStripKeys, keys - key));
+            const uint32_t* queries = prepared_ + head * per_head * layout_.stride();
+            const Sums sums{products_ + head * per_head * kBlockKeys + key, kBlockKeys, false};
+            if (per_head <= kMaxDirectRows) {
+                kernels_.product.multiply_direct(queries, per_head, strip, sums, prefetcher);
+            } else {
+                kernels_.product.pack(strip, packed_keys_, prefetcher);
+                kernels_.product.multiply(queries, per_head, packed_keys_, strip.count, head_dim_, sums);
+            }
+        }
+    }
+    for (int head = 0; head < heads; ++head) {
+        SoftmaxTile tile = make_tile(state, head * per_head, per_head);
+        tile.keys = keys;
+        tile.products += head * per_head * kBlockKeys;
+        block_.gather_scales(head);
+        softmax(tile, state, head * per_head, head * per_head);
+    }
+    if (problem_.global_probs) return;
+    for (int key = 0; key < keys; key += kStripKeys) {
+        for (int head = 0; head < heads; ++head) {
+            const Columns strip = block_.values(head, key, std::min(kStripKeys, keys - key));
+            const int first = head * per_head;
+            kernels_.values.pack(strip, packed_values_, prefetcher);
+            kernels_.values.weigh(
+                {probs_ + first * kBlockKeys + key, steps_ + first, state.totals + first * head_dim_, per_head},
+                packed_values_, strip.count, head_dim_);
+        }
+    }
+}
+
+// Works out how much of the block each of these queries sees, and reads their masks.
+SoftmaxTile AttentionWorker::make_tile(const AttentionState& state, int first, int rows) {
+    const bool has_mask = tensors_.mask != nullptr;
+    SoftmaxTile tile{rows,
+                     {},
+                     0,
+                     products_,
+                     has_mask ? masks_ : nullptr,
+                     query_scales_ + first,
+                     block_.key_scales(),
+                     state.running + first,
+                     work_};
+    for (int row = 0; row < rows; ++row) {
+        const Query& query = queries_[first + row];
+        int visible = block_.size();
+        if (problem_.sparse_count < 0) {
+            visible = static_cast<int>(std::clamp<int64_t>(query.key_end - block_.positions()[0], 0, visible));
+        }
+        if (has_mask && visible > 0) visible = read_mask(query, tile.running[row], visible, masks_ + row * kBlockKeys);
+        tile.visible[row] = visible;
+        tile.keys = std::max(tile.keys, visible);
+    }
+    return tile;
+}
+
+// Returns how many of the block's first `count` keys can matter.
+int AttentionWorker::read_mask(const Query& query, Running running, int count, float* to) const {
+    const MaskShape& mask = problem_.mask;
+    const int64_t bytes = element_bytes(mask.element);
+    const char* row = static_cast<const char*>(tensors_.mask) + query.mask_offset * bytes;
+    if (problem_.sparse_count < 0 && mask.key_stride == 1) {
+        kernels_.softmax.read_mask(mask.element, row + block_.positions()[0] * bytes, count, to);
+    } else {
+        char gathered[kBlockKeys * sizeof(float)];
+        for (int i = 0; i < count; ++i) {
+            const char* entry = row + block_.positions()[i] * mask.key_stride * bytes;
+            if (bytes == 1) gathered[i] = *entry;
+            if (bytes == 2) store(gathered + 2 * i, load<uint16_t>(entry));
+            if (bytes == 4) store(gathered + 4 * i, load<uint32_t>(entry));
+        }
+        kernels_.softmax.read_mask(mask.element, gathered, count, to);
+    }
+    const int trimmed = kernels_.softmax.trim_mask(to, count, kNegligible);
+    if (trimmed > 0 || running.max > kNegligible / 2) return trimmed;
+    // If a row has nothing but negligible entries, they share its weight.
+    return kernels_.softmax.trim_mask(to, count, -kInfinity);
+}
+
+void AttentionWorker::softmax(const SoftmaxTile& tile, const AttentionState& state, int first, int buffer_row) {
+    if (problem_.global_probs) {
+        kernels_.softmax.nominate(tile, block_.positions(), state.candidates + first);
+    } else {
+        kernels_.softmax.quantize(tile, block_.value_scales(), head_dim_, state.totals + first * head_dim_,
+                                  probs_ + buffer_row * kBlockKeys, steps_ + buffer_row);
+    }
+}
+
+// Returns the sum of round(127 p) * v, which fp32 holds exactly.
+const float* AttentionWorker::weigh_candidates(const Task& task, int64_t key_head, Shortlist& candidates,
+                                               Running running) {
+    std::fill_n(work_, head_dim_, 0.0F);
+    kernels_.candidates.settle(candidates, running, probs_);
+    if (candidates.count == 0) return work_;
+    Prefetcher none{};
+    const float step = 1.0F;
+    block_.take_values(task.request, key_head, candidates.positions, candidates.count);
+    kernels_.values.pack(block_.values(0, 0, candidates.count), packed_values_, none);
+    kernels_.values.weigh({probs_, &step, work_, 1}, packed_values_, candidates.count, head_dim_);
+    return work_;
+}
+
+void AttentionWorker::finish(const Task& task, const AttentionState& state) {
+    const int64_t head_bytes = head_dim_ * element_bytes(problem_.output);
+    const float global_factor = problem_.value_scale.value / (127.0F * problem_.output_scale);
+    for_each_query(task, [&](int query, int64_t /*row*/, int64_t key_head, int64_t /*head*/, int64_t index) {
+        const Running running = state.running[query];
+        char* out = static_cast<char*>(tensors_.out) + index * head_bytes;
+        if (running.sum == 0.0F) {
+            std::fill_n(out, head_bytes, 0);
+        } else if (problem_.global_probs) {
+            kernels_.values.write(weigh_candidates(task, key_head, state.candidates[query], running),
+                                  std::isnan(running.sum) ? running.sum : global_factor, head_dim_, problem_.output,
+                                  out);
+        } else {
+            kernels_.values.write(state.totals + query * head_dim_, 1.0F / (running.sum * problem_.output_scale),
+                                  head_dim_, problem_.output, out);
+        }
+        if (problem_.return_lse) tensors_.lse[index] = running.max + std::log(running.sum);
+    });
+}
+
+}  // namespace aa::cpu

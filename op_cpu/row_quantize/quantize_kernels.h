@@ -1,0 +1,63 @@
+// The loops of quantize.
+#pragma once
+
+#include <cfloat>
+
+#include "op_cpu/simd/floats.h"
+
+namespace aa::cpu {
+
+using QuantizeRows = void (*)(Element input, const char* x, int64_t rows, int64_t width, int8_t* y, float* scales);
+
+template <class Simd>
+struct Quantizer {
+    using Ops = FloatOps<Simd>;
+    using Floats = typename Simd::Floats;
+    using Ints = typename Simd::Ints;
+
+    static constexpr int kLanes = Simd::kLanes;
+
+    static void run(Element input, const char* x, int64_t rows, int64_t width, int8_t* y, float* scales) {
+        if (input == Element::kFloat) run_as<Element::kFloat>(x, rows, width, y, scales);
+        if (input == Element::kHalf) run_as<Element::kHalf>(x, rows, width, y, scales);
+        if (input == Element::kBf16) run_as<Element::kBf16>(x, rows, width, y, scales);
+    }
+
+private:
+    static AA_INLINE Floats magnitude(Floats x) { return bit_cast<Floats>(bit_cast<Ints>(x) & 0x7fffffff); }
+
+    // NaN, which a row with NaN or infinity gives, becomes 0.
+    static AA_INLINE Ints round(Floats x) { return Simd::round(magnitude(x) < kInfinity ? x : Floats{}); }
+
+    template <Element kInput>
+    static AA_INLINE float scale_of(const char* x, int64_t whole, int rest) {
+        constexpr int kBytes = element_bytes(kInput);
+        Floats largest = rest > 0 ? magnitude(Ops::template read_first<kInput>(x + whole * kBytes, rest)) : Floats{};
+        for (int64_t i = 0; i < whole; i += kLanes) {
+            largest = Ops::max_magnitude(largest, magnitude(Ops::template read<kInput>(x + i * kBytes)));
+        }
+        return Ops::template across<Ops::max_magnitude>(largest)[0] / 127.0F;
+    }
+
+    template <Element kInput>
+    static void run_as(const char* x, int64_t rows, int64_t width, int8_t* y, float* scales) {
+        constexpr int kBytes = element_bytes(kInput);
+        const auto rest = static_cast<int>(width % kLanes);
+        const int64_t whole = width - rest;
+        if (rows > 0) scales[0] = scale_of<kInput>(x, whole, rest);
+        for (int64_t row = 0; row < rows; ++row, x += width * kBytes, y += width) {
+            // A row ahead, so that short rows do not wait for their scale.
+            if (row + 1 < rows) scales[row + 1] = scale_of<kInput>(x + width * kBytes, whole, rest);
+            const float divisor = scales[row] < FLT_MIN ? FLT_MIN : scales[row];
+            for (int64_t i = 0; i < whole; i += kLanes) {
+                Simd::store_bytes(y + i, round(Ops::template read<kInput>(x + i * kBytes) / divisor));
+            }
+            if (rest == 0) continue;
+            int8_t last[kLanes];
+            Simd::store_bytes(last, round(Ops::template read_first<kInput>(x + whole * kBytes, rest) / divisor));
+            __builtin_memcpy(y + whole, last, rest);
+        }
+    }
+};
+
+}  // namespace aa::cpu

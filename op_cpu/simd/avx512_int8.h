@@ -1,0 +1,93 @@
+// What the int8 operators need of AVX-512. portable_int8.h documents the operations.
+#pragma once
+
+#include <immintrin.h>
+
+#include "op_cpu/simd/avx512.h"
+
+namespace aa::cpu {
+
+struct Avx512Int8 : Avx512 {
+    using Shorts = int16_t __attribute__((vector_size(64)));
+
+    // 24 accumulators, 4 operands, a broadcast, a product and a constant take 31 registers.
+    static constexpr int kTileRows = 6;
+    static constexpr int kTileVectors = 4;
+    static constexpr bool kHasFullQuads = false;
+
+    static AA_INLINE Ints add_pairs(Ints sum, Words a, Words b) {
+        return sum + bit_cast<Ints>(_mm512_madd_epi16(raw(a), raw(b)));
+    }
+
+    // The sums of two products saturate at 16 bits, which unsigned bytes up to 127 cannot reach.
+    static AA_INLINE Ints add_quads(Ints sum, Words unsigned_bytes, Words signed_bytes) {
+        const __m512i pairs = _mm512_maddubs_epi16(raw(unsigned_bytes), raw(signed_bytes));
+        return add_pairs(sum, bit_cast<Words>(pairs), broadcast<Words>(0x00010001U));
+    }
+
+    static AA_INLINE void store_totals(int32_t* to, const Ints (&sums)[4]) {
+        const __m512i first = add_neighbours(sums[0], sums[1]);
+        const __m512i second = add_neighbours(sums[2], sums[3]);
+        const __m512i all =
+            _mm512_add_epi32(_mm512_unpacklo_epi64(first, second), _mm512_unpackhi_epi64(first, second));
+        const __m256i half = _mm256_add_epi32(_mm512_castsi512_si256(all), _mm512_extracti64x4_epi64(all, 1));
+        store(to, _mm_add_epi32(_mm256_castsi256_si128(half), _mm256_extracti128_si256(half, 1)));
+    }
+
+    static AA_INLINE void interleave(const char* const* rows, int64_t offset, uint32_t* to) {
+        __m512i all = _mm512_castsi128_si512(load<__m128i>(rows[0] + offset));
+        all = _mm512_inserti32x4(all, load<__m128i>(rows[1] + offset), 1);
+        all = _mm512_inserti32x4(all, load<__m128i>(rows[2] + offset), 2);
+        all = _mm512_inserti32x4(all, load<__m128i>(rows[3] + offset), 3);
+        // The same 4 x 4 transpose twice: of words, then of the bytes in each quarter.
+        const __m512i words = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+        const __m128i bytes = _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+        store(to, _mm512_shuffle_epi8(_mm512_permutexvar_epi32(words, all), _mm512_broadcast_i32x4(bytes)));
+    }
+
+    static AA_INLINE Words load_first(const void* from, int bytes) {
+        return bit_cast<Words>(_mm512_maskz_loadu_epi8((uint64_t{1} << bytes) - 1, from));
+    }
+
+    static AA_INLINE Words load_bytes(const void* from) {
+        return bit_cast<Words>(_mm512_cvtepu8_epi32(load<__m128i>(from)));
+    }
+    static AA_INLINE Words load_halves(const void* from) {
+        return bit_cast<Words>(_mm512_cvtepu16_epi32(load<__m256i>(from)));
+    }
+    static AA_INLINE Floats load_fp16(const void* from) { return _mm512_cvtph_ps(load<__m256i>(from)); }
+    static AA_INLINE void store_bytes(void* to, Ints x) { store(to, _mm512_cvtepi32_epi8(raw(x))); }
+    static AA_INLINE void store_halves(void* to, Words x) { store(to, _mm512_cvtepi32_epi16(raw(x))); }
+    static AA_INLINE void store_fp16(void* to, Floats x) { store(to, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
+
+    static AA_INLINE Ints round(Floats x) { return bit_cast<Ints>(_mm512_cvtps_epi32(x)); }
+    static AA_INLINE Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
+
+    static AA_INLINE Floats fraction(Floats x) {
+        return _mm512_reduce_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+    }
+    static AA_INLINE Floats scale(Floats y, Floats x, float least) {
+        return _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(x, _mm512_set1_ps(least), _CMP_NLT_UQ), y, x);
+    }
+
+    template <int kDistance>
+    static AA_INLINE Floats exchange(Floats x) {
+        if constexpr (kDistance >= 4) return _mm512_shuffle_f32x4(x, x, kDistance == 8 ? 0x4e : 0xb1);
+        return _mm512_permute_ps(x, kDistance == 2 ? 0x4e : 0xb1);
+    }
+
+    static AA_INLINE Mask exceeds(Floats a, Floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ); }
+    static AA_INLINE bool any(Mask mask) { return mask != 0; }
+
+protected:
+    template <class Vector>
+    static AA_INLINE __m512i raw(Vector x) {
+        return bit_cast<__m512i>(x);
+    }
+
+    static AA_INLINE __m512i add_neighbours(Ints a, Ints b) {
+        return _mm512_add_epi32(_mm512_unpacklo_epi32(raw(a), raw(b)), _mm512_unpackhi_epi32(raw(a), raw(b)));
+    }
+};
+
+}  // namespace aa::cpu
