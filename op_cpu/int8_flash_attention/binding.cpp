@@ -1,0 +1,34 @@
+#include "op_cpu/common/binding.h"
+#include "op_cpu/int8_flash_attention/attention.h"
+#include "op_host/int8_flash_attention/host.h"
+
+namespace aa::attention {
+namespace {
+
+cpu::AttentionTensors tensors_of(const cpu::Pointers& data) {
+    return {data.get<int8_t>(kQuery),
+            data.get<int8_t>(kKey),
+            data.get<int8_t>(kValue),
+            data.get<float>(kQueryScale),
+            data.get<float>(kKeyScale),
+            data.get<float>(kValueScale),
+            data.get(kMask),
+            data.get<int32_t>(kQueryLengths),
+            data.get<int32_t>(kKeyLengths),
+            data.get<int32_t>(kBlockTable),
+            data.get<int32_t>(kSparseIndices),
+            data.get(kInputCount + kOut),
+            data.get<float>(kInputCount + kLse)};
+}
+
+bool values_are_valid(const AttentionProblem& problem, const cpu::AttentionTensors& tensors) {
+    return check_values(problem, tensors.query_lengths, tensors.key_lengths, tensors.block_table,
+                        tensors.sparse_indices);
+}
+
+[[maybe_unused]] const bool kRegistered = cpu::register_kernel<AttentionProblem, cpu::AttentionTensors>(
+    "Int8FlashAttention",
+    {check_arguments, tensors_of, values_are_valid, cpu::attention_scratch_bytes, cpu::run_attention});
+
+}  // namespace
+}  // namespace aa::attention
