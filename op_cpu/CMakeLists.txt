@@ -32,6 +32,10 @@ target_link_libraries(aa_cpu PUBLIC OpenMP::OpenMP_CXX)
 set_source_files_properties(levels/portable.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 # The int8 operators round each operation by itself, unless they ask for a fused one.
 set(int8_flags -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # GCC would put interleaved chains of instructions back one after the other.
+    list(APPEND int8_flags -fno-tree-ter)
+endif()
 set_source_files_properties(levels/portable_int8.cpp PROPERTIES COMPILE_OPTIONS "${int8_flags}")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")

@@ -30,7 +30,7 @@ struct AttentionTeam {
         const AttentionState& first = parts[merge.first_slot];
         for (int part = 1; part < merge.parts; ++part) {
             for (int64_t query = 0; query < worker.queries_of(merge.whole); ++query) {
-                first.absorb(parts[merge.first_slot + part], query, kernels.candidates);
+                first.absorb(parts[merge.first_slot + part], query, kernels.shortlist);
             }
         }
         worker.finish(merge.whole, first);

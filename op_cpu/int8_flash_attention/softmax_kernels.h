@@ -1,21 +1,21 @@
 // The online softmax over one block of keys.
 #pragma once
 
-#include "op_cpu/int8_flash_attention/candidate_kernels.h"
+#include "op_cpu/int8_flash_attention/shortlist_kernels.h"
 #include "op_cpu/int8_flash_attention/value_kernels.h"
 #include "op_cpu/simd/floats.h"
 
 namespace aa::cpu {
 
-constexpr int kMaxSoftmaxRows = 16;
+constexpr int kMaxSoftmaxRows = kMaxLanes;
 
 // A few queries of one key head. Arrays with an entry for each query and key have rows kBlockKeys apart.
 struct SoftmaxTile {
     int rows;
-    int visible[kMaxSoftmaxRows];  // The keys of a row from this one on do not count.
-    int keys;                      // Probabilities are written up to this key, which no row sees beyond.
+    int keys;                             // Probabilities are written up to this key, which no row sees beyond.
+    int visible[kMaxSoftmaxRows];         // The keys of a row from this one on do not count.
+    const float* masks[kMaxSoftmaxRows];  // Null where there is nothing to add.
     const int32_t* products;
-    const float* masks;  // Null without a mask.
     const float* query_scales;
     const float* key_scales;
     Running* running;
@@ -23,18 +23,15 @@ struct SoftmaxTile {
 };
 
 struct SoftmaxKernels {
-    // Converts a row of a mask to additive fp32. May write to the end of the last vector.
-    void (*read_mask)(Element element, const char* from, int count, float* to);
-    // How many entries remain once those at the end that are at most `floor` are dropped.
-    int (*trim_mask)(const float* mask, int count, float floor);
     // probs="block". Brings the rows' totals to the new maximum, and writes what Weighing needs.
     void (*quantize)(const SoftmaxTile& tile, const float* value_scales, int head_dim, float* totals, uint8_t* probs,
                      float* steps);
     // probs="global".
-    void (*nominate)(const SoftmaxTile& tile, const int32_t* positions, Shortlist* candidates);
+    void (*nominate)(const SoftmaxTile& tile, const int32_t* positions, Shortlist* shortlists);
 };
 
-// Each pass covers all rows before the next begins, so that one row's reductions overlap the work of another.
+// Long chains of dependent instructions are the danger here. So each step covers all rows before the next begins,
+// and exponentials are taken several vectors at a time.
 template <class Simd>
 struct Softmax {
     using Ops = FloatOps<Simd>;
@@ -42,138 +39,149 @@ struct Softmax {
     using Ints = typename Simd::Ints;
 
     static constexpr int kLanes = Simd::kLanes;
-
-    static void read_mask(Element element, const char* from, int count, float* to) {
-        if (element == Element::kFloat) read_mask_as<Element::kFloat>(from, count, to);
-        if (element == Element::kHalf) read_mask_as<Element::kHalf>(from, count, to);
-        if (element == Element::kBf16) read_mask_as<Element::kBf16>(from, count, to);
-        if (element == Element::kBool) read_mask_as<Element::kBool>(from, count, to);
-    }
-
-    static int trim_mask(const float* mask, int count, float floor) {
-        while (count > 0) {
-            const int first = (count - 1) / kLanes * kLanes;
-            const Floats entries = Ops::first_or(load<Floats>(mask + first), count - first, floor);
-            // NaN must be kept.
-            if (Simd::any(Simd::greater(entries <= floor ? Ints{} : Ints{} + 1, Ints{}))) break;
-            count = first;
-        }
-        return count;
-    }
+    static constexpr int kGroup = 4;
+    static_assert(kBlockKeys % (kGroup * kLanes) == 0);
 
     static void quantize(const SoftmaxTile& tile, const float* value_scales, int head_dim, float* totals,
                          uint8_t* probs, float* steps) {
-        float decays[kMaxSoftmaxRows];
-        float factors[kMaxSoftmaxRows];
-        find_logits(tile, decays);
-        for (int row = 0; row < tile.rows; ++row) {
+        const int rows = tile.rows;
+        const Shifts shifts = find_logits(tile);
+        Floats sums[kMaxSoftmaxRows];
+        Floats tops[kMaxSoftmaxRows];
+        for (int row = 0; row < rows; ++row) {
             float* work = tile.work + row * kBlockKeys;
-            Floats largest = {};
-            add_exponentials(tile, row, decays[row], [&](int i, Floats exponentials) {
+            Floats top = {};
+            sums[row] = sum_exponentials(work, tile.visible[row], shifts.origins[row], [&](int i, Floats exponentials) {
                 // The scale of a key that is not seen may be NaN.
                 const Floats weights = exponentials != 0.0F ? exponentials * load<Floats>(value_scales + i) : Floats{};
-                largest = Ops::max_magnitude(largest, weights);
+                top = Ops::max_magnitude(top, weights);
                 store(work + i, weights);
             });
-            constexpr float kLeast = 0x1p-120F;  // Keeps the factor finite.
-            const float top = Ops::template across<Ops::max_magnitude>(largest)[0];
+            tops[row] = top;
+        }
+        add_sums(tile, shifts, sums);
+
+        float factors[kMaxSoftmaxRows];
+        for (int row = 0; row < rows; ++row) {
+            constexpr float kLeast = 0x1p-118F;  // Keeps the factor finite and the step a normal number.
+            const float top = Ops::template across<Ops::max_magnitude>(tops[row])[0];
             const float bounded = top < kLeast ? kLeast : top;
             factors[row] = 127.0F / bounded;
-            steps[row] = top == 0.0F ? 0.0F : bounded / 127.0F;
+            steps[row] = bounded / 127.0F;
         }
         const int keys = tile.keys;
-        for (int row = 0; row < tile.rows; ++row, probs += kBlockKeys, totals += head_dim) {
+        for (int row = 0; row < rows; ++row, probs += kBlockKeys, totals += head_dim) {
             const float* work = tile.work + row * kBlockKeys;
             const int visible = tile.visible[row];
             int i = 0;
-            for (; i < visible; i += kLanes) {
-                Simd::store_bytes(probs + i, Simd::round(load<Floats>(work + i) * factors[row]));
+            for (; i < visible; i += kGroup * kLanes) {
+                Ints rounded[kGroup];
+                AA_UNROLL
+                for (int v = 0; v < kGroup; ++v)
+                    rounded[v] = Simd::round(load<Floats>(work + i + v * kLanes) * factors[row]);
+                Simd::store_probs(probs + i, rounded);
             }
-            for (; i < keys; i += kLanes) Simd::store_bytes(probs + i, Ints{});
-            for (i = 0; i < head_dim; i += kLanes) store(totals + i, load<Floats>(totals + i) * decays[row]);
+            for (; i < keys; i += kGroup * kLanes) store(probs + i, Ints{});
+            for (i = 0; i < head_dim; i += kLanes) store(totals + i, load<Floats>(totals + i) * shifts.decays[row]);
         }
     }
 
-    static void nominate(const SoftmaxTile& tile, const int32_t* positions, Shortlist* candidates) {
-        float decays[kMaxSoftmaxRows];
-        find_logits(tile, decays);
-        for (int row = 0; row < tile.rows; ++row) add_exponentials(tile, row, decays[row], [](int, Floats) {});
+    static void nominate(const SoftmaxTile& tile, const int32_t* positions, Shortlist* shortlists) {
+        const Shifts shifts = find_logits(tile);
+        Floats sums[kMaxSoftmaxRows];
+        for (int row = 0; row < tile.rows; ++row) {
+            shortlists[row].prefetch_end();
+            sums[row] = sum_exponentials(tile.work + row * kBlockKeys, tile.visible[row], shifts.origins[row],
+                                         [](int, Floats) {});
+        }
+        add_sums(tile, shifts, sums);
         for (int row = 0; row < tile.rows; ++row) {
             if (tile.visible[row] == 0) continue;
-            CandidateList<Simd>::admit(candidates[row], tile.running[row], tile.work + row * kBlockKeys, positions,
-                                       tile.visible[row]);
+            Shortlisting<Simd>::admit(shortlists[row], tile.running[row], tile.work + row * kBlockKeys, positions,
+                                      tile.visible[row]);
         }
     }
 
 private:
-    template <Element kElement>
-    static AA_INLINE void read_mask_as(const char* from, int count, float* to) {
-        constexpr int kBytes = element_bytes(kElement);
-        int i = 0;
-        for (; i + kLanes <= count; i += kLanes) store(to + i, Ops::template read<kElement>(from + i * kBytes));
-        if (i < count) store(to + i, Ops::template read_first<kElement>(from + i * kBytes, count - i));
-    }
+    struct Shifts {
+        float origins[kMaxSoftmaxRows];  // What is subtracted from a row's logits.
+        float decays[kMaxSoftmaxRows];   // The factor by which its past shrinks.
+    };
 
-    // A row that has seen no key has no maximum to subtract.
-    static AA_INLINE float origin(float max) { return max == -kInfinity ? 0.0F : max; }
-
-    // Writes the logits to `work`, raises the rows' maxima and gives the factors by which their past shrinks.
-    static AA_INLINE void find_logits(const SoftmaxTile& tile, float* decays) {
-        for (int row = 0; row < tile.rows; ++row) {
-            const Floats largest = tile.masks == nullptr ? row_logits<false>(tile, row) : row_logits<true>(tile, row);
-            const float before = tile.running[row].max;
-            const float max = Ops::template across<Simd::max>(Simd::max(largest, Ops::all(before)))[0];
-            tile.running[row].max = max;
-            decays[row] = Ops::exp(Ops::all(before - origin(max)))[0];
+    // Writes the logits to `work`, and raises the rows' maxima.
+    static AA_INLINE Shifts find_logits(const SoftmaxTile& tile) {
+        const int rows = tile.rows;
+        Floats largest[kMaxSoftmaxRows];
+        for (int row = 0; row < rows; ++row) {
+            largest[row] = tile.masks[row] == nullptr ? row_logits<false>(tile, row) : row_logits<true>(tile, row);
         }
+        Shifts shifts{};
+        for (int row = 0; row < rows; ++row) {
+            const float max = Ops::template across<Simd::max>(largest[row])[0];
+            shifts.origins[row] = max == -kInfinity ? 0.0F : max;  // The row has seen no key.
+            shifts.decays[row] = tile.running[row].max - shifts.origins[row];
+            tile.running[row].max = max;
+        }
+        for (int row = 0; row < rows; row += kLanes)
+            store(shifts.decays + row, Ops::exp(load<Floats>(shifts.decays + row)));
+        return shifts;
     }
 
+    // Fills up the last group with -inf.
     template <bool kMasked>
     static AA_INLINE Floats row_logits(const SoftmaxTile& tile, int row) {
         const int32_t* products = tile.products + row * kBlockKeys;
-        const float* mask = kMasked ? tile.masks + row * kBlockKeys : nullptr;
+        const float* mask = tile.masks[row];
         const float* key_scales = tile.key_scales;
         float* work = tile.work + row * kBlockKeys;
         const float query_scale = tile.query_scales[row];
         const int visible = tile.visible[row];
-        const auto logits_at = [&](int i) {
-            const Floats logits =
-                Ops::from_ints(load<Ints>(products + i)) * (load<Floats>(key_scales + i) * query_scale);
-            if constexpr (kMasked) {
-                const auto added = load<Floats>(mask + i);
-                return added == -kInfinity ? added : logits + added;
+        Floats largest = Ops::all(tile.running[row].max);
+        const auto take_group = [&](int first, bool is_whole) __attribute__((always_inline)) {
+            Floats logits[kGroup];
+            AA_UNROLL
+            for (int v = 0; v < kGroup; ++v) {
+                const int i = first + v * kLanes;
+                logits[v] = Ops::from_ints(load<Ints>(products + i)) * (load<Floats>(key_scales + i) * query_scale);
+                if constexpr (kMasked) {
+                    const auto added = load<Floats>(mask + i);
+                    logits[v] = added == -kInfinity ? added : logits[v] + added;
+                }
+                if (!is_whole) logits[v] = Ops::first_or(logits[v], visible - i, -kInfinity);
+                store(work + i, logits[v]);
             }
-            return logits;
+            largest = Simd::max(Simd::max(Simd::max(logits[0], logits[1]), Simd::max(logits[2], logits[3])), largest);
         };
-        Floats largest = Ops::all(-kInfinity);
-        const auto keep = [&](int i, Floats logits) {
-            store(work + i, logits);
-            largest = Simd::max(logits, largest);
-        };
-        int i = 0;
-        for (; i + kLanes <= visible; i += kLanes) keep(i, logits_at(i));
-        if (i < visible) keep(i, Ops::first_or(logits_at(i), visible - i, -kInfinity));
+        int first = 0;
+        for (; first + kGroup * kLanes <= visible; first += kGroup * kLanes) take_group(first, true);
+        if (first < visible) take_group(first, false);
         return largest;
     }
 
     template <class Use>
-    static AA_INLINE void add_exponentials(const SoftmaxTile& tile, int row, float decay, Use use) {
-        Running& running = tile.running[row];
-        const float* logits = tile.work + row * kBlockKeys;
-        const float max = origin(running.max);
-        const int visible = tile.visible[row];
+    static AA_INLINE Floats sum_exponentials(const float* logits, int visible, float origin, Use use) {
         Floats sum = {};
-        for (int i = 0; i < visible; i += kLanes) {
-            const Floats exponentials = Ops::exp(load<Floats>(logits + i) - max);
-            sum += exponentials;
-            use(i, exponentials);
+        for (int first = 0; first < visible; first += kGroup * kLanes) {
+            Floats group[kGroup];
+            AA_UNROLL
+            for (int v = 0; v < kGroup; ++v) group[v] = load<Floats>(logits + first + v * kLanes) - origin;
+            Ops::exp(group);
+            sum += (group[0] + group[1]) + (group[2] + group[3]);
+            AA_UNROLL
+            for (int v = 0; v < kGroup; ++v) use(first + v * kLanes, group[v]);
         }
-        running.sum = running.sum * decay + Ops::template across<Ops::add>(sum)[0];
+        return sum;
+    }
+
+    static AA_INLINE void add_sums(const SoftmaxTile& tile, const Shifts& shifts, const Floats* sums) {
+        for (int row = 0; row < tile.rows; ++row) {
+            float& sum = tile.running[row].sum;
+            sum = sum * shifts.decays[row] + Ops::template across<Ops::add>(sums[row])[0];
+        }
     }
 };
 
 template <class Simd>
-constexpr SoftmaxKernels kSoftmaxKernelsOf = {Softmax<Simd>::read_mask, Softmax<Simd>::trim_mask,
-                                              Softmax<Simd>::quantize, Softmax<Simd>::nominate};
+constexpr SoftmaxKernels kSoftmaxKernelsOf = {Softmax<Simd>::quantize, Softmax<Simd>::nominate};
 
 }  // namespace aa::cpu

@@ -8,8 +8,6 @@ namespace {
 
 // With few queries the cache is the limit. It is then read in strips of this many keys, across the task's heads.
 constexpr int kStripKeys = 32;
-// A mask entry this low, such as the least finite float, leaves a key no weight beside one with a higher entry.
-constexpr float kNegligible = -0x1p126F;
 
 }  // namespace
 
@@ -22,7 +20,8 @@ AttentionWorker::AttentionWorker(Arena& arena, const AttentionProblem& problem, 
       head_dim_(static_cast<int>(problem.head_dim)),
       layout_(head_dim_, kernels.product.planes),
       own_state_(arena, problem, plan.queries),
-      block_(problem, tensors) {
+      block_(problem, tensors),
+      mask_reader_(arena, problem, tensors.mask, plan.rows, kernels.mask) {
     const int64_t in_flight = std::min(plan.queries, plan.key_heads * kMaxSoftmaxRows);
     queries_ = arena.take<Query>(plan.queries);
     query_scales_ = arena.take<float>(plan.queries);
@@ -71,6 +70,7 @@ void AttentionWorker::attend(const Task& task, const AttentionState& state) {
                                task.request.visible_keys(task.rows, problem_.window), remaining);
         }
         if (block_.size() == 0) continue;
+        mask_reader_.start_block(task.rows.size());
         if (per_head <= kMaxSoftmaxRows) {
             attend_by_strip(state, static_cast<int>(heads.size()), per_head);
         } else {
@@ -82,7 +82,9 @@ void AttentionWorker::attend(const Task& task, const AttentionState& state) {
 void AttentionWorker::prepare_queries(const Task& task) {
     const MaskShape& mask = problem_.mask;
     for_each_query(task, [&](int query, int64_t row, int64_t /*key_head*/, int64_t head, int64_t index) {
-        queries_[query] = {task.request.index * mask.request_stride + head * mask.head_stride + row * mask.row_stride,
+        const int64_t offset =
+            task.request.index * mask.request_stride + head * mask.head_stride + row * mask.row_stride;
+        queries_[query] = {{offset, row - task.rows.begin},
                            task.request.visible_keys({row, row + 1}, problem_.window).end};
         const float scale = problem_.query_scale.per_token ? tensors_.query_scale[index] : problem_.query_scale.value;
         query_scales_[query] = scale * problem_.softmax_scale;
@@ -156,55 +158,34 @@ void AttentionWorker::attend_by_strip(const AttentionState& state, int heads, in
 
 // Works out how much of the block each of these queries sees, and reads their masks.
 SoftmaxTile AttentionWorker::make_tile(const AttentionState& state, int first, int rows) {
-    const bool has_mask = tensors_.mask != nullptr;
-    SoftmaxTile tile{rows,
-                     {},
-                     0,
-                     products_,
-                     has_mask ? masks_ : nullptr,
-                     query_scales_ + first,
-                     block_.key_scales(),
-                     state.running + first,
-                     work_};
+    SoftmaxTile tile;  // Clearing its arrays would take a noticeable time.
+    tile.rows = rows;
+    tile.keys = 0;
+    tile.products = products_;
+    tile.query_scales = query_scales_ + first;
+    tile.key_scales = block_.key_scales();
+    tile.running = state.running + first;
+    tile.work = work_;
     for (int row = 0; row < rows; ++row) {
         const Query& query = queries_[first + row];
-        int visible = block_.size();
+        MaskSummary seen{block_.size(), true};
         if (problem_.sparse_count < 0) {
-            visible = static_cast<int>(std::clamp<int64_t>(query.key_end - block_.positions()[0], 0, visible));
+            seen.keys = static_cast<int>(std::clamp<int64_t>(query.key_end - block_.positions()[0], 0, seen.keys));
         }
-        if (has_mask && visible > 0) visible = read_mask(query, tile.running[row], visible, masks_ + row * kBlockKeys);
-        tile.visible[row] = visible;
-        tile.keys = std::max(tile.keys, visible);
+        float* mask = masks_ + row * kBlockKeys;
+        if (tensors_.mask != nullptr && seen.keys > 0) {
+            seen = mask_reader_.read(query.mask_row, block_, seen.keys, tile.running[row].max, mask);
+        }
+        tile.visible[row] = seen.keys;
+        tile.masks[row] = seen.is_zero ? nullptr : mask;
+        tile.keys = std::max(tile.keys, seen.keys);
     }
     return tile;
 }
 
-// Returns how many of the block's first `count` keys can matter.
-int AttentionWorker::read_mask(const Query& query, Running running, int count, float* to) const {
-    const MaskShape& mask = problem_.mask;
-    const int64_t bytes = element_bytes(mask.element);
-    const char* row = static_cast<const char*>(tensors_.mask) + query.mask_offset * bytes;
-    if (problem_.sparse_count < 0 && mask.key_stride == 1) {
-        kernels_.softmax.read_mask(mask.element, row + block_.positions()[0] * bytes, count, to);
-    } else {
-        char gathered[kBlockKeys * sizeof(float)];
-        for (int i = 0; i < count; ++i) {
-            const char* entry = row + block_.positions()[i] * mask.key_stride * bytes;
-            if (bytes == 1) gathered[i] = *entry;
-            if (bytes == 2) store(gathered + 2 * i, load<uint16_t>(entry));
-            if (bytes == 4) store(gathered + 4 * i, load<uint32_t>(entry));
-        }
-        kernels_.softmax.read_mask(mask.element, gathered, count, to);
-    }
-    const int trimmed = kernels_.softmax.trim_mask(to, count, kNegligible);
-    if (trimmed > 0 || running.max > kNegligible / 2) return trimmed;
-    // If a row has nothing but negligible entries, they share its weight.
-    return kernels_.softmax.trim_mask(to, count, -kInfinity);
-}
-
 void AttentionWorker::softmax(const SoftmaxTile& tile, const AttentionState& state, int first, int buffer_row) {
     if (problem_.global_probs) {
-        kernels_.softmax.nominate(tile, block_.positions(), state.candidates + first);
+        kernels_.softmax.nominate(tile, block_.positions(), state.shortlists + first);
     } else {
         kernels_.softmax.quantize(tile, block_.value_scales(), head_dim_, state.totals + first * head_dim_,
                                   probs_ + buffer_row * kBlockKeys, steps_ + buffer_row);
@@ -212,16 +193,16 @@ void AttentionWorker::softmax(const SoftmaxTile& tile, const AttentionState& sta
 }
 
 // Returns the sum of round(127 p) * v, which fp32 holds exactly.
-const float* AttentionWorker::weigh_candidates(const Task& task, int64_t key_head, Shortlist& candidates,
-                                               Running running) {
+const float* AttentionWorker::weigh_shortlist(const Task& task, int64_t key_head, Shortlist& shortlist,
+                                              Running running) {
     std::fill_n(work_, head_dim_, 0.0F);
-    kernels_.candidates.settle(candidates, running, probs_);
-    if (candidates.count == 0) return work_;
+    kernels_.shortlist.settle(shortlist, running, probs_);
+    if (shortlist.count == 0) return work_;
     Prefetcher none{};
     const float step = 1.0F;
-    block_.take_values(task.request, key_head, candidates.positions, candidates.count);
-    kernels_.values.pack(block_.values(0, 0, candidates.count), packed_values_, none);
-    kernels_.values.weigh({probs_, &step, work_, 1}, packed_values_, candidates.count, head_dim_);
+    block_.take_values(task.request, key_head, shortlist.positions, shortlist.count);
+    kernels_.values.pack(block_.values(0, 0, shortlist.count), packed_values_, none);
+    kernels_.values.weigh({probs_, &step, work_, 1}, packed_values_, shortlist.count, head_dim_);
     return work_;
 }
 
@@ -234,7 +215,7 @@ void AttentionWorker::finish(const Task& task, const AttentionState& state) {
         if (running.sum == 0.0F) {
             std::fill_n(out, head_bytes, 0);
         } else if (problem_.global_probs) {
-            kernels_.values.write(weigh_candidates(task, key_head, state.candidates[query], running),
+            kernels_.values.write(weigh_shortlist(task, key_head, state.shortlists[query], running),
                                   std::isnan(running.sum) ? running.sum : global_factor, head_dim_, problem_.output,
                                   out);
         } else {

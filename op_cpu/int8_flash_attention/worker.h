@@ -6,6 +6,7 @@
 #include "op_cpu/common/arena.h"
 #include "op_cpu/common/schedule.h"
 #include "op_cpu/int8_flash_attention/key_block.h"
+#include "op_cpu/int8_flash_attention/mask_reader.h"
 #include "op_cpu/int8_flash_attention/plan.h"
 #include "op_cpu/int8_flash_attention/state.h"
 #include "op_cpu/levels/int8_kernels.h"
@@ -29,8 +30,8 @@ public:
 
 private:
     struct Query {
-        int64_t mask_offset;  // In elements.
-        int64_t key_end;      // It sees no position from this one on.
+        MaskReader::Row mask_row;
+        int64_t key_end;  // It sees no position from this one on.
     };
 
     Range heads_of(const Task& task) const;
@@ -44,9 +45,8 @@ private:
     void attend_by_head(const AttentionState& state, int heads, int per_head);
     void attend_by_strip(const AttentionState& state, int heads, int per_head);
     SoftmaxTile make_tile(const AttentionState& state, int first, int rows);
-    int read_mask(const Query& query, Running running, int count, float* to) const;
     void softmax(const SoftmaxTile& tile, const AttentionState& state, int first, int buffer_row);
-    const float* weigh_candidates(const Task& task, int64_t key_head, Shortlist& candidates, Running running);
+    const float* weigh_shortlist(const Task& task, int64_t key_head, Shortlist& shortlist, Running running);
 
     const AttentionProblem& problem_;
     const AttentionTensors& tensors_;
@@ -56,6 +56,7 @@ private:
     RowLayout layout_;
     AttentionState own_state_;
     KeyBlock block_;
+    MaskReader mask_reader_;
 
     // One entry or row for each query.
     Query* queries_;

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "op_cpu/common/product_kernels.h"
-#include "op_cpu/int8_flash_attention/candidate_kernels.h"
+#include "op_cpu/int8_flash_attention/mask_kernels.h"
+#include "op_cpu/int8_flash_attention/shortlist_kernels.h"
 #include "op_cpu/int8_flash_attention/softmax_kernels.h"
 #include "op_cpu/int8_flash_attention/value_kernels.h"
 #include "op_cpu/row_quantize/quantize_kernels.h"
@@ -13,16 +14,18 @@ namespace aa::cpu {
 
 struct Int8Kernels {
     ProductKernels product;
+    MaskKernels mask;
     SoftmaxKernels softmax;
-    CandidateKernels candidates;
+    ShortlistKernels shortlist;
     ValueKernels values;
     WritePanel write_panel;
     QuantizeRows quantize;
 };
 
 template <class Simd>
-constexpr Int8Kernels kInt8KernelsOf = {kProductKernelsOf<Simd>, kSoftmaxKernelsOf<Simd>, kCandidateKernelsOf<Simd>,
-                                        kValueKernelsOf<Simd>,   write_panel<Simd>,       Quantizer<Simd>::run};
+constexpr Int8Kernels kInt8KernelsOf = {kProductKernelsOf<Simd>,   kMaskKernelsOf<Simd>,  kSoftmaxKernelsOf<Simd>,
+                                        kShortlistKernelsOf<Simd>, kValueKernelsOf<Simd>, write_panel<Simd>,
+                                        Quantizer<Simd>::run};
 
 // Each is defined in the file that is built with its level's flags.
 const Int8Kernels& portable_int8_kernels();

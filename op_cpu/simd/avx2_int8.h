@@ -64,6 +64,12 @@ struct Avx2Int8 : Avx2 {
     }
     static AA_INLINE void store_fp16(void* to, Floats x) { store(to, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
 
+    static AA_INLINE void store_probs(void* to, const Ints (&x)[4]) {
+        const __m256i bytes =
+            _mm256_packus_epi16(_mm256_packs_epi32(raw(x[0]), raw(x[1])), _mm256_packs_epi32(raw(x[2]), raw(x[3])));
+        store(to, _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+    }
+
     static AA_INLINE Ints round(Floats x) { return bit_cast<Ints>(_mm256_cvtps_epi32(x)); }
     static AA_INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 

@@ -40,9 +40,8 @@ struct Avx512Int8 : Avx512 {
         all = _mm512_inserti32x4(all, load<__m128i>(rows[2] + offset), 2);
         all = _mm512_inserti32x4(all, load<__m128i>(rows[3] + offset), 3);
         // The same 4 x 4 transpose twice: of words, then of the bytes in each quarter.
-        const __m512i words = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
         const __m128i bytes = _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-        store(to, _mm512_shuffle_epi8(_mm512_permutexvar_epi32(words, all), _mm512_broadcast_i32x4(bytes)));
+        store(to, _mm512_shuffle_epi8(transpose_words(all), _mm512_broadcast_i32x4(bytes)));
     }
 
     static AA_INLINE Words load_first(const void* from, int bytes) {
@@ -59,6 +58,12 @@ struct Avx512Int8 : Avx512 {
     static AA_INLINE void store_bytes(void* to, Ints x) { store(to, _mm512_cvtepi32_epi8(raw(x))); }
     static AA_INLINE void store_halves(void* to, Words x) { store(to, _mm512_cvtepi32_epi16(raw(x))); }
     static AA_INLINE void store_fp16(void* to, Floats x) { store(to, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
+
+    static AA_INLINE void store_probs(void* to, const Ints (&x)[4]) {
+        const __m512i bytes =
+            _mm512_packus_epi16(_mm512_packs_epi32(raw(x[0]), raw(x[1])), _mm512_packs_epi32(raw(x[2]), raw(x[3])));
+        store(to, transpose_words(bytes));
+    }
 
     static AA_INLINE Ints round(Floats x) { return bit_cast<Ints>(_mm512_cvtps_epi32(x)); }
     static AA_INLINE Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
@@ -83,6 +88,10 @@ protected:
     template <class Vector>
     static AA_INLINE __m512i raw(Vector x) {
         return bit_cast<__m512i>(x);
+    }
+
+    static AA_INLINE __m512i transpose_words(__m512i x) {
+        return _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), x);
     }
 
     static AA_INLINE __m512i add_neighbours(Ints a, Ints b) {

@@ -20,6 +20,8 @@ struct FloatOps {
     using Words = typename Simd::Words;
 
     static constexpr int kLanes = Simd::kLanes;
+    // Added before truncating, this rounds halves up. 0.5 itself would carry the float just under 0.5 up to 1.
+    static constexpr float kUnderHalf = 0x1.fffffep-2F;
 
     static AA_INLINE Floats all(float value) { return broadcast<Floats>(value); }
     static AA_INLINE Floats from_ints(Ints x) { return __builtin_convertvector(x, Floats); }
@@ -49,22 +51,39 @@ struct FloatOps {
 
     // For x <= 0. The relative error is under 3e-7 + 1e-7 |x|, and exp(0) is 1. Results under 2^-80 are 0, which
     // keeps slow subnormal numbers out of what follows.
+    template <int kCount>
+    static AA_INLINE void exp(Floats (&x)[kCount]) {
+        // A polynomial for 2^f on 0..1, from its highest term down.
+        constexpr float kTerms[] = {1.87757668e-3F, 8.98934009e-3F, 5.58263181e-2F,
+                                    2.40153617e-1F, 6.93153073e-1F, 1.0F};
+        Floats fractions[kCount];
+        Floats y[kCount];
+        AA_UNROLL
+        for (int i = 0; i < kCount; ++i) {
+            x[i] *= 1.44269504F;
+            fractions[i] = Simd::fraction(x[i]);
+            y[i] = all(kTerms[0]);
+        }
+        AA_UNROLL
+        for (int term = 1; term < 6; ++term) {
+            AA_UNROLL
+            for (int i = 0; i < kCount; ++i) y[i] = Simd::multiply_add(y[i], fractions[i], all(kTerms[term]));
+        }
+        AA_UNROLL
+        for (int i = 0; i < kCount; ++i) x[i] = Simd::scale(y[i], x[i], -80.0F);
+    }
+
     static AA_INLINE Floats exp(Floats x) {
-        const Floats power = x * 1.44269504F;
-        const Floats fraction = Simd::fraction(power);
-        Floats y = Simd::multiply_add(all(1.87757668e-3F), fraction, all(8.98934009e-3F));
-        y = Simd::multiply_add(y, fraction, all(5.58263181e-2F));
-        y = Simd::multiply_add(y, fraction, all(2.40153617e-1F));
-        y = Simd::multiply_add(y, fraction, all(6.93153073e-1F));
-        return Simd::scale(Simd::multiply_add(y, fraction, all(1.0F)), power, -80.0F);
+        Floats one[1] = {x};
+        exp(one);
+        return one[0];
     }
 
     // Rounds halves away from zero and saturates. NaN gives 0.
     static AA_INLINE Ints round_to_int8(Floats x) {
         const auto bits = bit_cast<Words>(x);
         const auto magnitude = bit_cast<Floats>(bits & 0x7fffffffU);
-        // Adding 0.5 itself would carry the float just under 0.5 up to 1.
-        const auto nudge = bit_cast<Floats>((bits & 0x80000000U) | bit_cast<uint32_t>(0x1.fffffep-2F));
+        const auto nudge = bit_cast<Floats>((bits & 0x80000000U) | bit_cast<uint32_t>(kUnderHalf));
         const Floats bounded = Simd::max(x < 127.0F ? x : all(127.0F), all(-128.0F));
         return __builtin_convertvector(magnitude <= kInfinity ? bounded + nudge : Floats{}, Ints);
     }

@@ -79,6 +79,15 @@ struct PortableInt8 : Portable {
         store(to, Halves{to_fp16(x[0]), to_fp16(x[1]), to_fp16(x[2]), to_fp16(x[3])});
     }
 
+    // Stores four vectors of 0..127 as bytes.
+    static AA_INLINE void store_probs(void* to, const Ints (&x)[4]) {
+        using Sixteen = int32_t __attribute__((vector_size(64)));
+        using Narrowed = uint8_t __attribute__((vector_size(16)));
+        Sixteen all;
+        __builtin_memcpy(&all, x, sizeof(all));
+        store(to, __builtin_convertvector(all, Narrowed));
+    }
+
     // To nearest, ties to even, for magnitudes below 2^22.
     static AA_INLINE Ints round(Floats x) {
         constexpr float kShift = 0x1.8p23F;  // Floats next to it are one apart.

@@ -20,12 +20,21 @@ struct alignas(64) Shortlist {
     static constexpr float kBar = 1.0F / 255;
     static constexpr int kPruneAbove = kBlockKeys + kMaxLanes;
 
-    int count;
     float logits[kPruneAbove + 2 * kMaxLanes];
     int32_t positions[kPruneAbove + 2 * kMaxLanes];
+    int count;
+
+    // Where the next keys will go.
+    AA_INLINE void prefetch_end() const {
+        AA_UNROLL
+        for (int i = 0; i < 3 * kMaxLanes; i += kMaxLanes) {
+            __builtin_prefetch(logits + count + i, 1);
+            __builtin_prefetch(positions + count + i, 1);
+        }
+    }
 };
 
-struct CandidateKernels {
+struct ShortlistKernels {
     // `running` already counts the keys offered. Their arrays may be read to the end of the last vector.
     void (*admit)(Shortlist& kept, Running running, const float* logits, const int32_t* positions, int count);
     // Leaves only the keys with a weight, and writes the weights, followed by zeros.
@@ -33,7 +42,7 @@ struct CandidateKernels {
 };
 
 template <class Simd>
-struct CandidateList {
+struct Shortlisting {
     using Ops = FloatOps<Simd>;
     using Floats = typename Simd::Floats;
     using Ints = typename Simd::Ints;
@@ -57,10 +66,12 @@ struct CandidateList {
 
     static void settle(Shortlist& kept, Running running, uint8_t* probs) {
         int32_t weights[Shortlist::kPruneAbove + kMaxLanes];
+        const Floats factor = Ops::all(127.0F / running.sum);
         int size = 0;
         for (int i = 0; i < kept.count; i += kLanes) {
             const Floats logits = Ops::first_or(load<Floats>(kept.logits + i), kept.count - i, -kInfinity);
-            const Ints rounded = Ops::round_to_int8(Ops::exp(logits - running.max) / running.sum * 127.0F);
+            const Ints rounded =
+                __builtin_convertvector(Ops::exp(logits - running.max) * factor + Ops::kUnderHalf, Ints);
             const auto chosen = Simd::greater(rounded, Ints{});
             Simd::store_chosen(weights + size, rounded, chosen);
             size += Simd::store_chosen(kept.positions + size, load<Ints>(kept.positions + i), chosen);
@@ -84,6 +95,6 @@ private:
 };
 
 template <class Simd>
-constexpr CandidateKernels kCandidateKernelsOf = {CandidateList<Simd>::admit, CandidateList<Simd>::settle};
+constexpr ShortlistKernels kShortlistKernelsOf = {Shortlisting<Simd>::admit, Shortlisting<Simd>::settle};
 
 }  // namespace aa::cpu
