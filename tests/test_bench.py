@@ -9,7 +9,7 @@ import torch
 
 import ascend_attention as aa
 from ascend_attention import bench, cpu
-from ascend_attention.bench import indexer, indexer_peer
+from ascend_attention.bench import attention, indexer, indexer_peer, linear, row_quantize
 from ascend_attention.workloads import indexer_inputs
 
 
@@ -22,7 +22,7 @@ def run_bench(*arguments: str) -> int:
 def test_json_holds_every_figure(capsys: pytest.CaptureFixture[str]) -> None:
     threads_before = torch.get_num_threads()
     with cpu.use_simd(cpu.simd_levels()[-1]):
-        assert run_bench("--json", "--threads", "1") == 0
+        assert run_bench("--json", "--threads", "1", "--op", "lightning_indexer") == 0
     assert torch.get_num_threads() == threads_before
 
     report = json.loads(capsys.readouterr().out)
@@ -40,9 +40,9 @@ def test_json_holds_every_figure(capsys: pytest.CaptureFixture[str]) -> None:
 
 def test_tables_name_the_machine(capsys: pytest.CaptureFixture[str]) -> None:
     with cpu.use_simd("portable"):
-        assert run_bench("--op", "lightning_indexer") == 0
+        assert run_bench() == 0
     printed = capsys.readouterr().out
-    for expected in (cpu.cpu_name(), "portable", "vs faster peer", "Of peak", "Scratch bytes"):
+    for expected in (cpu.cpu_name(), "portable", "vs faster peer", "Of peak", "Scratch bytes", "next token"):
         assert expected in printed
 
 
@@ -53,6 +53,45 @@ def test_wrong_picks_fail_the_run(monkeypatch: pytest.MonkeyPatch, capsys: pytes
     monkeypatch.setattr(indexer, "lightning_indexer", worst_keys)
     assert run_bench() == 1
     assert "of their picks" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("op", ["int8_attention", "w8a8_linear", "quantize", "int8_opt_attention"])
+def test_int8_suites_compare_with_the_faster_peer(op: str, capsys: pytest.CaptureFixture[str]) -> None:
+    with cpu.use_simd(cpu.simd_levels()[-1]):
+        assert run_bench("--json", "--op", op) == 0
+    tables = json.loads(capsys.readouterr().out)["results"][op]
+    assert len(tables["peers"]) >= 2
+    for row in tables["peers"]:
+        peers = [time for key, time in row.items() if key.startswith("torch_")]
+        assert row["speedup"] == pytest.approx(min(peers) / row["ms"])
+    if op in ("int8_attention", "w8a8_linear"):
+        assert {row["simd"] for row in tables["levels"]} == set(cpu.simd_levels())
+        for row in tables["peers"] + tables["levels"]:
+            assert row["share_of_peak"] == pytest.approx(row["gops"] / row["peak_gops"])
+    if op == "int8_attention":
+        assert len({row["scratch_bytes"] for row in tables["sparse"]}) == 1
+
+
+@pytest.mark.parametrize(
+    ("op", "owner", "name", "wrong"),
+    [
+        ("int8_attention", attention, "int8_attention", lambda **inputs: -aa.int8_attention(**inputs)),
+        ("w8a8_linear", linear, "w8a8_linear", lambda **inputs: aa.w8a8_linear(**inputs | {"bias": None})),
+        ("quantize", row_quantize, "quantize", lambda x: aa.quantize(-x)),
+        ("int8_opt_attention", aa.nn.W8A8B8O8Linear, "forward", lambda _, x: x),
+    ],
+)
+def test_wrong_int8_results_fail_the_run(
+    op: str,
+    owner: object,
+    name: str,
+    wrong: object,
+    monkeypatch: pytest.MonkeyPatch,
+    capsys: pytest.CaptureFixture[str],
+) -> None:
+    monkeypatch.setattr(owner, name, wrong)
+    assert run_bench("--op", op) == 1
+    assert "ours" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("option", ["--threads", "--repeats"])

@@ -76,6 +76,12 @@ def race_with_peaks(
     return fastest, highest
 
 
+def levels_from_current() -> list[str]:
+    """The SIMD level in force, then each one below it."""
+    available = cpu.simd_levels()
+    return available[available.index(cpu.simd_level()) :: -1]
+
+
 @contextmanager
 def use_threads(threads: int) -> Iterator[None]:
     """Set torch's thread count, which the kernels follow, for a block."""

@@ -15,6 +15,7 @@ from ascend_attention.bench.harness import (
     Row,
     Settings,
     Table,
+    levels_from_current,
     race,
     race_with_peaks,
     use_threads,
@@ -135,8 +136,7 @@ def _against_peers(plan: _Plan, repeats: int) -> Table:
 
 
 def _levels(plan: _Plan, repeats: int) -> Table:
-    available = cpu.simd_levels()
-    levels = available[available.index(cpu.simd_level()) :: -1]
+    levels = levels_from_current()
 
     def run_at(level: str, inputs: dict[str, Any]) -> torch.Tensor:
         with cpu.use_simd(level):

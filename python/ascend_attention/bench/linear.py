@@ -1,0 +1,43 @@
+"""The benchmark of `w8a8_linear`, with int8 output."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import torch
+
+from ascend_attention import reference, w8a8_linear
+from ascend_attention.bench import linear_peer
+from ascend_attention.bench.harness import Settings, Table
+from ascend_attention.bench.int8_tables import Contest, against_peers, by_level
+from ascend_attention.workloads import linear_inputs
+
+_FULL = [(1024, 768, 768), (1, 768, 768), (1, 4096, 4096)]
+_QUICK = [(40, 128, 96), (1, 128, 96)]
+# The peers round ties differently. Ours must be exact.
+_PEER_TOLERANCE = 0.002
+
+
+def measure(settings: Settings) -> Iterator[Table]:
+    """Yield each table as soon as it is measured."""
+    contests = [_contest(*shape) for shape in (_QUICK if settings.quick else _FULL)]
+    yield against_peers("w8a8_linear with int8 output, rows x inputs x outputs", contests, settings.repeats)
+    yield by_level(contests[:1], settings.repeats)
+
+
+def _contest(rows: int, in_features: int, out_features: int) -> Contest:
+    inputs = linear_inputs(rows=rows, in_features=in_features, out_features=out_features)
+    bias = inputs["bias"].float() * inputs["beta"]
+
+    def peer(product: linear_peer.Product) -> torch.Tensor:
+        return linear_peer.round_to_int8(linear_peer.linear(product, inputs["x"], inputs["alpha"], bias))
+
+    return Contest(
+        f"{rows} x {in_features} x {out_features}",
+        partial(w8a8_linear, **inputs),
+        {name: [partial(peer, way) for way in ways] for name, ways in linear_peer.products(inputs["weight"]).items()},
+        expected=reference.w8a8_linear(**inputs),
+        tolerance=0,
+        peer_tolerance=_PEER_TOLERANCE,
+        operations=2 * rows * in_features * out_features,
+        bytes_read=(rows + out_features) * in_features,
+    )
