@@ -9,6 +9,8 @@ namespace aa::cpu {
 
 // The hardware cannot guess the next page, and a burst of prefetches stalls once the fill buffers are taken.
 struct Prefetcher {
+    static constexpr int64_t kLineBytes = 64;
+
     const char* const* row;
     const char* const* end;
     int64_t row_bytes;
@@ -16,7 +18,6 @@ struct Prefetcher {
 
     template <int kLines>
     AA_INLINE void advance() {
-        constexpr int64_t kLineBytes = 64;
         if (row == end) return;
         AA_UNROLL
         for (int line = 0; line < kLines; ++line) __builtin_prefetch(*row + offset + line * kLineBytes, 0, 2);
@@ -27,9 +28,11 @@ struct Prefetcher {
         }
     }
 
-    // For rows that may be shorter than kLines.
+    // The same, for rows that need not be a multiple of kLines.
     template <int kLines>
     AA_INLINE void advance_by() {
+        if (row == end) return;
+        if (offset + kLines * kLineBytes <= row_bytes) return advance<kLines>();
         AA_UNROLL
         for (int line = 0; line < kLines; ++line) advance<1>();
     }

@@ -36,7 +36,13 @@ struct Values {
         for (int key = 0; key < own.count; key += 4) {
             const char* const* first = own.addresses + key;
             const char* const four[4] = {first[0], first[1], first[2], first[3]};
-            for (int at = 0; at < own.depth; at += 16, packed += 16) {
+            int at = 0;
+            for (; at + 64 <= own.depth; at += 64, packed += 64) {
+                prefetcher.advance_by<4>();
+                AA_UNROLL
+                for (int part = 0; part < 64; part += 16) Simd::interleave(four, own.offset + at + part, packed + part);
+            }
+            for (; at < own.depth; at += 16, packed += 16) {
                 prefetcher.advance<1>();
                 Simd::interleave(four, own.offset + at, packed);
             }

@@ -4,12 +4,6 @@
 #include <cmath>
 
 namespace aa::cpu {
-namespace {
-
-// With few queries the cache is the limit. It is then read in strips of this many keys, across the task's heads.
-constexpr int kStripKeys = 32;
-
-}  // namespace
 
 AttentionWorker::AttentionWorker(Arena& arena, const AttentionProblem& problem, const AttentionTensors& tensors,
                                  const AttentionPlan& plan, const Int8Kernels& kernels)
@@ -119,16 +113,19 @@ void AttentionWorker::attend_by_head(const AttentionState& state, int heads, int
     }
 }
 
-// Reads the cache in the order in which it is stored, and prefetches a strip ahead.
+// With few queries the cache is the limit. It is read a strip of keys at a time, across the heads, while the next
+// strip is prefetched in the order in which it is stored.
 void AttentionWorker::attend_by_strip(const AttentionState& state, int heads, int per_head) {
     const int keys = block_.size();
-    Prefetcher prefetcher = block_.prefetcher(kStripKeys, heads);
-    for (int key = 0; key < keys; key += kStripKeys) {
+    const bool is_direct = per_head <= kMaxDirectRows;
+    const int strip_keys = is_direct ? kMaxLanes : 2 * kMaxLanes;
+    Prefetcher prefetcher = block_.prefetcher(strip_keys, heads);
+    for (int key = 0; key < keys; key += strip_keys) {
         for (int head = 0; head < heads; ++head) {
-            const Columns strip = block_.keys(head, key, std::min(kStripKeys, keys - key));
+            const Columns strip = block_.keys(head, key, std::min(strip_keys, keys - key));
             const uint32_t* queries = prepared_ + head * per_head * layout_.stride();
             const Sums sums{products_ + head * per_head * kBlockKeys + key, kBlockKeys, false};
-            if (per_head <= kMaxDirectRows) {
+            if (is_direct) {
                 kernels_.product.multiply_direct(queries, per_head, strip, sums, prefetcher);
             } else {
                 kernels_.product.pack(strip, packed_keys_, prefetcher);
@@ -144,9 +141,9 @@ void AttentionWorker::attend_by_strip(const AttentionState& state, int heads, in
         softmax(tile, state, head * per_head, head * per_head);
     }
     if (problem_.global_probs) return;
-    for (int key = 0; key < keys; key += kStripKeys) {
+    for (int key = 0; key < keys; key += strip_keys) {
         for (int head = 0; head < heads; ++head) {
-            const Columns strip = block_.values(head, key, std::min(kStripKeys, keys - key));
+            const Columns strip = block_.values(head, key, std::min(strip_keys, keys - key));
             const int first = head * per_head;
             kernels_.values.pack(strip, packed_values_, prefetcher);
             kernels_.values.weigh(

@@ -17,10 +17,12 @@ struct Blocking {
     // The rows share the cost of packing a panel, and their prepared form should stay in L2.
     static constexpr int64_t kMaxRows = 192;
     static constexpr int64_t kMaxPreparedBytes = 4 << 20;
-    static constexpr int64_t kMaxSlice = 1024;
+    static constexpr int64_t kMaxPackedSlice = 1024;
+    static constexpr int64_t kMaxDirectSlice = 16384;
 
     Blocking(const LinearProblem& problem, const ProductKernels& kernels)
-        : slice(round_up(even_piece(problem.in_features, kMaxSlice), 64)),
+        : packs(problem.rows > kMaxDirectRows),
+          slice(round_up(even_piece(problem.in_features, packs ? kMaxPackedSlice : kMaxDirectSlice), 64)),
           layout(static_cast<int>(slice), kernels.planes),
           slices(divide_up(problem.in_features, slice)) {
         const int64_t row_bytes = std::max<int64_t>(slices, 1) * layout.stride() * 4;
@@ -28,6 +30,7 @@ struct Blocking {
         rows = round_up(even_piece(problem.rows, limit), kernels.tile_rows);
     }
 
+    bool packs;
     int64_t slice;
     RowLayout layout;  // Of a whole slice.
     int64_t slices;
@@ -43,7 +46,7 @@ public:
           kernels_(kernels),
           blocking_(problem, kernels.product),
           prepared_(arena.take<uint32_t>(blocking_.slices * blocking_.rows * blocking_.layout.stride())),
-          packed_(arena.take<uint32_t>(blocking_.layout.steps * kMaxPanelColumns)),
+          packed_(arena.take<uint32_t>(blocking_.packs ? blocking_.layout.steps * kMaxPanelColumns : 0)),
           sums_(arena.take<int32_t>(blocking_.rows * kMaxPanelColumns)) {}
 
     void run(int64_t block, int64_t panel) {
@@ -75,17 +78,19 @@ private:
     }
 
     void multiply(int rows, Range outputs) {
-        // A short panel repeats its last output, so nothing outside the weight is read.
-        const char* weights[kMaxPanelColumns];
-        for (int64_t i = 0; i < kMaxPanelColumns; ++i) {
-            const int64_t output = std::min(outputs.begin + i, outputs.end - 1);
-            weights[i] = reinterpret_cast<const char*>(tensors_.weight) + output * problem_.in_features;
-        }
         if (blocking_.slices == 0) std::fill_n(sums_, rows * kMaxPanelColumns, 0);
         const auto count = static_cast<int>(outputs.size());
-        Prefetcher prefetcher{};
         for (int64_t slice = 0; slice < blocking_.slices; ++slice) {
-            const Columns columns{weights, count, slice * blocking_.slice, depth_of(slice)};
+            // A short panel repeats its last output, so nothing outside the weight is read.
+            const char* first = reinterpret_cast<const char*>(tensors_.weight) + slice * blocking_.slice;
+            const char* weights[kMaxPanelColumns];
+            for (int64_t i = 0; i < kMaxPanelColumns; ++i) {
+                weights[i] = first + std::min(outputs.begin + i, outputs.end - 1) * problem_.in_features;
+            }
+            const Columns columns{weights, count, 0, depth_of(slice)};
+            // The hardware follows the few streams of a direct product by itself.
+            const int ahead = rows <= kMaxDirectRows ? count : std::min(count, kMaxLanes);
+            Prefetcher prefetcher{weights + ahead, weights + count, columns.depth, 0};
             const Sums sums{sums_, kMaxPanelColumns, slice > 0};
             if (rows <= kMaxDirectRows) {
                 kernels_.product.multiply_direct(prepared(slice), rows, columns, sums, prefetcher);
