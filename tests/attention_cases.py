@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import ascend_attention as aa
+from ascend_attention.bench.harness import use_threads
 from ascend_attention.reference.attention_bounds import attention_bounds
 from batches import LAYOUT_PAIRS, PAGED, Pages, lengths_of, pack
 
@@ -84,7 +85,8 @@ class Case:
 
     @functools.cached_property
     def bounds(self):
-        return attention_bounds(self.inputs(), random_values=True)
+        with use_threads(1):  # Its many small steps crawl when threads wait for each other on a busy machine.
+            return attention_bounds(self.inputs(), random_values=True)
 
     def check(self, attention=aa.int8_attention):
         if mismatch := self.bounds.mismatch(attention(**self.inputs())):
