@@ -30,7 +30,7 @@ def require_tensors(**tensors: object) -> None:
 
 
 def require_cpu(name: str, tensor: torch.Tensor) -> None:
-    if tensor.device.type != "cpu":
+    if not tensor.is_cpu:
         raise ValueError(f"{name} is on {tensor.device}; allowed: cpu. This release launches nothing on a card")
 
 

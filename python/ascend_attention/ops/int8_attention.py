@@ -1,11 +1,10 @@
 """Flash attention with both products in int8."""
 
-import inspect
 from typing import Any, NamedTuple
 
 import torch
 
-from ascend_attention.ops import arguments
+from ascend_attention.ops import arguments, registration
 from ascend_attention.ops.arguments import Lengths, PageTable, Scale
 from ascend_attention.runtime import package
 from ascend_attention.runtime.definition import AttributeValue
@@ -96,16 +95,12 @@ def _launch(
     return out, lse
 
 
-_int8_attention = torch.library.custom_op("ascend_attention::int8_attention", _launch, mutates_args=())
+def _fake(query: torch.Tensor, out_dtype: torch.dtype, return_lse: bool, **_: object) -> tuple[torch.Tensor, ...]:
+    lse = query.new_empty(query.shape[:-1] if return_lse else (0,), dtype=torch.float32)
+    return query.new_empty(query.shape, dtype=out_dtype), lse
 
 
-@_int8_attention.register_fake
-def _(query: torch.Tensor, *others: Any, **named: Any) -> tuple[torch.Tensor, torch.Tensor]:
-    call = inspect.signature(_launch).bind(query, *others, **named)
-    call.apply_defaults()
-    lse_shape = query.shape[:-1] if call.arguments["return_lse"] else (0,)
-    out = query.new_empty(query.shape, dtype=call.arguments["out_dtype"])
-    return out, query.new_empty(lse_shape, dtype=torch.float32)
+_int8_attention = registration.define("int8_attention", _launch, _fake)
 
 
 def int8_attention(
@@ -161,7 +156,7 @@ def int8_attention(
     query_scales, uniform_query_scale = arguments.tensor_or_real("query_scale", query_scale, query=query)
     key_scales, uniform_key_scale = arguments.tensor_or_real("key_scale", key_scale, query=query)
     value_scales, uniform_value_scale = arguments.tensor_or_real("value_scale", value_scale, query=query)
-    out, lse = torch.ops.ascend_attention.int8_attention.default(
+    out, lse = _int8_attention(
         query,
         key,
         value,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import torch
 
-from ascend_attention.ops import arguments
+from ascend_attention.ops import arguments, registration
 from ascend_attention.runtime import package
 from ascend_attention.runtime.operator import Operator
 
@@ -18,16 +18,17 @@ def _operator() -> Operator:
     return package.operator("RowQuantize", "row_quantize")
 
 
-@torch.library.custom_op("ascend_attention::quantize", mutates_args=())
-def _quantize(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def _launch(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     arguments.require_cpu("x", x)
     values, scale = _operator().launch([x], {})
     return values, scale
 
 
-@_quantize.register_fake
-def _(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def _fake(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     return x.new_empty(x.shape, dtype=torch.int8), x.new_empty(x.shape[:-1], dtype=torch.float32)
+
+
+_quantize = registration.define("quantize", _launch, _fake)
 
 
 def quantize(x: torch.Tensor) -> Quantized:
@@ -43,4 +44,4 @@ def quantize(x: torch.Tensor) -> Quantized:
         key, key_scale = aa.quantize(torch.randn(1, 1024, 8, 128))
     """
     arguments.require_tensors(x=x)
-    return Quantized(*torch.ops.ascend_attention.quantize.default(x))
+    return Quantized(*_quantize(x))

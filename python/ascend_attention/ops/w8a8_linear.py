@@ -2,7 +2,7 @@
 
 import torch
 
-from ascend_attention.ops import arguments
+from ascend_attention.ops import arguments, registration
 from ascend_attention.ops.arguments import Scale
 from ascend_attention.runtime import package
 from ascend_attention.runtime.interface import DTYPE_CODES
@@ -13,8 +13,7 @@ def _operator() -> Operator:
     return package.operator("W8a8Linear", "w8a8_linear")
 
 
-@torch.library.custom_op("ascend_attention::w8a8_linear", mutates_args=())
-def _w8a8_linear(
+def _launch(
     x: torch.Tensor,
     weight: torch.Tensor,
     bias: torch.Tensor | None = None,
@@ -28,17 +27,11 @@ def _w8a8_linear(
     return _operator().launch([x, weight, bias, alphas], attributes)[0]
 
 
-@_w8a8_linear.register_fake
-def _(
-    x: torch.Tensor,
-    weight: torch.Tensor,
-    bias: torch.Tensor | None = None,
-    alphas: torch.Tensor | None = None,
-    alpha: float = 1.0,
-    beta: float = 1.0,
-    out_dtype: torch.dtype = torch.int8,
-) -> torch.Tensor:
+def _fake(x: torch.Tensor, weight: torch.Tensor, out_dtype: torch.dtype, **_: object) -> torch.Tensor:
     return x.new_empty((*x.shape[:-1], *weight.shape[:1]), dtype=out_dtype)
+
+
+_w8a8_linear = registration.define("w8a8_linear", _launch, _fake)
 
 
 def w8a8_linear(
@@ -69,7 +62,7 @@ def w8a8_linear(
         y = aa.w8a8_linear(x, weight, alpha=0.02 * weight_scale, out_dtype=torch.float16)
     """
     arguments.require_tensors(x=x, weight=weight, **({} if bias is None else {"bias": bias}))
-    y: torch.Tensor = torch.ops.ascend_attention.w8a8_linear.default(
+    y: torch.Tensor = _w8a8_linear(
         x,
         weight,
         bias,
