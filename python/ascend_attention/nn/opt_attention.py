@@ -128,9 +128,9 @@ class Int8OPTAttention(QuantizedModule):
         mask = None if attention_mask is None else _mask_by_head(attention_mask, hidden_states, length)
         by_head = (batch, rows, self.num_heads, self.head_dim)
         past_key, past_value = past_key_value or (None, None)
-        query = self.q_proj(hidden_states).view(by_head)
-        keys = past.extend(past_key, self.k_proj(hidden_states).view(by_head))
-        values = past.extend(past_value, self.v_proj(hidden_states).view(by_head), capacity=keys.buffer.shape[1])
+        query = self.q_proj(hidden_states).view(*by_head)
+        keys = past.extend(past_key, self.k_proj(hidden_states).view(*by_head))
+        values = past.extend(past_value, self.v_proj(hidden_states).view(*by_head), capacity=keys.buffer.shape[1])
         context = int8_attention(
             query,
             keys.buffer,
@@ -147,7 +147,7 @@ class Int8OPTAttention(QuantizedModule):
             output_scale=_OUTPUT_SCALE,
         )
         return OPTAttentionOutput(
-            self.out_proj(context.view(hidden_states.shape)),
+            self.out_proj(context.flatten(2)),
             self._probabilities(query, keys.past, mask, causal) if output_attentions else None,
             (keys.past, values.past),
         )

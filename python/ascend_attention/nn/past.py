@@ -41,7 +41,7 @@ def extend(past: torch.Tensor | None, rows: torch.Tensor, capacity: int | None =
         if past is not None:
             buffer[:, :start] = past.transpose(1, 2)
         buffer[:, length:] = 0  # torch.save writes a view's whole buffer.
-    buffer[:, start:length] = rows
+    buffer.narrow(1, start, count).copy_(rows)
     extended = buffer.as_strided((batch, heads, length, width), (buffer.stride(0), width, heads * width, 1))
     _buffers[extended] = buffer
     return Extended(buffer, extended)

@@ -24,8 +24,9 @@ def require_tensors(**tensors: object) -> None:
             raise TypeError(f"{name} is of type {type(tensor).__name__}; allowed: a tensor")
         if tensor.layout != torch.strided or tensor.is_nested:
             raise TypeError(f"{name} is a sparse or nested tensor; allowed: a dense one")
-        device = device or tensor.device
-        if tensor.device != device:
+        if device is None:
+            device = tensor.device
+        elif tensor.device != device:
             raise ValueError(f"{name} is on {tensor.device}; allowed: {device}, where {next(iter(tensors))} is")
 
 
@@ -56,6 +57,8 @@ def real(name: str, value: Any) -> float:
 
 def tensor_or_real(name: str, value: Any, **beside: torch.Tensor) -> tuple[torch.Tensor | None, float]:
     """A scale as the operators take it: a tensor and 1, or None and a number."""
+    if type(value) is float:
+        return None, value
     if isinstance(value, torch.Tensor) and value.dim() > 0:
         require_tensors(**beside, **{name: value})
         return value, 1.0

@@ -1,7 +1,9 @@
 """The one launcher: calls any OpDef's operator on CPU tensors, by its host kernel or on the simulator."""
 
 import ctypes
+import functools
 import os
+import struct
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -10,11 +12,16 @@ import torch
 from ascend_attention import cpu
 from ascend_attention.runtime import interface
 from ascend_attention.runtime.definition import Attribute, AttributeValue, Definition, KernelVariant
-from ascend_attention.runtime.interface import ABSENT, DTYPE_CODES, DTYPES, CAttribute, COptions, CTensor
+from ascend_attention.runtime.interface import ABSENT, DTYPE_CODES, DTYPES, MAX_RANK, CAttribute, COptions, CTensor
 from ascend_attention.simulator.launch import Launch
 from ascend_attention.simulator.run import current_run
 
 TensorSpec = tuple[Sequence[int], torch.dtype]
+
+# CTensor's bytes for each rank. Packing them at once is several times faster than setting its fields.
+_TENSOR_LAYOUTS = [struct.Struct(f"Pii{rank}q{8 * (MAX_RANK - rank)}xq") for rank in range(MAX_RANK + 1)]
+_NO_TENSOR = bytes(CTensor(rank=ABSENT))
+_CPU = torch.device("cpu")
 
 
 class Library:
@@ -31,18 +38,12 @@ class Library:
         }
 
 
-def _describe(into: CTensor, name: str, spec: TensorSpec | None) -> None:
-    if spec is None:
-        into.rank = ABSENT
-        return
-    shape, dtype = spec
-    if dtype not in DTYPE_CODES:
+def _describe(name: str, shape: Sequence[int], dtype: torch.dtype, data: int = 0, outer_stride: int = 0) -> bytes:
+    if (code := DTYPE_CODES.get(dtype)) is None:
         raise TypeError(f"{name} has dtype {dtype}, which no operator takes")
-    if len(shape) > interface.MAX_RANK:
-        raise ValueError(f"{name} has {len(shape)} axes; allowed: at most {interface.MAX_RANK}")
-    into.dtype = DTYPE_CODES[dtype]
-    into.rank = len(shape)
-    into.shape[: len(shape)] = shape
+    if (rank := len(shape)) > MAX_RANK:
+        raise ValueError(f"{name} has {rank} axes; allowed: at most {MAX_RANK}")
+    return _TENSOR_LAYOUTS[rank].pack(data, code, rank, *shape, outer_stride)
 
 
 def _pack_attribute(attribute: Attribute, value: object) -> CAttribute:
@@ -76,10 +77,18 @@ class Operator:
         self._find_kernel = find_kernel
         self._auto_sync = auto_sync
         self._parameters = [*self.definition.inputs, *self.definition.outputs]
+        self._tensor_array = CTensor * len(self._parameters)
+        self._no_outputs = [None] * len(self.definition.outputs)
+        self._defaults = {each.name: each.default for each in self.definition.attributes}
+        self._remembered_attributes = functools.lru_cache(maxsize=1024, typed=True)(self._pack_attributes)
 
     def infer(self, inputs: Sequence[TensorSpec | None], attributes: Mapping[str, AttributeValue]) -> list[TensorSpec]:
         """The outputs' shapes and dtypes. As in graph mode, -1 is an unknown size and [-2] an unknown rank."""
-        tensors, packed = self._pack([*inputs, *[None] * len(self.definition.outputs)], attributes)
+        described = [
+            _NO_TENSOR if spec is None else _describe(parameter.name, *spec)
+            for spec, parameter in zip([*inputs, *self._no_outputs], self._parameters, strict=True)
+        ]
+        tensors, packed = self._pack(described, attributes)
         interface.library().ascendsim_infer(self._library.handle, self.definition.type.encode(), tensors, packed)
         return [(tuple(each.shape[: each.rank]), DTYPES[each.dtype]) for each in tensors[len(inputs) :]]
 
@@ -97,16 +106,19 @@ class Operator:
         nor for the simulator if the OpDef declares them IgnoreContiguous.
         """
         run = current_run()
-        given = [*inputs, *(outputs or [None] * len(self.definition.outputs))]
-        tensors, packed = self._pack([None if t is None else (t.shape, t.dtype) for t in given], attributes)
-        for index, (tensor, parameter) in enumerate(zip(inputs, self.definition.inputs, strict=True)):
+        given = [*inputs, *(outputs or self._no_outputs)]
+        descriptions = [_NO_TENSOR] * len(given)
+        for index, (tensor, parameter) in enumerate(zip(given, self._parameters, strict=True)):
             if tensor is None:
                 continue
-            may_stride = parameter.name in paged and (run is None or parameter.ignore_contiguous)
-            if not (may_stride and only_pages_are_strided(tensor)):
-                given[index] = tensor = tensor.contiguous()
-            tensors[index].data = tensor.data_ptr()
-            tensors[index].outer_stride = tensor.stride(0) if tensor.dim() > 0 else 0
+            if index < len(inputs) and not tensor.is_contiguous():
+                may_stride = parameter.name in paged and (run is None or parameter.ignore_contiguous)
+                if not (may_stride and only_pages_are_strided(tensor)):
+                    given[index] = tensor = tensor.contiguous()
+            shape = tensor.shape
+            stride = tensor.stride()[0] if shape else 0
+            descriptions[index] = _describe(parameter.name, shape, tensor.dtype, tensor.data_ptr(), stride)
+        tensors, packed = self._pack(descriptions, attributes)
 
         if run is None:
             options = COptions(simd_level=cpu.LEVELS.index(cpu.simd_level()), threads=torch.get_num_threads())
@@ -122,13 +134,13 @@ class Operator:
             results = []
             for tensor, described in zip(given[len(inputs) :], tensors[len(inputs) :], strict=True):
                 if tensor is None:
-                    tensor = torch.empty(described.shape[: described.rank], dtype=DTYPES[described.dtype], device="cpu")
+                    tensor = torch.empty(described.shape[: described.rank], dtype=DTYPES[described.dtype], device=_CPU)
                 described.data = tensor.data_ptr()
                 results.append(tensor)
             # CANN too launches nothing when every output is empty.
-            if all(result.numel() == 0 for result in results):
+            if not any(map(torch.Tensor.numel, results)):
                 return results
-            workspace = torch.empty(workspace_bytes.value, dtype=torch.uint8, device="cpu")
+            workspace = torch.empty(workspace_bytes.value, dtype=torch.uint8, device=_CPU)
             if run is None:
                 cpu.note_scratch(workspace_bytes.value)
                 runtime.ascendsim_launch(workspace.data_ptr(), executor, None)
@@ -139,13 +151,17 @@ class Operator:
             runtime.ascendsim_destroy_executor(executor)
 
     def _pack(
-        self, specs: Sequence[TensorSpec | None], attributes: Mapping[str, AttributeValue]
+        self, descriptions: Sequence[bytes], attributes: Mapping[str, AttributeValue]
     ) -> tuple["ctypes.Array[CTensor]", "ctypes.Array[CAttribute]"]:
-        tensors = (CTensor * len(self._parameters))()
-        for described, parameter, spec in zip(tensors, self._parameters, specs, strict=True):
-            _describe(described, parameter.name, spec)
-        packed = [_pack_attribute(each, attributes.get(each.name, each.default)) for each in self.definition.attributes]
-        return tensors, (CAttribute * len(packed))(*packed)
+        values = list(map(attributes.get, self._defaults, self._defaults.values()))
+        try:
+            packed = self._remembered_attributes(*values)
+        except TypeError:  # An unhashable value, which this refuses by name.
+            packed = self._pack_attributes(*values)
+        return self._tensor_array.from_buffer_copy(b"".join(descriptions)), packed
+
+    def _pack_attributes(self, *values: object) -> "ctypes.Array[CAttribute]":
+        return (CAttribute * len(values))(*map(_pack_attribute, self.definition.attributes, values))
 
     def _simulate(self, executor: ctypes.c_void_p, workspace: torch.Tensor) -> Launch:
         runtime = interface.library()
