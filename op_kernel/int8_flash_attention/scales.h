@@ -24,10 +24,10 @@ public:
         inbox_.open();
         for (int32_t run = 0; run < runs.count; ++run) {
             gather(inbox_.bytes[run * runs.length * kBlockBytes], arguments_.query_scale, runs.first_head(run),
-                   runs.length, runs.head_step);
+                   runs.length, runs.head_step, 1);
         }
         inbox_.deliver();
-        compact(of_queries, inbox_.bytes, arguments_.lines(block));
+        compact(of_queries, inbox_.bytes, arguments_.lines(block), 0);
         inbox_.release();
         vector_barrier();
         AscendC::Muls(of_queries, of_queries, arguments_.tiling.logit_factor, arguments_.lines(block));
@@ -39,7 +39,10 @@ public:
         const bool per_value = problem_.value_scale.per_token != 0;
         const int32_t count = lane.key_count();
         const int64_t heads = problem_.key_heads;
-        const int64_t head = lane.block().key_head;
+        // A token's scales are read a whole block at a time, since scattered words waste most of HBM's bandwidth.
+        const int64_t span = smaller<int64_t>(heads, kFloatsPerBlock);
+        const int64_t head = smaller<int64_t>(lane.block().key_head / span * span, heads - span);
+        const auto place = static_cast<int32_t>(lane.block().key_head - head);
         const Bytes value_blocks = inbox_.bytes[kGatherBytes];
         has_absent_keys = false;
         inbox_.open();
@@ -48,11 +51,11 @@ public:
             const KeyRun run = keys_.run_at(lane, done, count);
             if (per_key) {
                 gather(inbox_.bytes[done * kBlockBytes], arguments_.key_scale,
-                       run.offset(problem_.page_strides.key_scale, heads) + head, run.count, heads);
+                       run.offset(problem_.page_strides.key_scale, heads) + head, run.count, heads, span);
             }
             if (per_value) {
                 gather(value_blocks[done * kBlockBytes], arguments_.value_scale,
-                       run.offset(problem_.page_strides.value_scale, heads) + head, run.count, heads);
+                       run.offset(problem_.page_strides.value_scale, heads) + head, run.count, heads, span);
             }
             if (run.present) {
                 mark_absent(present_until, done);
@@ -62,8 +65,8 @@ public:
         }
         mark_absent(present_until, count);
         inbox_.deliver();
-        if (per_key) compact_finite(of_keys, inbox_.bytes, count);
-        if (per_value) compact_finite(of_values, value_blocks, count);
+        if (per_key) compact_finite(of_keys, inbox_.bytes, count, place);
+        if (per_value) compact_finite(of_values, value_blocks, count, place);
         inbox_.release();
         if (per_key && problem_.query_scale.per_token == 0) {
             vector_barrier();
@@ -78,26 +81,30 @@ public:
     bool has_absent_keys = false;
 
 private:
-    // The copy fills the rest of each block with the same value.
+    // Each of `count` blocks gets `span` neighbouring scales.
     __aicore__ inline static void gather(const Bytes& blocks, GM_ADDR scales, int64_t first, int32_t count,
-                                         int64_t step) {
-        const AscendC::DataCopyExtParams params(count, sizeof(float), (step - 1) * sizeof(float), 0, 0);
+                                         int64_t step, int64_t span) {
+        const AscendC::DataCopyExtParams params(count, span * sizeof(float), (step - span) * sizeof(float), 0, 0);
         AscendC::DataCopyPad(blocks.ReinterpretCast<float>(), global_tensor<float>(scales)[first], params,
                              AscendC::DataCopyPadExtParams<float>());
     }
 
-    __aicore__ inline static void compact(const LocalTensor<float>& scales, const Bytes& blocks, int32_t count) {
+    // Keeps the scale at `place` in each block.
+    __aicore__ inline static void compact(const LocalTensor<float>& scales, const Bytes& blocks, int32_t count,
+                                          int32_t place) {
+        uint64_t mask[2] = {uint64_t{0x0101010101010101} << place, 0};
         vector_barrier();
-        AscendC::BlockReduceMax(scales, blocks.ReinterpretCast<float>(), ceil_div(count, kFloatsPerBlock), kFloatLanes,
-                                1, 1, 8);
+        AscendC::BlockReduceMax(scales, blocks.ReinterpretCast<float>(), ceil_div(count, kFloatsPerBlock), mask, 1, 1,
+                                8);
     }
 
     // A key that a row cannot see must not affect it, even with a scale of NaN or infinity. Compared as integers,
     // those lie above every sane scale or below zero.
-    __aicore__ inline static void compact_finite(const LocalTensor<float>& scales, const Bytes& blocks, int32_t count) {
+    __aicore__ inline static void compact_finite(const LocalTensor<float>& scales, const Bytes& blocks, int32_t count,
+                                                 int32_t place) {
         constexpr int32_t kTwoToThe64 = 0x5F800000;
         const LocalTensor<int32_t> bits = scales.ReinterpretCast<int32_t>();
-        compact(scales, blocks, count);
+        compact(scales, blocks, count, place);
         vector_barrier();
         fill_range(bits, count, round_up(count, kFloatLanes), 0);
         AscendC::Mins(bits, bits, kTwoToThe64, count);

@@ -39,8 +39,15 @@ def test_the_ends_of_each_dtypes_range(dtype, backend):
     limits = torch.finfo(dtype)
     sizes = torch.tensor([limits.max, limits.tiny * 200, limits.tiny, limits.tiny / 8])
     x = (sizes[:, None] * torch.linspace(-1, 1, 33)).to(dtype)
+
+    def as_divided(tensor):
+        """The 950's division counts subnormal numbers as zero."""
+        is_subnormal = tensor.float().abs() < torch.finfo(torch.float32).tiny
+        return tensor.masked_fill(is_subnormal, 0) if backend == "ascend950" else tensor
+
+    values, scales = aa.reference.quantize(as_divided(x))
     with running_on(backend):
-        for actual, expected in zip(aa.quantize(x), aa.reference.quantize(x), strict=True):
+        for actual, expected in zip(aa.quantize(x), (values, as_divided(scales)), strict=True):
             assert_same(actual, expected)
 
 

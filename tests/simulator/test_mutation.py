@@ -15,7 +15,7 @@ from indexer_cases import PAGED, Case
 # A whole statement on its own line. The wrappers count both inside and wherever they are called.
 SITE = re.compile(
     r"^(?P<indent> +)(?P<statement>(?:AscendC::(?:SetFlag|WaitFlag|PipeBarrier|CrossCore\w+Flag|SyncAll)"
-    r"|order_pipes|vector_barrier|meet_vector_cores|[\w\[\]]+\.(?:end_fill|end_use|begin_use|begin_fill|drain))\b.*;)$"
+    r"|order_pipes|vector_barrier|meet_vector_cores|[\w\[\]]+\.(?:end_fill|end_use|begin_use|begin_fill|drain|end_right|finish))\b.*;)$"
 )
 ANY_SYNC = re.compile(r"(?<!void )\b(?:\w*Flag|PipeBarrier|SyncAll|order_pipes|vector_barrier)\s*[<(]")
 PIPELINE = re.compile(r"AscendC::(?:Set|Wait)Flag<(kFilled|kEmptied)>")
@@ -26,14 +26,19 @@ inline bool dropped(const std::string& site) { return site == std::getenv("DROPP
 """
 
 
+def with_includes(file):
+    headers = [(file.parent / name).resolve() for name in re.findall(r'#include "(.*)"', file.read_text())]
+    return {file}.union(*(with_includes(header) for header in headers if header.exists()))
+
+
 def kernel_lines():
-    for file in sorted((ROOT / "op_kernel").rglob("*.*")):
-        if file.parent.name in ("common", "lightning_indexer"):
-            for number, line in enumerate(file.read_text().splitlines(), start=1):
-                yield file, number, line
+    for file in sorted(with_includes(ROOT / "op_kernel/lightning_indexer/lightning_indexer.cpp")):
+        for number, line in enumerate(file.read_text().splitlines(), start=1):
+            yield file, number, line
 
 
-SITES = [f"{file.name}:{number}" for file, number, line in kernel_lines() if SITE.match(line)]
+# The barrier on the cube's own pipe is for products that accumulate, and the indexer has none.
+SITES = [f"{file.name}:{number}" for file, number, line in kernel_lines() if SITE.match(line) and "PIPE_M>" not in line]
 # Dropping a lone set or wait is easy to see, so each direction of each pipeline is also dropped whole.
 DIRECTIONS = [*CUBE_EVENTS, "MTE2_V", "V_MTE2", "ring filled", "ring emptied"]
 

@@ -114,7 +114,7 @@ class CustomOperator:
         return self._compiler.build(self.definition.type, [main], flags, self._prelude())
 
     def _prelude(self) -> str:
-        """What CANN puts before a kernel: its copies of the structs that the host declares with BEGIN_TILING_DATA_DEF."""
+        """What CANN puts before a kernel: its copies of the host's structs from BEGIN_TILING_DATA_DEF."""
         structs = self._library.tiling_structs
         lines = ['#include "kernel_operator.h"']
         lines += [
