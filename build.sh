@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")"
 readonly TORCH="torch==2.13.0"
 readonly USAGE="usage: ./build.sh COMMAND [arguments for it]
 
-  demo      run the indexer on the CPU and on the simulator, and check both
+  demo      run the operators on the CPU and on the simulator, and check both
   test      run every test (arguments go to pytest)
   bench     measure the CPU kernels beside plain PyTorch
   profile   model an operator's time on a chip

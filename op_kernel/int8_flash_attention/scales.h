@@ -39,8 +39,9 @@ public:
         const bool per_value = problem_.value_scale.per_token != 0;
         const int32_t count = lane.key_count();
         const int64_t heads = problem_.key_heads;
-        // A token's scales are read a whole block at a time, since scattered words waste most of HBM's bandwidth.
-        const int64_t span = smaller<int64_t>(heads, kFloatsPerBlock);
+        // Scattered words waste HBM's bandwidth, and whole blocks waste L2's, which serves all but the first reader.
+        const bool has_one_reader = lane.block().request.query_length <= arguments_.tiling.work.block_rows;
+        const int64_t span = has_one_reader ? smaller<int64_t>(heads, kFloatsPerBlock) : 1;
         const int64_t head = smaller<int64_t>(lane.block().key_head / span * span, heads - span);
         const auto place = static_cast<int32_t>(lane.block().key_head - head);
         const Bytes value_blocks = inbox_.bytes[kGatherBytes];
