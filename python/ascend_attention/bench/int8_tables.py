@@ -24,7 +24,6 @@ TIME = Column("ms", "Ours ms", "{:.2f}")
 SPEEDUP = Column("speedup", "vs faster peer", "{:.2f}x")
 ERROR = Column("error", "Error", "{:.2%}")
 BANDWIDTH = Column("gb_per_s", "GB/s", "{:.1f}")
-_FAR_BEHIND = 8
 _SPEED = [
     Column("gops", "GOP/s", "{:.0f}"),
     Column("peak_gops", "Peak", "{:.0f}"),
@@ -54,12 +53,10 @@ def relative_error(what: str, actual: torch.Tensor, expected: torch.Tensor, tole
 
 
 def fastest(variants: Sequence[Call], repeats: int) -> Call:
-    """The winner of a short race. Those far behind after two rounds drop out, since some take seconds."""
-    first = race({variant: variant for variant in variants}, min(repeats, 2))
-    close = [variant for variant, seconds in first.items() if seconds <= _FAR_BEHIND * min(first.values())]
-    if len(close) == 1:
-        return close[0]
-    times = race({variant: variant for variant in close}, min(repeats, 3))
+    """The winner of a short race."""
+    if len(variants) == 1:
+        return variants[0]
+    times = race({variant: variant for variant in variants}, min(repeats, 3))
     return min(times, key=times.__getitem__)
 
 

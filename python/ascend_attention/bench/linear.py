@@ -31,10 +31,14 @@ def _contest(rows: int, in_features: int, out_features: int) -> Contest:
     def peer(product: linear_peer.Product) -> torch.Tensor:
         return linear_peer.round_to_int8(linear_peer.linear(product, inputs["x"], inputs["alpha"], bias))
 
+    peers = {
+        name: [partial(peer, ways[i]) for i in linear_peer.contenders(ways, inputs["x"])]
+        for name, ways in linear_peer.products(inputs["weight"], rows).items()
+    }
     return Contest(
         f"{rows} x {in_features} x {out_features}",
         partial(w8a8_linear, **inputs),
-        {name: [partial(peer, way) for way in ways] for name, ways in linear_peer.products(inputs["weight"]).items()},
+        peers,
         expected=reference.w8a8_linear(**inputs),
         tolerance=0,
         peer_tolerance=_PEER_TOLERANCE,

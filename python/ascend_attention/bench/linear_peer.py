@@ -1,26 +1,40 @@
 """W8A8 linears in plain PyTorch, in the ways that may be its fastest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 
+from ascend_attention.bench.harness import race
+
 Product = Callable[[torch.Tensor], torch.Tensor]
 
+_SAMPLE_ROWS = 32
+_FAR_BEHIND = 3
 
-def products(weight: torch.Tensor) -> dict[str, list[Product]]:
-    """Ways to multiply int8 rows by `weight` [out, in] into fp32, which is exact up to 1024 inputs.
 
-    The weight is converted and laid out beforehand.
+def products(weight: torch.Tensor, rows: int) -> dict[str, list[Product]]:
+    """Ways to multiply int8 [rows, in] by `weight` [out, in] into fp32, which is exact up to 1024 inputs.
+
+    The weight is converted and laid out beforehand, and the buffers are reused.
     """
+    floats, y = torch.empty(rows, weight.shape[1]), torch.empty(rows, len(weight))
+    sums = torch.empty_like(y, dtype=torch.int32)
 
     def in_int8(columns: torch.Tensor) -> Product:
-        return lambda x: torch._int_mm(x, columns).float()
+        return lambda x: y[: len(x)].copy_(torch._int_mm(x, columns, out=sums[: len(x)]))
 
     def in_fp32(columns: torch.Tensor) -> Product:
-        return lambda x: x.float() @ columns
+        return lambda x: torch.mm(floats[: len(x)].copy_(x), columns, out=y[: len(x)])
 
     layouts = [weight.T, weight.T.contiguous()]
     return {"int_mm": [in_int8(each) for each in layouts], "fp32": [in_fp32(each.float()) for each in layouts]}
+
+
+def contenders(ways: Sequence[Product], x: torch.Tensor) -> list[int]:
+    """The ways that are not far behind on a few rows. Without VNNI, `_int_mm` can take seconds on all of them."""
+    times = race({i: partial(way, x[:_SAMPLE_ROWS]) for i, way in enumerate(ways)}, 3)
+    return [i for i, seconds in times.items() if seconds <= _FAR_BEHIND * min(times.values())]
 
 
 def round_to_int8(y: torch.Tensor) -> torch.Tensor:

@@ -36,11 +36,12 @@ class _Peer:
     def choose_products(self, x: torch.Tensor, repeats: int) -> None:
         """Use the fastest way to multiply rows like `x`."""
         ways = {
-            name: [way for kind in linear_peer.products(self.state[f"{name}.weight"]).values() for way in kind]
+            name: [way for kind in linear_peer.products(self.state[f"{name}.weight"], len(x)).values() for way in kind]
             for name in _PROJECTIONS
         }
-        calls: list[Call] = [partial(way, x) for way in ways["q_proj"]]
-        best = calls.index(fastest(calls, repeats))
+        sample = ways["q_proj"]
+        calls: dict[Call, int] = {partial(sample[i], x): i for i in linear_peer.contenders(sample, x)}
+        best = calls[fastest(list(calls), repeats)]
         self.products = {name: ways[name][best] for name in _PROJECTIONS}
 
     def prompt(self, x: torch.Tensor, mask: torch.Tensor, chunk: int) -> torch.Tensor:
