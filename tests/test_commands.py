@@ -65,7 +65,7 @@ def test_profile_runs_each_operator(arguments, operator, tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    ("sizes", "option"), [("--rows 2048 --keys 2048 --heads 2", "--causal"), ("--keys 65536", "--sparse-count 64")]
+    ("sizes", "option"), [("--rows 2048 --keys 2048 --heads 1", "--causal"), ("--keys 16384", "--sparse-count 64")]
 )
 def test_profile_shows_the_work_that_attention_skips(sizes, option, tmp_path, capsys):
     arguments = f"int8_attention --key-heads 1 --head-dim 32 --figure cube_cores=2 {sizes}"

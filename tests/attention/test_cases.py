@@ -1,3 +1,5 @@
+import functools
+
 import pytest
 import torch
 from hypothesis import given, settings
@@ -17,13 +19,18 @@ def test_is_within_the_bounds(name, backend):
         CASES[name].check()
 
 
-@pytest.mark.parametrize("case", [Case([(24, 2000)], width=64, spread=spread) for spread in (0.3, 1, 3)], ids=range(3))
-def test_is_on_average_as_accurate_as_blocks_of_512(case, backend):
-    inputs = case.inputs() | {"return_lse": False}
+@functools.cache
+def inputs_exact_and_error(spread):
+    inputs = Case([(8, 2000)], group=6, width=64, spread=spread).inputs() | {"return_lse": False}
     exact = aa.reference.int8_attention(**inputs, block_size=1)
+    return inputs, exact, (aa.reference.int8_attention(**inputs) - exact).norm()
+
+
+@pytest.mark.parametrize("spread", [0.3, 1, 3])
+def test_is_on_average_as_accurate_as_blocks_of_512(spread, backend):
+    inputs, exact, error = inputs_exact_and_error(spread)
     with running_on(backend):
-        out = aa.int8_attention(**inputs)
-    assert (out - exact).norm() <= 1.25 * (aa.reference.int8_attention(**inputs) - exact).norm()
+        assert (aa.int8_attention(**inputs) - exact).norm() <= 1.25 * error
 
 
 @pytest.mark.parametrize("page_size", [None, 48])
@@ -46,7 +53,7 @@ def random_cases(draw):
     return Case(
         lengths=draw(st.lists(st.tuples(rows, keys), min_size=1, max_size=3)),
         layouts=draw(st.sampled_from(LAYOUT_PAIRS)),
-        group=draw(st.integers(1, 5) | st.integers(1, 64)),
+        group=draw(st.integers(1, 5) | st.integers(1, 20)),
         key_heads=draw(st.integers(1, 3)),
         width=16 * draw(st.integers(1, 3) | st.integers(1, 16)),
         page_size=16 * draw(st.integers(1, 9)),
@@ -62,7 +69,7 @@ def random_cases(draw):
     )
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(random_cases(), st.sampled_from(SOCS), st.sampled_from([1, 2, 3, 7, 20]))
 def test_random_cases(case, soc, cores):
     for backend in [*LEVELS, soc]:

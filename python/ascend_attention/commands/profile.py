@@ -129,7 +129,10 @@ def run(args: argparse.Namespace) -> int:
             return 0
         if args.output.exists() and not args.output.is_dir():
             raise ValueError(f"--output is {args.output}, which is not a folder")
-        _WORKLOADS[args.operator].call(**_chosen_options(args))
+        try:
+            _WORKLOADS[args.operator].call(**_chosen_options(args))
+        except TypeError as error:  # How an operator refuses a --dtype.
+            raise ValueError(error) from error
     _print_report(simulation.launches[-1])
     args.output.mkdir(parents=True, exist_ok=True)
     trace, picture = args.output / f"{args.operator}.trace.json", args.output / f"{args.operator}.png"
