@@ -8,7 +8,7 @@ import torch
 from ascend_attention.bench import linear_peer
 from ascend_attention.bench.harness import Row, Settings, Table, race
 from ascend_attention.bench.int8_tables import ERROR, Call, fastest, peer_cells, peer_columns, relative_error
-from ascend_attention.nn import Int8OPTAttention
+from ascend_attention.nn.opt_attention import Int8OPTAttention, OPTAttentionOutput
 from ascend_attention.workloads import linear_inputs
 
 _HEAD_DIM = 64
@@ -120,9 +120,9 @@ def measure(settings: Settings) -> Iterator[Table]:
 
     def step() -> torch.Tensor:
         nonlocal past
-        output: torch.Tensor
-        output, _, past = layer(token, past_key_value=past)
-        return output
+        result: OPTAttentionOutput = layer(token, past_key_value=past)
+        past = result.past_key_value
+        return result.attn_output
 
     peer.choose_products(token[0], settings.repeats)
     error = relative_error("next token: ours", step(), peer.step(token[0]), _TOLERANCE)
