@@ -166,12 +166,13 @@ def test_the_same_call_gives_the_same_bits(count, backend):
 @pytest.mark.parametrize("backend", EACH_KIND)
 def test_scratch_does_not_grow_with_rows_times_keys(probs, backend):
     sizes = {}
-    for rows, keys in ((256, 8192), (256, 131072), (4096, 131072)):
+    for rows, keys in ((256, 8192), (256, 131072), (4096, 131072), (16384, 131072)):
         # The lengths keep the work small; scratch is planned from shapes alone.
         inputs = attention_inputs(requests=1, rows=rows, keys=keys, heads=1, key_heads=1, head_dim=16)
         inputs |= {"value_scale": 1.0, "probs": probs, "actual_seq_lengths_kv": [40], "actual_seq_lengths_query": [2]}
         sizes[rows, keys] = scratch_bytes(backend, partial(aa.int8_attention, **inputs))
-    assert sizes[4096, 131072] <= 1.1 * sizes[256, 131072]
+    # Blocks grow with the rows up to a fixed size.
+    assert sizes[16384, 131072] == sizes[4096, 131072]
     if backend in aa.cpu.LEVELS:  # The CPU may keep a repacked copy of the keys, or a few rows of scores.
         assert sizes[256, 131072] < 256 * 131072 * 4 // 2
     else:

@@ -2,10 +2,7 @@
 #include "timing_probes.h"
 #include "vector_probes.h"
 
-extern "C" __global__ __aicore__ void probe(GM_ADDR a, GM_ADDR b, GM_ADDR bias, GM_ADDR out, GM_ADDR, GM_ADDR tiling) {
-    KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2);
-    GET_TILING_DATA_WITH_STRUCT(ProbeTiling, given, tiling);
-    const Arguments arguments{given, a, b, bias, out};
+__aicore__ inline void run_probe(const Arguments& arguments, const ProbeTiling& given) {
     const ProbeKind kind = given.kind;
     const int32_t* option = given.options;
 #if __NPU_ARCH__ == 3510
@@ -26,4 +23,11 @@ extern "C" __global__ __aicore__ void probe(GM_ADDR a, GM_ADDR b, GM_ADDR bias, 
         if (option[0] == 2) reduce<half>(arguments, option[1], option[2], ReduceOrder(option[3]));
         if (option[0] == 4) reduce<float>(arguments, option[1], option[2], ReduceOrder(option[3]));
     }
+}
+
+extern "C" __global__ __aicore__ void probe(GM_ADDR a, GM_ADDR b, GM_ADDR bias, GM_ADDR out, GM_ADDR, GM_ADDR tiling) {
+    KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2);
+    GET_TILING_DATA_WITH_STRUCT(ProbeTiling, given, tiling);
+    run_probe({given, a, b, bias, out}, given);
+    PipeBarrier<PIPE_ALL>();
 }
