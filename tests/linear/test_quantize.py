@@ -74,3 +74,9 @@ def test_variation(vary, backend):
 
 def test_opcheck():
     torch.library.opcheck(torch.ops.ascend_attention.quantize.default, (torch.randn(2, 3, 32).half(),))
+
+
+def test_a_backward_pass_is_refused():
+    _, scale = aa.quantize(torch.ones(2, 16, requires_grad=True))
+    with pytest.raises(RuntimeError, match="quantize has no backward pass"):
+        scale.sum().backward()
