@@ -30,11 +30,6 @@ def require_tensors(**tensors: object) -> None:
             raise ValueError(f"{name} is on {tensor.device}; allowed: {device}, where {next(iter(tensors))} is")
 
 
-def require_cpu(name: str, tensor: torch.Tensor) -> None:
-    if not tensor.is_cpu:
-        raise ValueError(f"{name} is on {tensor.device}; allowed: cpu. This release launches nothing on a card")
-
-
 def integer(name: str, value: Any) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer | torch.SymInt):
         raise TypeError(f"{name} is {value!r}; allowed: an int")
@@ -110,17 +105,10 @@ def integer_tensor(name: str, value: Any, query: torch.Tensor) -> torch.Tensor |
     return value
 
 
-def lengths_as_int32(name: str, lengths: torch.Tensor | None) -> torch.Tensor | None:
-    if lengths is None or lengths.dtype != torch.int64:
-        return lengths
-    too_wide = lengths[(lengths < _INT32.min) | (lengths > _INT32.max)]
-    if too_wide.numel() > 0:
-        raise ValueError(f"{name} holds {too_wide[0].item()}; allowed: lengths within the tensors")
-    return lengths.int()
-
-
-def table_as_int32(table: torch.Tensor | None) -> torch.Tensor | None:
-    """Page ids or key positions. Wide entries are clamped: wrapping could turn one into a real page or key."""
-    if table is None or table.dtype != torch.int64:
-        return table
-    return table.clamp(_INT32.min, _INT32.max).int()
+def as_int32(name: str, values: torch.Tensor) -> torch.Tensor:
+    """Wide entries are clamped: wrapping could turn one into a real length, page or key."""
+    narrow = values.clamp(_INT32.min, _INT32.max)
+    # op_host would refuse such a length too, but would name the clamped value.
+    if values.is_cpu and name.startswith("actual_seq_lengths") and not torch.equal(narrow, values):
+        raise ValueError(f"{name} holds {values[narrow != values][0].item()}; allowed: lengths within the tensors")
+    return narrow.int()

@@ -6,10 +6,11 @@ import torch
 
 from ascend_attention.ops import arguments, registration
 from ascend_attention.ops.arguments import Lengths, PageTable, Scale
+from ascend_attention.ops.registration import Call
 from ascend_attention.runtime import package
 from ascend_attention.runtime.definition import AttributeValue
 from ascend_attention.runtime.interface import DTYPE_CODES
-from ascend_attention.runtime.operator import Operator, only_pages_are_strided
+from ascend_attention.runtime.operator import Operator
 
 
 class AttentionOutput(NamedTuple):
@@ -33,7 +34,7 @@ def _default_softmax_scale(query: torch.Tensor) -> float:
     return float(max(query.shape[-1], 1) ** -0.5) if query.dim() > 0 else 1.0
 
 
-def _launch(
+def _call(
     query: torch.Tensor,
     key: torch.Tensor,
     value: torch.Tensor,
@@ -56,8 +57,7 @@ def _launch(
     out_dtype: torch.dtype = torch.float16,
     output_scale: float | None = None,
     return_lse: bool = False,
-) -> tuple[torch.Tensor, torch.Tensor]:
-    arguments.require_cpu("query", query)
+) -> Call:
     if output_scale == 0:  # The OpDef spells None as 0.
         raise ValueError("output_scale is 0; allowed: a positive number, with out_dtype int8")
     attributes: dict[str, AttributeValue] = {
@@ -73,11 +73,6 @@ def _launch(
         "output_scale": output_scale or 0.0,
         "return_lse": return_lse,
     }
-    caches = {"key": key, "value": value, "key_scale": key_scale, "value_scale": value_scale}
-    paged = list(caches) if layout_kv.upper() == "PA_BSND" else []
-    for name in paged:
-        if (cache := caches[name]) is not None and only_pages_are_strided(cache):
-            attributes[f"{name}_page_stride"] = cache.stride(0)
     inputs = [
         query,
         key,
@@ -86,21 +81,23 @@ def _launch(
         key_scale,
         value_scale,
         _unexpanded(attn_mask),
-        arguments.lengths_as_int32("actual_seq_lengths_query", actual_seq_lengths_query),
-        arguments.lengths_as_int32("actual_seq_lengths_kv", actual_seq_lengths_kv),
-        arguments.table_as_int32(block_table),
-        arguments.table_as_int32(sparse_indices),
+        actual_seq_lengths_query,
+        actual_seq_lengths_kv,
+        block_table,
+        sparse_indices,
     ]
-    out, lse = _operator().launch(inputs, attributes, paged=paged)
-    return out, lse
+    caches = ["key", "value", "key_scale", "value_scale"]
+    return Call(inputs, attributes, paged=caches if layout_kv.upper() == "PA_BSND" else [])
 
 
-def _fake(query: torch.Tensor, out_dtype: torch.dtype, return_lse: bool, **_: object) -> tuple[torch.Tensor, ...]:
+def _fake(
+    query: torch.Tensor, out_dtype: torch.dtype, return_lse: bool, **_: object
+) -> tuple[torch.Tensor, torch.Tensor]:
     lse = query.new_empty(query.shape[:-1] if return_lse else (0,), dtype=torch.float32)
     return query.new_empty(query.shape, dtype=out_dtype), lse
 
 
-_int8_attention = registration.define("int8_attention", _launch, _fake)
+_int8_attention = registration.define("int8_attention", _operator, _call, _fake)
 
 
 def int8_attention(

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import torch
 
-from ascend_attention.ops import arguments
+from ascend_attention.ops import arguments, registration
 from ascend_attention.ops.arguments import INT64_MAX, Lengths, PageTable
+from ascend_attention.ops.registration import Call
 from ascend_attention.runtime import package
 from ascend_attention.runtime.operator import Operator
 
@@ -19,8 +20,7 @@ def _operator() -> Operator:
     return package.operator("LightningIndexer", "lightning_indexer", "query", "weights")
 
 
-@torch.library.custom_op("ascend_attention::lightning_indexer", mutates_args=())
-def _lightning_indexer(
+def _call(
     query: torch.Tensor,
     key: torch.Tensor,
     weights: torch.Tensor,
@@ -34,17 +34,9 @@ def _lightning_indexer(
     pre_tokens: int = INT64_MAX,
     next_tokens: int = INT64_MAX,
     return_value: bool = False,
-) -> tuple[torch.Tensor, torch.Tensor]:
-    arguments.require_cpu("query", query)
-    indices, values = _operator().launch(
-        [
-            query,
-            key,
-            weights,
-            arguments.lengths_as_int32("actual_seq_lengths_query", actual_seq_lengths_query),
-            arguments.lengths_as_int32("actual_seq_lengths_key", actual_seq_lengths_key),
-            arguments.table_as_int32(block_table),
-        ],
+) -> Call:
+    return Call(
+        [query, key, weights, actual_seq_lengths_query, actual_seq_lengths_key, block_table],
         {
             "layout_query": layout_query,
             "layout_key": layout_key,
@@ -56,24 +48,17 @@ def _lightning_indexer(
         },
         paged=["key"] if layout_key.upper() == "PA_BSND" else [],
     )
-    return indices, values
 
 
-@_lightning_indexer.register_fake
-def _(
+def _fake(
     query: torch.Tensor,
     key: torch.Tensor,
     weights: torch.Tensor,
-    actual_seq_lengths_query: torch.Tensor | None = None,
-    actual_seq_lengths_key: torch.Tensor | None = None,
-    block_table: torch.Tensor | None = None,
-    layout_query: str = "BSND",
-    layout_key: str = "BSND",
-    sparse_count: int = 2048,
-    sparse_mode: int = 3,
-    pre_tokens: int = INT64_MAX,
-    next_tokens: int = INT64_MAX,
-    return_value: bool = False,
+    layout_query: str,
+    layout_key: str,
+    sparse_count: int,
+    return_value: bool,
+    **_: object,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     # Sizes may be symbolic, so the C++ inference is asked only for its refusals.
     known_count = sparse_count if isinstance(sparse_count, int) else 1
@@ -83,6 +68,9 @@ def _(
     )
     shape = (*query.shape[:-2], key.shape[-2], sparse_count)
     return query.new_empty(shape, dtype=torch.int32), query.new_empty(shape if return_value else (0,))
+
+
+_lightning_indexer = registration.define("lightning_indexer", _operator, _call, _fake)
 
 
 def lightning_indexer(
@@ -123,7 +111,7 @@ def lightning_indexer(
         indices, _ = aa.lightning_indexer(query, key, torch.rand(1, 4, 64))
     """
     arguments.require_tensors(query=query, key=key, weights=weights)
-    indices, values = torch.ops.ascend_attention.lightning_indexer(
+    indices, values = _lightning_indexer(
         query,
         key,
         weights,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 
 from ascend_attention.ops import arguments, registration
+from ascend_attention.ops.registration import Call
 from ascend_attention.runtime import package
 from ascend_attention.runtime.operator import Operator
 
@@ -18,17 +19,15 @@ def _operator() -> Operator:
     return package.operator("RowQuantize", "row_quantize")
 
 
-def _launch(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    arguments.require_cpu("x", x)
-    values, scale = _operator().launch([x], {})
-    return values, scale
+def _call(x: torch.Tensor) -> Call:
+    return Call([x], {})
 
 
 def _fake(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     return x.new_empty(x.shape, dtype=torch.int8), x.new_empty(x.shape[:-1], dtype=torch.float32)
 
 
-_quantize = registration.define("quantize", _launch, _fake)
+_quantize = registration.define("quantize", _operator, _call, _fake)
 
 
 def quantize(x: torch.Tensor) -> Quantized:

@@ -1,30 +1,104 @@
-"""Defines torch operators. A call costs a fraction of `torch.library.custom_op`'s, which a decode step would feel."""
+"""The one way to define a torch operator. Eager calls, tracing and the torchair converter all follow from it.
+
+    def _operator() -> Operator:
+        return package.operator("AddToRows", "add_to_rows")
+
+    def _call(cache: torch.Tensor, slots: torch.Tensor, gain: float = 1.0) -> Call:
+        return Call([cache, slots], {"gain": gain}, paged=["cache"])
+
+    def _fake(cache: torch.Tensor, **_: object) -> None: ...
+
+    _add_to_rows = registration.define("add_to_rows", _operator, _call, _fake, in_place=["cache"])
+
+`_call` has the torch operator's parameters and says how they become the OpDef's inputs and attributes. The converter
+runs it too, on dense tensors without data. So it may look at shapes and dtypes but at no element, and it hands dense
+tensors on as they are. Casts, reshapes and lists belong in the public function, where they are traced.
+
+`_fake` gets every argument by name and gives empty results: the OpDef's outputs that are not in place, in order.
+Its return annotation is the operator's: `None`, a tensor, or a tuple of so many tensors.
+
+Every operator gets the following, and needs no code for it.
+
+- Tensors are all on the CPU or all on one NPU. No element of an NPU tensor is read on the host.
+- An int64 tensor is narrowed where the OpDef takes int32 and not int64.
+- If only the first axis of a tensor in `paged` is strided, it is not copied, and its stride goes into the attribute
+  `<input>_page_stride`. The OpDef declares the input IgnoreContiguous and gives that attribute the default -1, dense.
+- An OpDef output named like an input is in place. `in_place` lists the parameters that become such inputs. They are
+  written whatever their strides, and their version counters advance. They are no result of the torch operator.
+- Without a `backward`, asking for a gradient is an error that says so.
+
+An attribute is a constant of a GE graph. A number that changes with every call is better given as a tensor.
+"""
 
 import inspect
-from collections.abc import Callable
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import torch
+
+from ascend_attention.ops import gradients
+from ascend_attention.ops.call import Call, Launcher
+from ascend_attention.runtime.operator import Operator
+
+__all__ = ["OPERATORS", "Call", "TorchOperator", "define"]
 
 _LIBRARY = torch.library.Library("ascend_attention", "FRAGMENT")  # type: ignore[no-untyped-call]
 
 
-def define(name: str, launch: Callable[..., Any], fake: Callable[..., Any]) -> Any:
-    """The operator has `launch`'s signature. `fake` gets every argument by name, defaults included."""
-    signature = inspect.signature(launch)
+@dataclass(frozen=True)
+class TorchOperator:
+    overload: Any
+    operator: Callable[[], Operator]
+    call: Callable[..., Call]
+    in_place: Sequence[str]
+    has_backward: bool
+
+
+OPERATORS: dict[str, TorchOperator] = {}
+
+
+def _schema(call: Callable[..., Call], fake: Callable[..., Any], in_place: Sequence[str]) -> str:
+    def prototype() -> None: ...
+
+    results = inspect.signature(fake).return_annotation
+    prototype.__signature__ = inspect.signature(call).replace(return_annotation=results)  # type: ignore[attr-defined]
+    return torch.library.infer_schema(prototype, mutates_args=in_place)
+
+
+def define(
+    name: str,
+    operator: Callable[[], Operator],
+    call: Callable[..., Call],
+    fake: Callable[..., Any],
+    *,
+    in_place: Sequence[str] = (),
+    backward: gradients.Backward | None = None,
+) -> Any:
+    """Define and return `torch.ops.ascend_attention.<name>.default`.
+
+    A call costs a fraction of `torch.library.custom_op`'s, which a decode step would feel.
+    """
+    signature = inspect.signature(call)
+    launcher: Launcher | None = None
+
+    def launch(*arguments: Any, **named: Any) -> Any:
+        nonlocal launcher
+        if launcher is None:
+            launcher = Launcher(operator())
+        return launcher.launch(call(*arguments, **named))
 
     def fake_by_name(*arguments: Any, **named: Any) -> Any:
-        call = signature.bind(*arguments, **named)
-        call.apply_defaults()
-        return fake(**call.arguments)
-
-    def refuse_backward(*_: Any) -> NoReturn:
-        raise RuntimeError(f"{name} has no backward pass: detach its inputs, or call it under torch.no_grad()")
+        bound = signature.bind(*arguments, **named)
+        bound.apply_defaults()
+        return fake(**bound.arguments)
 
     qualified = f"ascend_attention::{name}"
-    schema = torch.library.infer_schema(launch, mutates_args=())
-    torch.library.define(qualified, schema, lib=_LIBRARY, tags=torch.Tag.pt2_compliant_tag)
-    torch.library.impl(qualified, "default", launch, lib=_LIBRARY)
+    torch.library.define(qualified, _schema(call, fake, in_place), lib=_LIBRARY, tags=torch.Tag.pt2_compliant_tag)
+    overload = getattr(torch.ops.ascend_attention, name).default
+    _LIBRARY.impl(name, launch, "CompositeExplicitAutograd")  # type: ignore[no-untyped-call]
     torch.library.register_fake(qualified, fake_by_name, lib=_LIBRARY)
-    torch.library.register_autograd(qualified, refuse_backward, lib=_LIBRARY)
-    return getattr(torch.ops.ascend_attention, name).default
+    kernel = gradients.autograd_kernel(name, overload, signature, in_place, backward)
+    _LIBRARY.impl(name, kernel, "Autograd", with_keyset=True)  # type: ignore[no-untyped-call]
+    OPERATORS[name] = TorchOperator(overload, operator, call, in_place, backward is not None)
+    return overload

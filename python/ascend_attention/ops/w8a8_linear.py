@@ -4,6 +4,7 @@ import torch
 
 from ascend_attention.ops import arguments, registration
 from ascend_attention.ops.arguments import Scale
+from ascend_attention.ops.registration import Call
 from ascend_attention.runtime import package
 from ascend_attention.runtime.interface import DTYPE_CODES
 from ascend_attention.runtime.operator import Operator
@@ -13,7 +14,7 @@ def _operator() -> Operator:
     return package.operator("W8a8Linear", "w8a8_linear")
 
 
-def _launch(
+def _call(
     x: torch.Tensor,
     weight: torch.Tensor,
     bias: torch.Tensor | None = None,
@@ -21,17 +22,16 @@ def _launch(
     alpha: float = 1.0,
     beta: float = 1.0,
     out_dtype: torch.dtype = torch.int8,
-) -> torch.Tensor:
-    arguments.require_cpu("x", x)
-    attributes = {"alpha": alpha, "beta": beta, "out_dtype": DTYPE_CODES[arguments.out_dtype(out_dtype)]}
-    return _operator().launch([x, weight, bias, alphas], attributes)[0]
+) -> Call:
+    dtype_code = DTYPE_CODES[arguments.out_dtype(out_dtype)]
+    return Call([x, weight, bias, alphas], {"alpha": alpha, "beta": beta, "out_dtype": dtype_code})
 
 
 def _fake(x: torch.Tensor, weight: torch.Tensor, out_dtype: torch.dtype, **_: object) -> torch.Tensor:
     return x.new_empty((*x.shape[:-1], *weight.shape[:1]), dtype=out_dtype)
 
 
-_w8a8_linear = registration.define("w8a8_linear", _launch, _fake)
+_w8a8_linear = registration.define("w8a8_linear", _operator, _call, _fake)
 
 
 def w8a8_linear(

@@ -1,0 +1,99 @@
+"""Autograd for the operators: a backward pass where there is one, and a clear error where there is none."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+
+Backward = Callable[..., Mapping[str, torch.Tensor]]
+"""Takes the results, their gradients, and the call's arguments by name. Gives gradients by parameter name."""
+
+
+def _has_no_backward(name: str) -> RuntimeError:
+    return RuntimeError(f"{name} has no backward pass: detach its inputs, or call it under torch.no_grad()")
+
+
+# An operator, because torch.compile traces the backward pass even if nobody will run it.
+@torch.library.custom_op("ascend_attention_backward::refuse", mutates_args=())
+def _refuse(name: str, gradient: torch.Tensor, shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
+    raise _has_no_backward(name)
+
+
+@_refuse.register_fake
+def _(name: str, gradient: torch.Tensor, shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
+    return gradient.new_empty(shape, dtype=dtype)
+
+
+class _Refusal(torch.autograd.Function):
+    """Makes a tensor that an operator has written depend on the operator's inputs."""
+
+    @staticmethod
+    def forward(ctx: Any, written: torch.Tensor, name: str, *sources: torch.Tensor) -> torch.Tensor:
+        ctx.mark_dirty(written)
+        ctx.operator_name = name
+        ctx.sources = [(each.shape, each.dtype) for each in (written, *sources)]
+        return written
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> Any:
+        own, *others = (_refuse(ctx.operator_name, gradient, *source) for source in ctx.sources)
+        return own, None, *others
+
+
+class _Differentiable(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, run: Callable[[], Any], backward: Backward, names: Sequence[str], *values: Any) -> Any:
+        results = run()
+        given = dict(zip(names, values, strict=True))
+        tensors = {name: each for name, each in given.items() if isinstance(each, torch.Tensor)}
+        ctx.save_for_backward(*tensors.values(), *_as_tuple(results))
+        ctx.backward_pass, ctx.tensor_names = backward, list(tensors)
+        ctx.given = given | dict.fromkeys(tensors)
+        return results
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, *gradients: torch.Tensor) -> Any:
+        saved, count = ctx.saved_tensors, len(ctx.tensor_names)
+        given = ctx.given | dict(zip(ctx.tensor_names, saved[:count], strict=True))
+        found = ctx.backward_pass(saved[count:], gradients, **given)
+        return None, None, None, *map(found.get, given)
+
+
+def _as_tuple(results: Any) -> tuple[torch.Tensor, ...]:
+    return results if isinstance(results, tuple) else () if results is None else (results,)
+
+
+def autograd_kernel(
+    name: str, overload: Any, signature: inspect.Signature, in_place: Sequence[str], backward: Backward | None
+) -> Callable[..., Any]:
+    """`torch.library.register_autograd` takes no operator that writes in place."""
+
+    def below_autograd(keys: Any, arguments: Sequence[Any], named: Mapping[str, Any]) -> Any:
+        with torch._C._AutoDispatchBelowAutograd():
+            return overload.redispatch(keys & torch._C._after_autograd_keyset, *arguments, **named)
+
+    def kernel(keys: Any, *arguments: Any, **named: Any) -> Any:
+        if not (torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments, **named)):
+            return below_autograd(keys, arguments, named)
+        bound = signature.bind(*arguments, **named)
+        bound.apply_defaults()
+        given = bound.arguments
+        if backward is not None:
+            return _Differentiable.apply(  # type: ignore[no-untyped-call]
+                lambda: below_autograd(keys, arguments, named), backward, list(given), *given.values()
+            )
+        written = [given[each] for each in in_place if given[each] is not None]
+        if any(each.requires_grad and (each if each._base is None else each._base).is_leaf for each in written):
+            raise _has_no_backward(name)
+        sources = [each for each in given.values() if isinstance(each, torch.Tensor) and each.requires_grad]
+        with torch.no_grad():
+            results = below_autograd(keys, arguments, named)
+        for tensor in (*_as_tuple(results), *written):
+            if tensor.is_floating_point():
+                others = (each for each in sources if each is not tensor)
+                _Refusal.apply(tensor, name, *others)  # type: ignore[no-untyped-call]
+        return results
+
+    return kernel
