@@ -17,6 +17,7 @@ set(AA_NATIVE_DIR ascend_attention/_native)
 add_subdirectory(sim)
 add_subdirectory(op_cpu)
 include(cmake/Operators.cmake)
+add_subdirectory(sim/card)
 
 # Each operator, with the dtypes that its kernel is compiled for: one binary for each. A kernel that lists none
 # reads its dtypes from its tiling.

@@ -1,15 +1,20 @@
 #!/usr/bin/env bash
 # Sets up .venv, builds the package into it, and runs a job. Only what has changed is built again.
 set -euo pipefail
+readonly caller_folder=$PWD
 cd "$(dirname "${BASH_SOURCE[0]}")"
 
 readonly TORCH="torch==2.13.0"
+readonly TORCH_NPU=("torch_npu==2.13.0" pyyaml protobuf)
 readonly USAGE="usage: ./build.sh COMMAND [arguments for it]
 
   demo      run the operators on the CPU and on the simulator, and check both
-  test      run every test (arguments go to pytest)
-  bench     measure the CPU kernels beside plain PyTorch
+  test      run every test (arguments go to pytest); with --device npu, run the tables of cases on a card
+  bench     measure the CPU kernels beside plain PyTorch; with --device npu, a card's beside the vendor's
   profile   model an operator's time on a chip
+  npu       build the CANN operator package with an installed toolkit
+  simulate  run a torch_npu script on a simulated card: ./build.sh simulate -- python script.py
+  doctor    report what a card needs, and what is missing
   lint      run ruff, mypy, clang-format, clang-tidy and the device-code rules
   install   only set up .venv
 
@@ -61,15 +66,40 @@ install() {
     fi
 }
 
+# In a folder of its own: without CANN, a torch_npu that Python can see makes `import torch` fail.
+install_torch_npu() {
+    if outdated .venv/torch_npu/stamp "${TORCH_NPU[*]}"; then
+        rm -rf .venv/torch_npu
+        step "Installing torch_npu into .venv/torch_npu" pip install --no-deps --target .venv/torch_npu "${TORCH_NPU[@]}"
+        echo "${TORCH_NPU[*]}" >.venv/torch_npu/stamp
+    fi
+}
+
+use_torch_npu() {
+    install_torch_npu
+    export PYTHONPATH="$PWD/.venv/torch_npu${PYTHONPATH:+:$PYTHONPATH}"
+}
+
+asks_for_a_card() { [[ " $* " =~ \ --device[\ =]npu\  ]]; }
+
 python=${PYTHON:-python3}
 command=${1:-}
 case $command in
 demo | bench | profile)
     install ""
+    if asks_for_a_card "$@"; then use_torch_npu; fi
     exec ascend-attention "$@"
     ;;
+doctor | simulate)
+    install ""
+    use_torch_npu
+    cd "$caller_folder"
+    exec ascend-attention "$@"
+    ;;
+npu) exec bash npu/build.sh "${@:2}" ;;
 test)
     install "[dev]"
+    if asks_for_a_card "$@"; then use_torch_npu; else install_torch_npu; fi
     exec python -m pytest "${@:2}"
     ;;
 lint)

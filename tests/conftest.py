@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from backends import BACKENDS, SOCS
+from card_runner import Card
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -28,3 +29,9 @@ def soc(request):
 @pytest.fixture(scope="session")
 def build_cache(tmp_path_factory):
     return tmp_path_factory.mktemp("operators")
+
+
+@pytest.fixture(scope="session")
+def card():
+    """`card.python("script.py")` runs it with the real torch_npu on the simulated card."""
+    return Card()

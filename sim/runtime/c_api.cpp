@@ -95,7 +95,7 @@ const char* ascendsim_message() { return message.c_str(); }
 AscendSimStatus ascendsim_describe_chip(const AscendSimOptions* options) {
     return guarded([&] {
         const LaunchOptions launch = launch_options(*options);
-        const Chip chip = find_chip(launch.soc, launch.figures);
+        const Chip chip = chip_of(*options);
         const auto figure = [&](const Figure& row) {
             constexpr const char* kOrigins[] = {"sourced", "fitted", "assumed"};
             const Origin origin = (chip.is_950 ? row.on_950 : row.on_910b).origin;

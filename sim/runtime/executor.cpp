@@ -90,6 +90,11 @@ LaunchOptions launch_options(const AscendSimOptions& options) {
     return launch;
 }
 
+Chip chip_of(const AscendSimOptions& options) {
+    const LaunchOptions launch = launch_options(options);
+    return find_chip(launch.soc, launch.figures);
+}
+
 Executor::Executor(const Registry& registry, const std::string& type, AscendSimTensor* tensors,
                    const AscendSimAttribute* attributes)
     : spec(find_operator(registry, type)), tensors_(tensors) {
@@ -204,8 +209,7 @@ void Executor::infer_outputs() {
 }
 
 uint64_t Executor::tile() {
-    const LaunchOptions launch = launch_options(*options_);
-    chip = find_chip(launch.soc, launch.figures);
+    chip = chip_of(*options_);
     if (spec.configs.count(chip.family) == 0)
         throw std::invalid_argument(text(node.type, " has no config for ", chip.family));
     if (spec.tile == nullptr) throw std::invalid_argument(text(node.type, " has no tiling function"));
@@ -236,10 +240,14 @@ uint64_t Executor::prepare(const AscendSimOptions& options) {
         if (spec.run_on_host == nullptr) throw std::invalid_argument(text(node.type, " has no CPU kernel"));
         run_step(node.type, "checks", [&] { return spec.plan_on_host(call, &workspace_bytes_); });
     }
-    if (spec.check_values != nullptr && (options.validate != 0 || !simulated())) {
-        run_step(node.type, "checks", [&] { return spec.check_values(call); });
-    }
+    if (options.validate != 0 || !simulated()) check_values();
     return workspace_bytes_;
+}
+
+void Executor::check_values() {
+    if (spec.check_values == nullptr) return;
+    const gert::TilingContext context(node);
+    run_step(node.type, "checks", [&] { return spec.check_values({context, tensors_, *options_}); });
 }
 
 void Executor::run_on_host(void* workspace) {

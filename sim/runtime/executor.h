@@ -10,15 +10,16 @@
 
 namespace ascendsim {
 
-class BadType : public std::invalid_argument {
+class ASCENDSIM_EXPORT BadType : public std::invalid_argument {
 public:
     using std::invalid_argument::invalid_argument;
 };
 
-const char* name_of(ge::DataType type);
+ASCENDSIM_EXPORT const char* name_of(ge::DataType type);
 LaunchOptions launch_options(const AscendSimOptions& options);
+ASCENDSIM_EXPORT Chip chip_of(const AscendSimOptions& options);
 
-class Executor {
+class ASCENDSIM_EXPORT Executor {
 public:
     // Checks the dtypes against the OpDef, and infers the outputs that the caller left open.
     Executor(const Registry& registry, const std::string& type, AscendSimTensor* tensors,
@@ -26,10 +27,15 @@ public:
 
     // Runs the operator's checks and tiling, and returns the workspace size.
     uint64_t prepare(const AscendSimOptions& options);
+    // Checks what only a host can see: lengths, page ids and the like.
+    void check_values();
     void run_on_host(void* workspace);
     void simulate(void* workspace, const char* kernel_binary);
 
     bool simulated() const { return options_->soc != nullptr; }
+
+    const ParameterSpec& parameter(size_t index) const;
+    size_t tensor_count() const { return spec.inputs.size() + spec.outputs.size(); }
 
     const OperatorSpec& spec;
     Node node;
@@ -39,8 +45,6 @@ public:
     LaunchReport report;
 
 private:
-    const ParameterSpec& parameter(size_t index) const;
-    size_t tensor_count() const { return spec.inputs.size() + spec.outputs.size(); }
     void match_dtypes(size_t count);
     void infer_outputs();
     uint64_t tile();

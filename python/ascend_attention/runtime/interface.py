@@ -4,11 +4,11 @@ import ctypes
 import functools
 import json
 from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_uint64, c_void_p
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import torch
+
+from ascend_attention_tools.folders import native_folder as native_folder
 
 MAX_RANK = 8
 ABSENT = -1
@@ -70,16 +70,6 @@ class COptions(ctypes.Structure):
         ("figure_values", POINTER(c_double)),
         ("max_instructions", c_int64),
     )
-
-
-@functools.cache
-def native_folder() -> Path:
-    """Where the compiled libraries and the simulator's headers are. An editable install keeps them apart."""
-    spec = find_spec("ascend_attention")
-    for folder in (spec and spec.submodule_search_locations) or ():
-        if (Path(folder) / "_native" / "libascendsim.so").exists():
-            return Path(folder) / "_native"
-    raise ImportError("ascend_attention's compiled libraries are missing: install the package with pip")
 
 
 def _raise_on_failure(status: Any, *_: object) -> Any:

@@ -1,4 +1,4 @@
-"""The one launcher: calls any OpDef's operator on CPU tensors, by its host kernel or on the simulator."""
+"""The one launcher: calls any OpDef's operator on a card, by its host kernel or on the simulator."""
 
 import ctypes
 import functools
@@ -10,11 +10,11 @@ from pathlib import Path
 import torch
 
 from ascend_attention import cpu
-from ascend_attention.runtime import interface
+from ascend_attention.runtime import aclnn, interface
 from ascend_attention.runtime.definition import Attribute, AttributeValue, Definition, KernelVariant
 from ascend_attention.runtime.interface import ABSENT, DTYPE_CODES, DTYPES, MAX_RANK, CAttribute, COptions, CTensor
 from ascend_attention.simulator.launch import Launch
-from ascend_attention.simulator.run import current_run
+from ascend_attention.simulator.run import Run, current_run
 
 TensorSpec = tuple[Sequence[int], torch.dtype]
 
@@ -56,6 +56,13 @@ def _pack_attribute(attribute: Attribute, value: object) -> CAttribute:
     if not -(2**63) <= value < 2**63:
         raise ValueError(f"{attribute.name} is {value}; allowed: a 64-bit integer")
     return CAttribute(integer=value)
+
+
+def _device_of(inputs: Sequence[torch.Tensor | None]) -> torch.device:
+    for tensor in inputs:
+        if tensor is not None and not tensor.is_cpu:
+            return tensor.device
+    return _CPU
 
 
 def only_pages_are_strided(tensor: torch.Tensor) -> bool:
@@ -100,55 +107,94 @@ class Operator:
         outputs: Sequence[torch.Tensor | None] | None = None,
         paged: Sequence[str] = (),
     ) -> list[torch.Tensor]:
-        """Run the operator.
+        """Run the operator where its tensors are: all on the CPU, or all on one NPU.
 
         The inputs named in `paged` may have any stride on their first axis. They are not copied for the host kernel,
-        nor for the simulator if the OpDef declares them IgnoreContiguous.
+        nor for a card or the simulator if the OpDef declares them IgnoreContiguous.
         """
-        run = current_run()
+        device = _device_of(inputs)
+        run = current_run() if device is _CPU else None
+        on_host = run is None and device is _CPU
         given = [*inputs, *(outputs or self._no_outputs)]
         descriptions = [_NO_TENSOR] * len(given)
         for index, (tensor, parameter) in enumerate(zip(given, self._parameters, strict=True)):
             if tensor is None:
                 continue
             if index < len(inputs) and not tensor.is_contiguous():
-                may_stride = parameter.name in paged and (run is None or parameter.ignore_contiguous)
+                may_stride = parameter.name in paged and (on_host or parameter.ignore_contiguous)
                 if not (may_stride and only_pages_are_strided(tensor)):
                     given[index] = tensor = tensor.contiguous()
             shape = tensor.shape
             stride = tensor.stride()[0] if shape else 0
             descriptions[index] = _describe(parameter.name, shape, tensor.dtype, tensor.data_ptr(), stride)
         tensors, packed = self._pack(descriptions, attributes)
+        if device is not _CPU:
+            return self._launch_on_card(given, tensors, packed, device)
 
         if run is None:
             options = COptions(simd_level=cpu.LEVELS.index(cpu.simd_level()), threads=torch.get_num_threads())
         else:
             options = run.options(auto_sync=self._auto_sync)
         runtime = interface.library()
-        executor = ctypes.c_void_p()
-        workspace_bytes = ctypes.c_uint64()
-        runtime.ascendsim_get_workspace_size(
-            self._library.handle, self.definition.type.encode(), tensors, packed, options, workspace_bytes, executor
-        )
+        executor, workspace_bytes = self._plan(tensors, packed, options)
         try:
-            results = []
-            for tensor, described in zip(given[len(inputs) :], tensors[len(inputs) :], strict=True):
-                if tensor is None:
-                    tensor = torch.empty(described.shape[: described.rank], dtype=DTYPES[described.dtype], device=_CPU)
-                described.data = tensor.data_ptr()
-                results.append(tensor)
+            results = self._allocate_outputs(given, tensors, _CPU)
             # CANN too launches nothing when every output is empty.
             if not any(map(torch.Tensor.numel, results)):
                 return results
-            workspace = torch.empty(workspace_bytes.value, dtype=torch.uint8, device=_CPU)
+            workspace = torch.empty(workspace_bytes, dtype=torch.uint8, device=_CPU)
             if run is None:
-                cpu.note_scratch(workspace_bytes.value)
+                cpu.note_scratch(workspace_bytes)
                 runtime.ascendsim_launch(workspace.data_ptr(), executor, None)
             else:
                 run.launches.append(self._simulate(executor, workspace))
             return results
         finally:
             runtime.ascendsim_destroy_executor(executor)
+
+    @functools.cached_property
+    def _aclnn(self) -> aclnn.Functions:
+        return aclnn.Functions(self.definition)
+
+    def _launch_on_card(
+        self,
+        given: Sequence[torch.Tensor | None],
+        tensors: "ctypes.Array[CTensor]",
+        packed: "ctypes.Array[CAttribute]",
+        device: torch.device,
+    ) -> list[torch.Tensor]:
+        """aclnn takes its outputs ready made, so our copy of op_host infers them. It reads no tensor's data."""
+        runtime = interface.library()
+        runtime.ascendsim_infer(self._library.handle, self.definition.type.encode(), tensors, packed)
+        results = self._allocate_outputs(given, tensors, device)
+        if not any(map(torch.Tensor.numel, results)):
+            # CANN would skip the tiling, and the checks with it. They are the same for every chip.
+            options = Run("ascend910b", validate=False).options(auto_sync=False)
+            runtime.ascendsim_destroy_executor(self._plan(tensors, packed, options)[0])
+        self._aclnn.call(given[: len(self.definition.inputs)], packed, results)
+        return results
+
+    def _plan(
+        self, tensors: "ctypes.Array[CTensor]", packed: "ctypes.Array[CAttribute]", options: COptions
+    ) -> tuple[ctypes.c_void_p, int]:
+        """An executor, and the size of its workspace."""
+        executor, workspace_bytes = ctypes.c_void_p(), ctypes.c_uint64()
+        interface.library().ascendsim_get_workspace_size(
+            self._library.handle, self.definition.type.encode(), tensors, packed, options, workspace_bytes, executor
+        )
+        return executor, workspace_bytes.value
+
+    def _allocate_outputs(
+        self, given: Sequence[torch.Tensor | None], tensors: "ctypes.Array[CTensor]", device: torch.device
+    ) -> list[torch.Tensor]:
+        first = len(self.definition.inputs)
+        results = []
+        for tensor, described in zip(given[first:], tensors[first:], strict=True):
+            if tensor is None:
+                tensor = torch.empty(described.shape[: described.rank], dtype=DTYPES[described.dtype], device=device)
+            described.data = tensor.data_ptr()
+            results.append(tensor)
+        return results
 
     def _pack(
         self, descriptions: Sequence[bytes], attributes: Mapping[str, AttributeValue]

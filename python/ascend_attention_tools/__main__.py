@@ -1,0 +1,5 @@
+import sys
+
+from ascend_attention_tools.entry import main
+
+sys.exit(main())

@@ -1,0 +1,64 @@
+"""`ascend-attention simulate`: runs a command with a simulated card in place of CANN."""
+
+import argparse
+import ctypes
+import os
+import sys
+
+from ascend_attention_tools.folders import card_folder
+from ascend_attention_tools.packages import PATH_VARIABLE, VENDOR
+
+CHIP_VARIABLE = "ASCEND_ATTENTION_CARD"
+# torch_npu names a missing operator in a warning, which the card turns into an error.
+_WARNINGS = "2"
+
+
+def add_soc(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--soc", default="ascend910b", help="a chip or family to simulate (default: %(default)s)")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [-h] [--soc SOC] [--validate] [--no-package] -- command [argument ...]"
+    add_soc(parser)
+    parser.add_argument(
+        "--validate", action="store_true", help="refuse lengths and page ids that are out of range, as no card can"
+    )
+    parser.add_argument("--no-package", action="store_true", help="a card without our operator package")
+    parser.add_argument("command", nargs=argparse.REMAINDER, help="what to run, such as python script.py")
+
+
+def _prepend(variable: str, folder: os.PathLike[str]) -> None:
+    os.environ[variable] = ":".join(filter(None, [os.fspath(folder), os.environ.get(variable)]))
+
+
+def _check_chip() -> None:
+    runtime = ctypes.CDLL(str(card_folder() / "lib64" / "libascendcl.so"))
+    runtime.aclrtGetSocName.restype = runtime.aclGetRecentErrMsg.restype = ctypes.c_char_p
+    if runtime.aclrtGetSocName() is None:
+        raise ValueError(runtime.aclGetRecentErrMsg().decode(errors="replace"))
+
+
+def run(args: argparse.Namespace) -> int:
+    """Become the command, so that its signals and exit status are its own."""
+    command = args.command[1:] if args.command[:1] == ["--"] else args.command
+    if not command:
+        raise ValueError("there is no command to run; for example: ascend-attention simulate -- python script.py")
+    home = card_folder()
+    os.environ.update(
+        {
+            CHIP_VARIABLE: args.soc,
+            "ASCEND_ATTENTION_CARD_VALIDATE": str(int(args.validate)),
+            "ASCEND_HOME_PATH": str(home),
+            "ASCEND_OPP_PATH": str(home / "opp"),
+            "ASCEND_GLOBAL_LOG_LEVEL": _WARNINGS,
+            # A package that was built for a real card cannot run here.
+            PATH_VARIABLE: "" if args.no_package else str(home / "vendors" / VENDOR),
+        }
+    )
+    _check_chip()
+    _prepend("LD_LIBRARY_PATH", home / "lib64")
+    try:
+        os.execvp(command[0], command)
+    except OSError as error:
+        print(f"error: cannot run {command[0]}: {error.strerror}", file=sys.stderr)
+        return 127 if isinstance(error, FileNotFoundError) else 126

@@ -1,0 +1,39 @@
+# The simulated card: a stand-in for CANN, laid out as the toolkit is, under which the real torch_npu runs.
+# Its libraries bear CANN's names, so only `ascend-attention simulate` puts them on a search path.
+set(home ascend_attention/_card)
+
+add_library(ascendcl SHARED absent.cpp builtins.cpp card.cpp custom_operator.cpp device.cpp graph_engine.cpp
+    memory.cpp streams.cpp tensor.cpp)
+target_link_libraries(ascendcl PRIVATE ascendsim ${CMAKE_DL_LIBS})
+set_target_properties(ascendcl PROPERTIES INSTALL_RPATH "$ORIGIN/../../_native")
+install(TARGETS ascendcl LIBRARY DESTINATION ${home}/lib64)
+
+# torch_npu and torchair load these too. A search for a symbol in one goes on to libascendcl, which has them all.
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+add_library(card_empty OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+foreach(name acl_op_compiler acl_tdt_channel ascend_protobuf fmk_parser ge_runner graph hccl nnopbase opapi)
+    add_library(${name} SHARED $<TARGET_OBJECTS:card_empty>)
+    target_link_options(${name} PRIVATE LINKER:--no-as-needed)
+    target_link_libraries(${name} PRIVATE ascendcl)
+    install(TARGETS ${name} LIBRARY DESTINATION ${home}/lib64)
+endforeach()
+
+# torch_npu looks for these folders, and a wheel holds no empty one.
+foreach(folder compiler opp runtime)
+    install(FILES README.txt DESTINATION ${home}/${folder})
+endforeach()
+
+# Our operator package. As in CANN, its aclnn functions are generated from the OpDefs.
+add_executable(generate_aclnn generate_aclnn.cpp)
+target_link_libraries(generate_aclnn PRIVATE ascendsim)
+add_custom_command(OUTPUT aclnn_functions.cpp
+    COMMAND generate_aclnn aclnn_functions.cpp $<TARGET_FILE:ascend_attention_ops>
+        "$<TARGET_PROPERTY:ascend_attention_ops,AA_KERNELS>"
+    DEPENDS generate_aclnn ascend_attention_ops
+    COMMAND_EXPAND_LISTS VERBATIM)
+add_library(cust_opapi MODULE ${CMAKE_CURRENT_BINARY_DIR}/aclnn_functions.cpp)
+target_include_directories(cust_opapi PRIVATE . ../include)
+target_link_libraries(cust_opapi PRIVATE ascendcl)
+set_target_properties(cust_opapi PROPERTIES INSTALL_RPATH "$ORIGIN/../../../../lib64")
+install(TARGETS cust_opapi LIBRARY DESTINATION ${home}/vendors/ascend_attention/op_api/lib)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/aclnn_functions.cpp DESTINATION ${home}/vendors/ascend_attention/op_api)

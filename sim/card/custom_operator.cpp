@@ -1,0 +1,131 @@
+#include "custom_operator.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "../core/text.h"
+
+namespace ascendsim::card {
+namespace {
+
+// The operators and their kernels lie beside the simulator.
+std::string native_file(const std::string& name) {
+    Dl_info simulator{};
+    dladdr(reinterpret_cast<void*>(&ascendsim_open), &simulator);
+    const std::string path = simulator.dli_fname;
+    return path.substr(0, path.rfind('/') + 1) + name;
+}
+
+const Registry& open_library(const char* name) {
+    const AscendSimLibrary* library = nullptr;
+    if (ascendsim_open(native_file(name).c_str(), &library) != kAscendSimOk) {
+        throw std::runtime_error(ascendsim_message());
+    }
+    return *reinterpret_cast<const Registry*>(library);
+}
+
+AscendSimTensor describe(const Tensor* tensor) {
+    AscendSimTensor described{};
+    described.rank = -1;
+    if (tensor == nullptr) return described;
+    if (tensor->shape.size() > std::size(described.shape)) throw Failure(kInvalidParameter, "a tensor has over 8 axes");
+    described.data = tensor->data;
+    described.dtype = tensor->dtype;
+    described.rank = static_cast<int32_t>(tensor->shape.size());
+    std::copy(tensor->shape.begin(), tensor->shape.end(), described.shape);
+    described.outer_stride = tensor->strides.empty() ? 0 : tensor->strides[0];
+    return described;
+}
+
+// One call, from its checks to its last replay. Only `run` touches the tensors' data.
+class Call {
+public:
+    Call(const CustomOperator& called, const std::vector<const Tensor*>& tensors,
+         const std::vector<AscendSimAttribute>& attributes) {
+        const Registry& registry = open_library(called.library);
+        const OperatorSpec& spec = registry.operators.at(called.type);
+        for (size_t i = 0; i < tensors.size(); ++i) {
+            i < spec.inputs.size() ? add_input(spec, *spec.inputs[i], tensors[i]) : add_output(spec, i, tensors[i]);
+        }
+        Executor& executor = executor_.emplace(registry, called.type, described_.data(), attributes.data());
+        // CANN neither tiles nor launches when every output is empty.
+        const auto is_empty = [](const Tensor* tensor) { return tensor->count() == 0; };
+        if (std::all_of(tensors.begin() + spec.inputs.size(), tensors.end(), is_empty)) return;
+        workspace_bytes = executor.prepare(options());
+        kernel_ = native_file(text("kernels/", called.kernel, executor.chip.is_950 ? "-3510" : "-2201"));
+        for (const size_t index : called.variant_tensors) kernel_ += text("-", name_of(executor.kernel_types[index]));
+        kernel_ += ".so";
+    }
+
+    double run(void* workspace) {
+        if (kernel_.empty() || !executor_) return 0;
+        for (const Staged& each : staged_) copy(each.dense, each.view);
+        if (validates_values()) executor_->check_values();
+        executor_->simulate(workspace, kernel_.c_str());
+        for (const Staged& each : staged_) {
+            if (each.is_in_place) copy(each.view, each.dense);
+        }
+        return std::exchange(executor_->report, {}).time_us;
+    }
+
+    uint64_t workspace_bytes = 0;
+
+private:
+    // A strided input that CANN would make contiguous, and copy back if the kernel writes to it.
+    struct Staged {
+        Tensor view;
+        Tensor dense;
+        bool is_in_place;
+    };
+
+    static auto named(const std::string& name) {
+        return [&name](const ParameterSpec* other) { return other->name == name; };
+    }
+
+    // CANN would hand such a tensor to the kernel as if it were contiguous.
+    [[noreturn]] static void refuse_strides(const ParameterSpec& parameter) {
+        throw Failure(kInvalidParameter, text(parameter.name, " has strides that its OpDef does not provide for"));
+    }
+
+    void add_input(const OperatorSpec& spec, const ParameterSpec& input, const Tensor* tensor) {
+        if (tensor != nullptr && !tensor->is_contiguous(input.ignore_contiguous ? 1 : 0)) {
+            // AutoContiguous on one input covers all that are not IgnoreContiguous.
+            const auto converts = [](const ParameterSpec* each) { return each->auto_contiguous; };
+            if (input.ignore_contiguous || std::none_of(spec.inputs.begin(), spec.inputs.end(), converts)) {
+                refuse_strides(input);
+            }
+            staged_.push_back({*tensor, Tensor::allocate(tensor->shape, tensor->dtype),
+                               std::any_of(spec.outputs.begin(), spec.outputs.end(), named(input.name))});
+            tensor = &staged_.back().dense;
+        }
+        described_.push_back(describe(tensor));
+    }
+
+    void add_output(const OperatorSpec& spec, size_t index, const Tensor* tensor) {
+        const ParameterSpec& output = *spec.outputs[index - spec.inputs.size()];
+        const auto input = std::find_if(spec.inputs.begin(), spec.inputs.end(), named(output.name));
+        if (tensor == nullptr) throw Failure(kNullParameter, text(output.name, " is null"));
+        if (input == spec.inputs.end() && !tensor->is_contiguous()) refuse_strides(output);
+        described_.push_back(input == spec.inputs.end() ? describe(tensor) : described_[input - spec.inputs.begin()]);
+    }
+
+    std::vector<Staged> staged_;
+    std::vector<AscendSimTensor> described_;
+    std::optional<Executor> executor_;
+    std::string kernel_;
+};
+
+}  // namespace
+
+Status plan_custom(const CustomOperator& called, const std::vector<const Tensor*>& tensors,
+                   const std::vector<AscendSimAttribute>& attributes, uint64_t* workspace_bytes, Plan** made) {
+    return plan(workspace_bytes, made, [&] {
+        const auto call = std::make_shared<Call>(called, tensors, attributes);
+        return Plan{[call](void* workspace) { return call->run(workspace); }, call->workspace_bytes};
+    });
+}
+
+}  // namespace ascendsim::card
