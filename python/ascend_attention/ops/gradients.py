@@ -7,7 +7,10 @@ from typing import Any
 import torch
 
 Backward = Callable[..., Mapping[str, torch.Tensor]]
-"""Takes the results, their gradients, and the call's arguments by name. Gives gradients by parameter name."""
+"""Takes the results, their gradients, and the call's arguments by name. Gives gradients by parameter name.
+
+A floating-point result comes as None. It is not kept, so that the caller may change it in place.
+"""
 
 
 def _has_no_backward(name: str) -> RuntimeError:
@@ -47,7 +50,8 @@ class _Differentiable(torch.autograd.Function):
         results = run()
         given = dict(zip(names, values, strict=True))
         tensors = {name: each for name, each in given.items() if isinstance(each, torch.Tensor)}
-        ctx.save_for_backward(*tensors.values(), *_as_tuple(results))
+        kept = (None if each.is_floating_point() else each for each in _as_tuple(results))
+        ctx.save_for_backward(*tensors.values(), *kept)
         ctx.backward_pass, ctx.tensor_names = backward, list(tensors)
         ctx.given = given | dict.fromkeys(tensors)
         return results

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import torch
 
-from ascend_attention.ops import arguments, registration
+from ascend_attention.ops import arguments, indexer_backward, registration
 from ascend_attention.ops.arguments import INT64_MAX, Lengths, PageTable
 from ascend_attention.ops.registration import Call
 from ascend_attention.runtime import package
@@ -70,7 +70,9 @@ def _fake(
     return query.new_empty(shape, dtype=torch.int32), query.new_empty(shape if return_value else (0,))
 
 
-_lightning_indexer = registration.define("lightning_indexer", _operator, _call, _fake)
+_lightning_indexer = registration.define(
+    "lightning_indexer", _operator, _call, _fake, backward=indexer_backward.backward
+)
 
 
 def lightning_indexer(
@@ -104,7 +106,8 @@ def lightning_indexer(
 
     Returns:
         int32 positions [B, S1, N2, k] or [T, N2, k], best first, ties by lower position, then -1; and their scores
-        in query's dtype, with -inf for padding, or a tensor of shape [0].
+        in query's dtype, with -inf for padding, or a tensor of shape [0]. Gradients flow from the scores to query,
+        key and weights.
 
     Example:
         query, key = torch.randn(1, 4, 64, 128).bfloat16(), torch.randn(1, 8192, 1, 128).bfloat16()
