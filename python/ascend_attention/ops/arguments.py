@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -33,10 +33,11 @@ def require_tensors(**tensors: object) -> None:
 def integer(name: str, value: Any) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer | torch.SymInt):
         raise TypeError(f"{name} is {value!r}; allowed: an int")
-    number = operator.index(value)
+    # Converting a symbolic int would make torch.compile start again for each of its values.
+    number: Any = value if isinstance(value, int | torch.SymInt) else operator.index(value)
     if not -INT64_MAX - 1 <= number <= INT64_MAX:
         raise ValueError(f"{name} is {number}; allowed: a 64-bit integer")
-    return number
+    return cast(int, number)
 
 
 def real(name: str, value: Any) -> float:

@@ -75,7 +75,7 @@ def _gradients(
     rows = max(1, _CHUNK_ELEMENTS // (key_heads * max(count, group) * max(width, group)))
     with torch.autocast(query.device.type, enabled=False):
         for requests, picks, to_values, queries, row_weights, to_queries, to_row_weights in zip(
-            *(each.split(rows) for each in by_row), strict=True
+            *(torch.split(each, rows) for each in by_row), strict=True
         ):
             picked = picks >= 0
             page, row = cache.locate(requests, picks.long().clamp(min=0))

@@ -31,6 +31,7 @@ An attribute is a constant of a GE graph. A number that changes with every call 
 """
 
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -56,6 +57,20 @@ class TorchOperator:
 
 
 OPERATORS: dict[str, TorchOperator] = {}
+_converted: set[str] = set()
+
+
+def _offer_converters() -> None:
+    """torchair runs an operator's fake before it looks for the converter. Importing it ourselves would patch torch."""
+    # torch_npu puts a placeholder under the name torchair, so only a submodule shows that it is in use.
+    if "torchair.npu_fx_compiler" not in sys.modules:
+        return
+    from ascend_attention.graph import converter
+
+    for name in OPERATORS.keys() - _converted:
+        each = OPERATORS[name]
+        converter.register(each.overload, each.operator().definition, each.call)
+        _converted.add(name)
 
 
 def _schema(call: Callable[..., Call], fake: Callable[..., Any], in_place: Sequence[str]) -> str:
@@ -89,6 +104,7 @@ def define(
         return launcher.launch(call(*arguments, **named))
 
     def fake_by_name(*arguments: Any, **named: Any) -> Any:
+        _offer_converters()
         bound = signature.bind(*arguments, **named)
         bound.apply_defaults()
         return fake(**bound.arguments)
