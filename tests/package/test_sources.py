@@ -62,6 +62,14 @@ def test_no_kernel_is_compiled_for_the_dtype_of_an_optional_tensor(type_name):
     assert used <= {each.name.upper() for each in definition.inputs + definition.outputs if each.required}
 
 
+@each_type
+def test_what_is_written_in_place_is_required(type_name):
+    """For an optional one, CANN's generator writes an aclnn function that does not compile."""
+    definition = DEFINITIONS[type_name]
+    in_place = {each.name for each in definition.inputs} & {each.name for each in definition.outputs}
+    assert all(each.required for each in definition.inputs + definition.outputs if each.name in in_place)
+
+
 def test_cann_can_copy_the_kernels_folder():
     for file in KERNELS.rglob("*"):
         assert not file.is_symlink() and (file.is_dir() or file.suffix in (".h", ".cpp")), file

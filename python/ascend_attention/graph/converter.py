@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 import torchair
-from torchair._ge_concrete_graph import ge_apis
+from torchair._ge_concrete_graph import ge_apis, graph_pass
 from torchair._ge_concrete_graph.compat_ir import ge_op
 from torchair.ge import DataType, attr
 
@@ -65,6 +65,22 @@ def _add_node(definition: Definition, call: Call, arguments: _Arguments) -> Any:
     return as_results([output for output, slot in pairs if slot is None])
 
 
+def _keep_in_place(definition: Definition) -> None:
+    """torchair copies a tensor before an operator writes it, and drops that copy only for the types in its own table.
+
+    It has no interface to that table. This adds our type and leaves the others as they are.
+    """
+    slots = {output: slot for output, slot in enumerate(written_inputs(definition)) if slot is not None}
+    table = getattr(graph_pass, "_get_output_to_input_ref_idx", None)
+    if not slots or table is None:
+        return
+
+    def extended_table(node: Any) -> Any:
+        return slots if node.type == definition.type else table(node)
+
+    graph_pass._get_output_to_input_ref_idx = extended_table
+
+
 def register(overload: Any, definition: Definition, call: Callable[..., Call]) -> None:
     signature = inspect.signature(call)
 
@@ -77,3 +93,4 @@ def register(overload: Any, definition: Definition, call: Callable[..., Call]) -
         return _add_node(definition, call(**given), arguments)
 
     torchair.register_fx_node_ge_converter(overload)(convert)
+    _keep_in_place(definition)

@@ -92,8 +92,7 @@ def autograd_kernel(
         if any(each.requires_grad and (each if each._base is None else each._base).is_leaf for each in written):
             raise _has_no_backward(name)
         sources = [each for each in given.values() if isinstance(each, torch.Tensor) and each.requires_grad]
-        with torch.no_grad():
-            results = below_autograd(keys, arguments, named)
+        results = below_autograd(keys, arguments, named)
         for tensor in (*_as_tuple(results), *written):
             if tensor.is_floating_point():
                 others = (each for each in sources if each is not tensor)

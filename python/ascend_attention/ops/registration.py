@@ -25,6 +25,8 @@ Every operator gets the following, and needs no code for it.
   `<input>_page_stride`. The OpDef declares the input IgnoreContiguous and gives that attribute the default -1, dense.
 - An OpDef output named like an input is in place. `in_place` lists the parameters that become such inputs. They are
   written whatever their strides, and their version counters advance. They are no result of the torch operator.
+  They cannot be optional: CANN's generator then writes C++ that does not compile, and torchair fails on None. Let an
+  empty tensor stand for none, and give the default overload to `define_wrapper`.
 - Without a `backward`, asking for a gradient is an error that says so.
 
 An attribute is a constant of a GE graph. A number that changes with every call is better given as a tensor.
@@ -42,7 +44,7 @@ from ascend_attention.ops import gradients
 from ascend_attention.ops.call import Call, Launcher
 from ascend_attention.runtime.operator import Operator
 
-__all__ = ["OPERATORS", "Call", "TorchOperator", "define"]
+__all__ = ["OPERATORS", "Call", "TorchOperator", "define", "define_wrapper"]
 
 _LIBRARY = torch.library.Library("ascend_attention", "FRAGMENT")  # type: ignore[no-untyped-call]
 
@@ -90,11 +92,12 @@ def define(
     in_place: Sequence[str] = (),
     backward: gradients.Backward | None = None,
 ) -> Any:
-    """Define and return `torch.ops.ascend_attention.<name>.default`.
+    """Define and return `torch.ops.ascend_attention.<name>`. The name may end in an overload's, as in `set_rows.scaled`.
 
     A call costs a fraction of `torch.library.custom_op`'s, which a decode step would feel.
     """
     signature = inspect.signature(call)
+    packet, _, overload_name = name.partition(".")
     launcher: Launcher | None = None
 
     def launch(*arguments: Any, **named: Any) -> Any:
@@ -111,10 +114,20 @@ def define(
 
     qualified = f"ascend_attention::{name}"
     torch.library.define(qualified, _schema(call, fake, in_place), lib=_LIBRARY, tags=torch.Tag.pt2_compliant_tag)
-    overload = getattr(torch.ops.ascend_attention, name).default
+    overload = getattr(getattr(torch.ops.ascend_attention, packet), overload_name or "default")
     _LIBRARY.impl(name, launch, "CompositeExplicitAutograd")  # type: ignore[no-untyped-call]
     torch.library.register_fake(qualified, fake_by_name, lib=_LIBRARY)
-    kernel = gradients.autograd_kernel(name, overload, signature, in_place, backward)
+    kernel = gradients.autograd_kernel(packet, overload, signature, in_place, backward)
     _LIBRARY.impl(name, kernel, "Autograd", with_keyset=True)  # type: ignore[no-untyped-call]
     OPERATORS[name] = TorchOperator(overload, operator, call, in_place, backward is not None)
     return overload
+
+
+def define_wrapper(name: str, wrapper: Callable[..., Any], *, in_place: Sequence[str]) -> None:
+    """Define the default overload as a function that calls another. Graphs hold what it calls.
+
+    Define it first: torch tries overloads in that order, and lets None pass for a tensor.
+    """
+    schema = torch.library.infer_schema(wrapper, mutates_args=in_place)
+    torch.library.define(f"ascend_attention::{name}", schema, lib=_LIBRARY, tags=torch.Tag.pt2_compliant_tag)
+    _LIBRARY.impl(name, wrapper, "CompositeImplicitAutograd")  # type: ignore[no-untyped-call]
