@@ -1,4 +1,4 @@
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -6,6 +6,7 @@ import torch
 
 import ascend_attention as aa
 from ascend_attention.bench.harness import use_threads
+from ascend_attention.runtime.mirror import OnCard
 
 ROOT = Path(__file__).resolve().parent.parent
 SOCS = ["ascend910b", "ascend910_93", "ascend950"]
@@ -15,7 +16,21 @@ BACKENDS = [*LEVELS, *SOCS]
 EACH_KIND = [LEVELS[-1], SOCS[0]]
 
 
+# The names of the operators that `--device npu` has run.
+RUN_ON_THE_CARD = set()
+
+
+@contextmanager
+def _on_the_card():
+    with OnCard() as mode:
+        yield
+    assert mode.calls, "nothing ran on the card"
+    RUN_ON_THE_CARD.update(overload._schema.name.partition("::")[2] for overload, _ in mode.calls)
+
+
 def running_on(backend):
+    if backend == "npu":
+        return _on_the_card()
     return aa.simulate(backend) if backend in SOCS else aa.cpu.use_simd(backend)
 
 

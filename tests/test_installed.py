@@ -50,6 +50,18 @@ def test_the_demo_runs_from_the_wheel(home):
     assert run(home / "env/bin/ascend-attention", "demo", cwd=home).count("matches") == 4
 
 
+def test_the_simulated_card_runs_from_the_wheel(home, card):
+    command = [
+        home / "env/bin/ascend-attention",
+        "simulate",
+        "--",
+        home / "env/bin/python",
+        ROOT / "examples/eager_npu.py",
+    ]
+    result = card.start(*command, cwd=home)
+    assert "matches the reference" in result.stdout, result.stderr
+
+
 def test_the_example_operator_builds_against_the_wheel(home):
     example = shutil.copytree(ROOT / "examples/scaled_relu", home / "scaled_relu")
     environment = os.environ | {"XDG_CACHE_HOME": str(home / "cache")}

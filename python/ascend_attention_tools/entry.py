@@ -21,6 +21,7 @@ _COMMANDS = {
     ),
     "profile": ("ascend_attention.commands.profile", "model an operator's time on a chip, and name its bottleneck"),
     "simulate": ("ascend_attention_tools.simulate", "run a torch_npu script on a simulated card"),
+    "doctor": ("ascend_attention_tools.doctor", "report what a card needs, and what is missing"),
 }
 
 

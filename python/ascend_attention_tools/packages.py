@@ -1,7 +1,6 @@
 """Finds our operator package among those that CANN will load. It reads files, and loads none."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
 
 VENDOR = "ascend_attention"
@@ -13,10 +12,10 @@ INSTALL = (
 )
 
 
-def active_packages(environment: Mapping[str, str] = os.environ) -> list[Path]:
+def active_packages() -> list[Path]:
     """The operator packages in CANN's order: those of ASCEND_CUSTOM_OPP_PATH, then those installed into the toolkit."""
-    folders = [Path(entry) for entry in environment.get(PATH_VARIABLE, "").split(":") if entry]
-    if toolkit := environment.get("ASCEND_OPP_PATH"):
+    folders = [Path(entry) for entry in os.environ.get(PATH_VARIABLE, "").split(":") if entry]
+    if toolkit := os.environ.get("ASCEND_OPP_PATH"):
         config = Path(toolkit, "vendors", "config.ini")
         for line in config.read_text(errors="replace").splitlines() if os.access(config, os.R_OK) else ():
             if line.startswith("load_priority="):
@@ -28,21 +27,22 @@ def is_ours(package: Path) -> bool:
     return VENDOR in (package.name, package.resolve().name)
 
 
+def our_package() -> Path | None:
+    return next(filter(is_ours, active_packages()), None)
+
+
 def offers(package: Path, type_name: str) -> bool:
     return f"aclnn{type_name}GetWorkspaceSize\0".encode() in (package / API_LIBRARY).read_bytes()
 
 
 def find_package(type_name: str) -> Path:
     """Our package, if CANN would run its kernel for this operator type. Otherwise the error says what to do."""
-    packages = active_packages()
-    if not any(map(is_ours, packages)):
+    if our_package() is None:
         raise RuntimeError(f"the {VENDOR} operator package is not installed, or not on {PATH_VARIABLE}: {INSTALL}")
-    offering = [package for package in packages if offers(package, type_name)]
+    offering = [package for package in active_packages() if offers(package, type_name)]
     ours = next(filter(is_ours, offering), None)
     if ours is None:
-        raise RuntimeError(
-            f"the operator package {next(filter(is_ours, packages))} was built without {type_name}: {INSTALL}"
-        )
+        raise RuntimeError(f"the operator package {our_package()} was built without {type_name}: {INSTALL}")
     # CANN picks tiling and kernel by the type's name, whichever library the call came through.
     if ours != offering[0]:
         raise RuntimeError(

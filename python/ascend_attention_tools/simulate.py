@@ -13,6 +13,11 @@ CHIP_VARIABLE = "ASCEND_ATTENTION_CARD"
 _WARNINGS = "2"
 
 
+def is_simulated() -> bool:
+    """Whether this process runs under `ascend-attention simulate`."""
+    return CHIP_VARIABLE in os.environ
+
+
 def add_soc(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--soc", default="ascend910b", help="a chip or family to simulate (default: %(default)s)")
 
@@ -41,7 +46,7 @@ def _check_chip() -> None:
 def run(args: argparse.Namespace) -> int:
     """Become the command, so that its signals and exit status are its own."""
     command = args.command[1:] if args.command[:1] == ["--"] else args.command
-    if not command:
+    if not any(command[:1]):
         raise ValueError("there is no command to run; for example: ascend-attention simulate -- python script.py")
     home = card_folder()
     os.environ.update(

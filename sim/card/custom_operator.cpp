@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "../core/text.h"
+#include "register/op_def_registry.h"
 
 namespace ascendsim::card {
 namespace {
@@ -50,9 +51,10 @@ public:
         for (size_t i = 0; i < tensors.size(); ++i) {
             i < spec.inputs.size() ? add_input(spec, *spec.inputs[i], tensors[i]) : add_output(spec, i, tensors[i]);
         }
-        Executor& executor = executor_.emplace(registry, called.type, described_.data(), attributes.data());
+        Executor& executor =
+            executor_.emplace(registry, called.type, described_.data(), attributes.data(), /*infer=*/false);
         // CANN neither tiles nor launches when every output is empty.
-        const auto is_empty = [](const Tensor* tensor) { return tensor->count() == 0; };
+        const auto is_empty = [](const Tensor* tensor) { return tensor == nullptr || tensor->count() == 0; };
         if (std::all_of(tensors.begin() + spec.inputs.size(), tensors.end(), is_empty)) return;
         workspace_bytes = executor.prepare(options());
         kernel_ = native_file(text("kernels/", called.kernel, executor.chip.is_950 ? "-3510" : "-2201"));
@@ -107,9 +109,11 @@ private:
     void add_output(const OperatorSpec& spec, size_t index, const Tensor* tensor) {
         const ParameterSpec& output = *spec.outputs[index - spec.inputs.size()];
         const auto input = std::find_if(spec.inputs.begin(), spec.inputs.end(), named(output.name));
-        if (tensor == nullptr) throw Failure(kNullParameter, text(output.name, " is null"));
-        if (input == spec.inputs.end() && !tensor->is_contiguous()) refuse_strides(output);
-        described_.push_back(input == spec.inputs.end() ? describe(tensor) : described_[input - spec.inputs.begin()]);
+        if (input != spec.inputs.end()) return described_.push_back(described_[input - spec.inputs.begin()]);
+        if (tensor == nullptr && output.option == ops::REQUIRED)
+            throw Failure(kNullParameter, text(output.name, " is null"));
+        if (tensor != nullptr && !tensor->is_contiguous()) refuse_strides(output);
+        described_.push_back(describe(tensor));
     }
 
     std::vector<Staged> staged_;

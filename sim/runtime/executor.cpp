@@ -96,7 +96,7 @@ Chip chip_of(const AscendSimOptions& options) {
 }
 
 Executor::Executor(const Registry& registry, const std::string& type, AscendSimTensor* tensors,
-                   const AscendSimAttribute* attributes)
+                   const AscendSimAttribute* attributes, bool infer)
     : spec(find_operator(registry, type)), tensors_(tensors) {
     node.type = type;
     for (size_t i = 0; i < tensor_count(); ++i) {
@@ -113,7 +113,7 @@ Executor::Executor(const Registry& registry, const std::string& type, AscendSimT
                                    given.text == nullptr ? "" : given.text});
     }
     match_dtypes(spec.inputs.size());
-    infer_outputs();
+    if (infer) infer_outputs();
     match_dtypes(tensor_count());
 }
 

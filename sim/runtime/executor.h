@@ -21,9 +21,9 @@ ASCENDSIM_EXPORT Chip chip_of(const AscendSimOptions& options);
 
 class ASCENDSIM_EXPORT Executor {
 public:
-    // Checks the dtypes against the OpDef, and infers the outputs that the caller left open.
+    // Checks the dtypes against the OpDef. The outputs that the caller left open are inferred, or else absent.
     Executor(const Registry& registry, const std::string& type, AscendSimTensor* tensors,
-             const AscendSimAttribute* attributes);
+             const AscendSimAttribute* attributes, bool infer = true);
 
     // Runs the operator's checks and tiling, and returns the workspace size.
     uint64_t prepare(const AscendSimOptions& options);

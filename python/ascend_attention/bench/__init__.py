@@ -27,6 +27,9 @@ _SUITES: dict[str, Callable[[Settings], Iterator[Table]]] = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options that `run` reads."""
     parser.add_argument("--op", choices=list(_SUITES), action="append", help="an operator to measure (default: all)")
+    parser.add_argument(
+        "--device", choices=["cpu", "npu"], default="cpu", help="npu: time a card, beside the vendor's operators"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON document instead of tables")
     parser.add_argument("--quick", action="store_true", help="small shapes: checks the benchmark, not the speed")
     parser.add_argument("--threads", type=positive, help="threads for ours and the peers (default: torch's)")
@@ -36,6 +39,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     """Measure and print. Returns 1 if results disagree; slow times are never a failure."""
     settings = Settings(quick=args.quick, repeats=args.repeats or (1 if args.quick else 9))
+    if args.device == "npu":
+        from ascend_attention.bench import card  # It uses `profile`, which imports this package.
+
+        return card.run(args.op, settings, args.json)
     threads = args.threads or torch.get_num_threads()
     setup = {
         "cpu": cpu.cpu_name(),

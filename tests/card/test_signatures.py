@@ -1,0 +1,53 @@
+"""Every OpDef has its aclnn functions, with the parameters that CANN's generator gives them."""
+
+import ctypes
+import re
+
+import pytest
+
+from ascend_attention.ops.registration import OPERATORS
+from ascend_attention.runtime import aclnn, package
+from ascend_attention_tools import packages
+from ascend_attention_tools.folders import card_folder
+
+DEFINITIONS = package.library().definitions
+PACKAGE = card_folder() / "vendors" / packages.VENDOR
+LETTERS = {ctypes.c_void_p: "T", ctypes.c_char_p: "s", ctypes.c_int64: "i", ctypes.c_double: "d", ctypes.c_bool: "b"}
+C_LETTERS = {"const Tensor*": "T", "char*": "s", "int64_t": "i", "double": "d", "bool": "b"}
+
+# What CANN's op_build makes of our OpDefs, up to the workspace size and the executor: T is an aclTensor*, s a char*,
+# i an int64_t, d a double and b a bool. Add a new operator's from op_api/include of a package that CANN has built.
+FROM_THE_VENDORS_GENERATOR = {
+    "Int8FlashAttention": "TTTTTTTTTTT ddddbsssidbiiii TT",
+    "LightningIndexer": "TTTTTT ssiiiib TT",
+    "RowQuantize": "T TT",
+    "W8a8Linear": "TTTT ddi T",
+}
+
+
+def bound_in_python(name):
+    return "".join(LETTERS[each] for each in aclnn.parameter_types(DEFINITIONS[name])[:-2])
+
+
+@pytest.mark.parametrize("name", FROM_THE_VENDORS_GENERATOR)
+def test_the_binding_has_the_vendors_signature(name):
+    assert bound_in_python(name) == FROM_THE_VENDORS_GENERATOR[name].replace(" ", "")
+
+
+@pytest.mark.parametrize("name", DEFINITIONS)
+def test_the_simulated_card_has_the_same_signature(name):
+    source = (PACKAGE / "op_api/aclnn_functions.cpp").read_text()
+    parameters = re.search(rf"aclnn{name}GetWorkspaceSize\((.*?)\)", source, re.DOTALL)[1].split(",")
+    assert "".join(C_LETTERS[each.strip().rpartition(" ")[0]] for each in parameters[:-2]) == bound_in_python(name)
+    assert packages.offers(PACKAGE, name)
+
+
+@pytest.mark.parametrize("name", DEFINITIONS)
+def test_no_name_makes_the_generator_drop_an_output_or_a_null_check(name):
+    # It takes any tensor whose name ends so for one that is in place.
+    tensors = [*DEFINITIONS[name].inputs, *DEFINITIONS[name].outputs]
+    assert not [each.name for each in tensors if each.name.endswith(("_ref", "Ref"))]
+
+
+def test_every_opdef_has_a_torch_operator():
+    assert {each.operator().definition.type for each in OPERATORS.values()} == set(DEFINITIONS)

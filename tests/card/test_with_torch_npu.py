@@ -1,0 +1,115 @@
+"""Whole processes with the real torch_npu on the simulated card."""
+
+import json
+import re
+import shutil
+import sys
+
+import pytest
+
+from ascend_attention.ops.registration import OPERATORS
+from ascend_attention_tools import packages
+from ascend_attention_tools.folders import card_folder
+from backends import ROOT
+from card_runner import TOOL
+
+# What a user of torch_npu could see change.
+STATE = """
+def state():
+    import os, torch, torch_npu
+    spaces = (torch_npu, torch_npu.npu, torch_npu.npu.Stream, torch.Tensor)
+    names = {(space.__name__, name): id(value) for space in spaces for name, value in vars(space).items()
+             if not isinstance(value, type(os))}
+    kernels = torch._C._dispatch_dump("npu::npu_lightning_indexer")
+    settings = {name: value for name, value in os.environ.items() if name.startswith(("ASCEND", "TASK", "TORCH_DEV"))}
+    return names, kernels, settings, torch.npu.is_initialized(), "libcust_opapi" in open("/proc/self/maps").read()
+"""
+
+
+def test_the_device_option_runs_the_cases_of_every_operator(card):
+    printed = card.python("-m", "pytest", "-q", "-p", "no:cacheprovider", "--device", "npu", "--every", "8", cwd=ROOT)
+    assert f"Cases ran on a simulated Ascend910B3 for: {', '.join(sorted(OPERATORS))}\n" in printed
+    assert "skipped" not in printed
+
+
+def test_the_device_option_says_when_there_is_no_card(card):
+    environment = {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0", "LD_LIBRARY_PATH": ""}
+    result = card.start(sys.executable, "-m", "pytest", "--device", "npu", cwd=ROOT, env=environment)
+    assert result.returncode == pytest.ExitCode.USAGE_ERROR
+    assert re.search("torch_npu cannot be imported: .*libhccl.*ascend-attention doctor", result.stderr)
+
+
+def test_the_eager_example_on_a_950_with_expandable_segments(card):
+    environment = {"PYTORCH_NPU_ALLOC_CONF": "expandable_segments:True"}
+    printed = card.python(ROOT / "examples/eager_npu.py", soc="ascend950", env=environment)
+    assert printed == "(1, 2, 8, 64) on npu:0 matches the reference\n"
+
+
+def test_importing_changes_nothing_in_torch_npu_and_values_can_be_validated(card):
+    script = """
+before = state()
+import torch, ascend_attention as aa
+assert state() == before
+print(torch.npu.get_device_name())
+x = torch.ones(1, 4, 1, 16).half().npu()
+try:
+    aa.lightning_indexer(x, x, x[..., 0], actual_seq_lengths_key=[5])
+except ValueError as error:
+    print(error)
+"""
+    chip, refusal = card.python("-c", STATE + script, soc="ascend910_93", flags=["--validate"]).splitlines()
+    assert chip == "Ascend910_9391"
+    assert re.match("actual_seq_lengths_key.* 5", refusal)
+
+
+def test_without_the_package_nothing_is_shadowed_and_the_error_says_how_to_install_it(card):
+    script = """
+import sys, ascend_attention as aa
+assert "torch_npu" not in sys.modules
+import torch, torch_npu
+x = torch.ones(1, 4, 1, 16).half().npu()
+for indexer in (aa.lightning_indexer, torch_npu.npu_lightning_indexer):
+    try:
+        indexer(x, x, x[..., 0])
+    except RuntimeError as error:
+        print(str(error).splitlines()[0])
+"""
+    environment = {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
+    ours, vendors = card.python("-c", script, flags=["--no-package"], env=environment).splitlines()
+    assert re.search("is not installed.*build.sh npu.*set_env.bash", ours)
+    assert "aclnnLightningIndexerGetWorkspaceSize not in libopapi.so" in vendors
+
+
+def test_bench_times_every_operator_and_the_vendors_without_our_package(card, tmp_path):
+    # A copy of our package under another name plays the vendor's indexer.
+    ours = card_folder() / "vendors" / packages.VENDOR
+    other = shutil.copytree(ours, tmp_path / "other")
+    bench = ["env", f"{packages.PATH_VARIABLE}={ours}:{other}", *TOOL, "bench", "--device", "npu", "--quick", "--json"]
+    result = card.start(*TOOL, "simulate", "--", *bench)
+    assert result.returncode == 0, result.stderr
+    report = json.loads(result.stdout)
+    assert (report["times"], report["chip"]) == ("modelled", "Ascend910B3")
+    assert set(report["results"]) == set(OPERATORS)
+    for name, tables in report["results"].items():
+        for row in tables["peers"]:
+            assert row["us"] > 1
+            if name == "lightning_indexer":
+                assert row["speedup"] == row["vendor_us"] / row["us"] == pytest.approx(1, rel=0.1)
+            elif "vendor" in row:  # torch_npu took the arguments, and missed only the kernel.
+                assert re.search(r"aclnn\w+", row["vendor_error"])
+
+
+def test_doctor_finds_the_simulated_card_ready(card):
+    printed = card.python(*TOOL[1:], "doctor", "--strict", soc="Ascend910B1")
+    assert re.search("Chip +ok +1 x Ascend910B1, simulated\nOperator package +ok .*LightningIndexer", printed)
+
+
+def test_the_commands_work_where_torch_npu_breaks_importing_torch(card):
+    without_cann = {"LD_LIBRARY_PATH": ""}
+    assert "Failed to load the backend" in card.start(sys.executable, "-c", "import torch", env=without_cann).stderr
+    result = card.start(*TOOL, "doctor", env=without_cann)
+    assert result.returncode == 0
+    assert re.match(
+        r"SIMD level +ok .*\ntorch +ok .*\ntorch_npu +fix .*libhccl.*\n +Remedy: .*AUTOLOAD=0", result.stdout
+    )
+    assert card.start(*TOOL, "profile", "--help", env=without_cann).returncode == 0
