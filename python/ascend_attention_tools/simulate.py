@@ -60,6 +60,8 @@ def run(args: argparse.Namespace) -> int:
             PATH_VARIABLE: "" if args.no_package else str(home / "vendors" / VENDOR),
         }
     )
+    # A failure in torch_npu's task queue surfaces late or never, and the queue then drops all further work.
+    os.environ.setdefault("TASK_QUEUE_ENABLE", "0")
     _check_chip()
     _prepend("LD_LIBRARY_PATH", home / "lib64")
     try:

@@ -15,8 +15,8 @@ std::string operator_not_offered(const char* name) {
 
 }  // namespace
 
-// Where an aclnn function is missing, torch_npu logs its name and then queues the operator for CANN's compiler. A
-// failure there would come late and break the queue for good, so this raises at the call instead.
+// Where an aclnn function is missing, torch_npu logs its name and then pieces the work together from older operators.
+// Raising here names the one that was asked for, and does so at the call even with the task queue on.
 CANN_API void aclAppLog(int32_t, const char*, const char*, uint32_t, const char* format, ...) {
     if (std::strstr(format, "%s or %sGetWorkspaceSize not in") == nullptr) return;
     va_list arguments;
@@ -53,18 +53,30 @@ SUCCEEDS(aclopSetAttrListInt)
 SUCCEEDS(aclopSetAttrListListInt)
 SUCCEEDS(aclopSetAttrString)
 
-// Profiling, dumps, other devices and processes, data channels, and kernels compiled elsewhere.
+// torch_npu calls these from its own threads, where an exception would end the process.
+#define GIVES_ZERO(name) \
+    CANN_API uintptr_t name() { return 0; }
+GIVES_ZERO(MsprofGetHashId)
+GIVES_ZERO(MsprofReportAdditionalInfo)
+GIVES_ZERO(MsprofReportApi)
+GIVES_ZERO(MsprofReportCompactInfo)
+GIVES_ZERO(MsprofSysCycleTime)
+GIVES_ZERO(aclGetTensorDescDimV2)
+GIVES_ZERO(aclGetTensorDescFormat)
+GIVES_ZERO(aclGetTensorDescNumDims)
+GIVES_ZERO(aclGetTensorDescType)
+GIVES_ZERO(acltdtCreateChannelWithCapacity)
+GIVES_ZERO(acltdtCreateDataset)
+GIVES_ZERO(acltdtGetDataAddrFromItem)
+GIVES_ZERO(acltdtGetDataItem)
+GIVES_ZERO(acltdtGetDataSizeFromItem)
+GIVES_ZERO(acltdtGetDataTypeFromItem)
+GIVES_ZERO(acltdtGetDatasetSize)
+GIVES_ZERO(acltdtGetDimNumFromItem)
+
+// Dumps, other devices and processes, data channels, and kernels compiled elsewhere.
 #define ABSENT(name) \
-    CANN_API void name() { throw std::runtime_error("the simulated card does not offer " #name); }
-ABSENT(MsprofGetHashId)
-ABSENT(MsprofReportAdditionalInfo)
-ABSENT(MsprofReportApi)
-ABSENT(MsprofReportCompactInfo)
-ABSENT(MsprofSysCycleTime)
-ABSENT(aclGetTensorDescDimV2)
-ABSENT(aclGetTensorDescFormat)
-ABSENT(aclGetTensorDescNumDims)
-ABSENT(aclGetTensorDescType)
+    CANN_API Status name() { return fail(kNotOffered, "the simulated card does not offer " #name); }
 ABSENT(aclmdlFinalizeDump)
 ABSENT(aclmdlInitDump)
 ABSENT(aclmdlSetDump)
@@ -80,16 +92,8 @@ ABSENT(aclrtMemExportToShareableHandle)
 ABSENT(aclrtMemImportFromShareableHandle)
 ABSENT(aclrtMemSetPidToShareableHandle)
 ABSENT(aclrtProcessReport)
-ABSENT(acltdtCreateChannelWithCapacity)
-ABSENT(acltdtCreateDataset)
 ABSENT(acltdtDestroyChannel)
 ABSENT(acltdtDestroyDataset)
-ABSENT(acltdtGetDataAddrFromItem)
-ABSENT(acltdtGetDataItem)
-ABSENT(acltdtGetDataSizeFromItem)
-ABSENT(acltdtGetDataTypeFromItem)
-ABSENT(acltdtGetDatasetSize)
-ABSENT(acltdtGetDimNumFromItem)
 ABSENT(acltdtGetDimsFromItem)
 ABSENT(acltdtReceiveTensor)
 ABSENT(rtDevBinaryRegister)

@@ -27,7 +27,8 @@ def state():
 
 
 def test_the_device_option_runs_the_cases_of_every_operator(card):
-    printed = card.python("-m", "pytest", "-q", "-p", "no:cacheprovider", "--device", "npu", "--every", "8", cwd=ROOT)
+    tests = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "--device", "npu", "--every", "8"]
+    printed = card.python(*tests, cwd=ROOT, env={"TASK_QUEUE_ENABLE": "1"})
     assert f"Cases ran on a simulated Ascend910B3 for: {', '.join(sorted(OPERATORS))}\n" in printed
     assert "skipped" not in printed
 
@@ -62,7 +63,7 @@ except ValueError as error:
     assert re.match("actual_seq_lengths_key.* 5", refusal)
 
 
-def test_without_the_package_nothing_is_shadowed_and_the_error_says_how_to_install_it(card):
+def test_the_errors_of_a_card_without_our_package(card):
     script = """
 import sys, ascend_attention as aa
 assert "torch_npu" not in sys.modules
@@ -73,11 +74,18 @@ for indexer in (aa.lightning_indexer, torch_npu.npu_lightning_indexer):
         indexer(x, x, x[..., 0])
     except RuntimeError as error:
         print(str(error).splitlines()[0])
+
+# One that has no aclnn function. The card must work afterwards.
+try:
+    torch_npu.npu_transpose(x, (3, 2, 1, 0))
+except RuntimeError as error:
+    print(repr(error), x.float().cpu().sum().item())
 """
     environment = {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
-    ours, vendors = card.python("-c", script, flags=["--no-package"], env=environment).splitlines()
+    ours, vendors, old_style = card.python("-c", script, flags=["--no-package"], env=environment).splitlines()
     assert re.search("is not installed.*build.sh npu.*set_env.bash", ours)
     assert "aclnnLightningIndexerGetWorkspaceSize not in libopapi.so" in vendors
+    assert re.search(r"does not offer the built-in operator Transpose.* 64\.0$", old_style)
 
 
 def test_bench_times_every_operator_and_the_vendors_without_our_package(card, tmp_path):
@@ -95,7 +103,7 @@ def test_bench_times_every_operator_and_the_vendors_without_our_package(card, tm
             assert row["us"] > 1
             if name == "lightning_indexer":
                 assert row["speedup"] == row["vendor_us"] / row["us"] == pytest.approx(1, rel=0.1)
-            elif "vendor" in row:  # torch_npu took the arguments, and missed only the kernel.
+            elif "vendor" in row:  # The call got as far as the search for its kernel.
                 assert re.search(r"aclnn\w+", row["vendor_error"])
 
 

@@ -1,5 +1,6 @@
 """Eager calls on NPU tensors. The tables of cases check the results; these check the way there."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -28,6 +29,7 @@ def peak_bytes(call):
     return torch.npu.max_memory_allocated() - before
 
 
+@pytest.mark.skipif(os.environ.get("TASK_QUEUE_ENABLE") == "0", reason="needs TASK_QUEUE_ENABLE=1")
 def test_a_launch_keeps_its_place_in_the_task_queue():
     x, slow = torch.zeros(4, 32, device="npu"), torch.zeros(1024, 512, device="npu")
     scales = []
