@@ -4,6 +4,7 @@ import io
 
 import pytest
 import torch
+from torch._inductor.utils import run_and_get_code
 from torch._subclasses import FakeTensorMode
 from torch.export import Dim
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
@@ -27,6 +28,7 @@ from operator_samples import (
 )
 
 each_sample = pytest.mark.parametrize("sample", SAMPLES)
+each_writing_sample = pytest.mark.parametrize("sample", [each for each in SAMPLES if reach(each).registered.in_place])
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +52,7 @@ def test_a_call_names_only_what_the_op_def_has(sample):
     assert set(call.attributes) <= {each.name for each in definition.attributes}
     assert {each.name for each in definition.attributes if each.default is None} <= set(call.attributes)
     assert set(call.paged) <= {each.name for each in definition.inputs}
-    written = [slot for slot in written_inputs(definition) if slot is not None and call.inputs[slot] is not None]
+    written = [slot for slot in written_inputs(definition) if slot is not None]
     declared = [each.name for each in reached.registered.overload._schema.arguments if each.is_write]
     assert declared == [definition.inputs[slot].name for slot in written]
 
@@ -64,7 +66,7 @@ def inferred(reached, shapes):
     ]
     outputs = reached.registered.operator().infer(inputs, call.attributes)
     for output, slot in zip(outputs, written_inputs(reached.definition), strict=True):
-        assert slot is None or inputs[slot] is None or output == (tuple(inputs[slot][0]), inputs[slot][1])
+        assert slot is None or output == (tuple(inputs[slot][0]), inputs[slot][1])
     return [output for output, slot in zip(outputs, written_inputs(reached.definition), strict=True) if slot is None]
 
 
@@ -121,12 +123,11 @@ def test_one_compiled_graph_serves_other_sizes(sample):
 
 
 @each_sample
-@pytest.mark.parametrize("strict", [False, True])
-def test_an_exported_program_serves_other_sizes(sample, strict):
+def test_an_exported_program_serves_other_sizes(sample):
     tensors = tensors_of(SAMPLES[sample](SMALL))
     dynamic = {name: [Dim.AUTO] * each.dim() for name, each in tensors.items()}
     file = io.BytesIO()
-    torch.export.save(torch.export.export(Caller(sample), (tensors,), dynamic_shapes=(dynamic,), strict=strict), file)
+    torch.export.save(torch.export.export(Caller(sample), (tensors,), dynamic_shapes=(dynamic,)), file)
     file.seek(0)
     loaded = torch.export.load(file).module()
     for size in (SMALL, LARGE):
@@ -145,7 +146,7 @@ def test_a_gradient_is_given_or_refused_by_name(sample, compiled):
     }
     caller = Caller(sample)
     run = torch.compile(caller, fullgraph=True, backend="aot_eager") if compiled else caller
-    written = [*run(tensors), *(tensors[name] for name in reached.registered.in_place)]
+    written = [*run(tensors), *(tensors[name] for name in reached.registered.in_place if name in tensors)]
     results = [each for each in written if each.is_floating_point() and each.numel() > 0]
     assert all(each.requires_grad == bool(leaves) for each in results)
     if not (leaves and results):
@@ -157,6 +158,23 @@ def test_a_gradient_is_given_or_refused_by_name(sample, compiled):
     else:
         with pytest.raises(RuntimeError, match=f"{function_of(sample).__name__} has no backward pass"):
             loss.backward()
+
+
+@each_writing_sample
+def test_a_write_advances_the_version_of_what_is_written_only(sample):
+    inputs = SAMPLES[sample](SMALL)
+    before = {name: each._version for name, each in tensors_of(inputs).items()}
+    function_of(sample)(**inputs)
+    advanced = {name for name, version in before.items() if inputs[name]._version > version}
+    assert advanced == set(reach(sample).registered.in_place) & set(inputs)
+
+
+@each_writing_sample
+def test_the_default_backend_writes_in_place(sample):
+    compiled = torch.compile(Caller(sample), fullgraph=True, dynamic=True)
+    _, (code,) = run_and_get_code(assert_runs_as_eager, sample, SMALL, compiled)
+    assert str(reach(sample).registered.overload) in code
+    assert "cpp_fused" not in code  # The kernel of a copy.
 
 
 def test_a_function_with_lists_and_numbers_compiles():

@@ -92,7 +92,7 @@ def define(
     in_place: Sequence[str] = (),
     backward: gradients.Backward | None = None,
 ) -> Any:
-    """Define and return `torch.ops.ascend_attention.<name>`. The name may end in an overload's, as in `set_rows.scaled`.
+    """Define and return `torch.ops.ascend_attention.<name>`. The name may have an overload: `set_rows.scaled`.
 
     A call costs a fraction of `torch.library.custom_op`'s, which a decode step would feel.
     """
