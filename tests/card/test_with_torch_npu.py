@@ -34,8 +34,7 @@ def test_the_device_option_runs_the_cases_of_every_operator(card):
 
 
 def test_the_device_option_says_when_there_is_no_card(card):
-    environment = {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0", "LD_LIBRARY_PATH": ""}
-    result = card.start(sys.executable, "-m", "pytest", "--device", "npu", cwd=ROOT, env=environment)
+    result = card.start(sys.executable, "-m", "pytest", "--device", "npu", cwd=ROOT, env={"LD_LIBRARY_PATH": ""})
     assert result.returncode == pytest.ExitCode.USAGE_ERROR
     assert re.search("torch_npu cannot be imported: .*libhccl.*ascend-attention doctor", result.stderr)
 
