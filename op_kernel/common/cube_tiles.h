@@ -58,15 +58,20 @@ struct NzTile {
         }
     }
 
-    // Makes the whole tile the right operand. It holds 8-bit data, which turns in squares of 32, and `rows` suits that.
+    // Makes the whole tile the right operand. It turns in squares one strip wide, and `rows` suits that.
     __aicore__ inline void to_l0b(const LocalTensor<T>& l0b) const {
-        static_assert(sizeof(T) == 1);
+        static_assert(sizeof(T) <= 2);
         const int32_t squares_high = rows / kStripWidth;
         const int32_t fractals_wide = strips() * kStripWidth / kFractalSide;
         if constexpr (Chip::kL0aIsNz) {
             AscendC::LoadData(l0b, data,
                               AscendC::LoadData2DParamsV2(0, 0, rows / kFractalSide, strips(), rows / kFractalSide,
                                                           fractals_wide, true, 0));
+        } else if constexpr (sizeof(T) == 2) {
+            const AscendC::LoadData2DParams one_fractal_row(0, strips(), squares_high, 0, 0, true, 0);
+            for (int32_t row = 0; row < rows; row += kFractalSide) {
+                AscendC::LoadData(l0b[row * strips() * kStripWidth], data[row * kStripWidth], one_fractal_row);
+            }
         } else {
             const AscendC::LoadData2dTransposeParams one_strip(0, squares_high, 1, fractals_wide - 1, 0);
             for (int32_t strip = 0; strip < strips(); ++strip) {

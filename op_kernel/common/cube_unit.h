@@ -8,13 +8,12 @@ namespace aa {
 template <int32_t kDepth>
 using IntoL1 = Pipeline<HardEvent::MTE2_MTE1, HardEvent::MTE1_MTE2, kDepth>;
 
-template <typename T, typename Sum>
+template <typename T, typename Sum, uint32_t kHeldBytes = 64 * 1024>
 class CubeUnit {
     using Position = AscendC::TPosition;
 
     static constexpr uint32_t kOperandBytes = 32 * 1024;
     static constexpr uint32_t kProductBytes = 64 * 1024;
-    static constexpr uint32_t kHeldBytes = 64 * 1024;
     static constexpr int32_t kStreamBuffers = 4;
     static constexpr int32_t kL0Buffers = 2;
 
@@ -39,18 +38,22 @@ public:
         return {buffer<T>(Position::B1, kStreamInL1, kOperandBytes, stream_.begin_fill()), rows, columns};
     }
 
-    // The tile's rows become the columns of the product, or with kRowsAreDepth what it sums over.
+    // The tile's rows become the columns of the product, or with kRowsAreDepth what it sums over. Its columns may be
+    // used in equal parts, in order.
     template <bool kRowsAreDepth = false>
-    __aicore__ inline void use_as_right(const NzTile<T>& tile) {
-        stream_.end_fill();
-        stream_.begin_use();
+    __aicore__ inline void use_as_right(const NzTile<T>& tile, int32_t part = 0, int32_t parts = 1) {
+        if (part == 0) {
+            stream_.end_fill();
+            stream_.begin_use();
+        }
+        const NzTile<T> used = tile.some_columns(part * tile.columns / parts, tile.columns / parts);
         right_operand_ = buffer<T>(Position::B2, 0, kOperandBytes, right_.begin_fill());
         if constexpr (kRowsAreDepth) {
-            tile.to_l0b(right_operand_);
+            used.to_l0b(right_operand_);
         } else {
-            tile.to_l0b_transposed(right_operand_);
+            used.to_l0b_transposed(right_operand_);
         }
-        stream_.end_use();
+        if (part + 1 == parts) stream_.end_use();
         right_.end_fill();
         right_.begin_use();
     }
@@ -68,6 +71,7 @@ public:
         left_.end_fill();
         left_.begin_use();
         if (!accumulate) product_ = buffer<Sum>(Position::CO1, 0, kProductBytes, products_.begin_fill());
+        product_rows_ = padded_rows;
         multiply_tiles(product_, left_operand, right_operand_, padded_rows, columns, left.columns, accumulate);
         left_.end_use();
     }
@@ -75,10 +79,23 @@ public:
     // Writes the product row by row, `stride` elements apart.
     __aicore__ inline void store(const GlobalTensor<Sum>& target, int32_t rows, int32_t columns, int32_t stride,
                                  bool relu) {
+        begin_store();
+        store_part(target, 0, 0, rows, columns, stride, relu);
+        end_store();
+    }
+
+    __aicore__ inline void begin_store() {
         products_.end_fill();
         products_.begin_use();
-        AscendC::Fixpipe(target, product_,
-                         AscendC::FixpipeParamsV220(columns, rows, round_up(rows, kFractalSide), stride, relu));
+    }
+    // The part starts on a fractal.
+    __aicore__ inline void store_part(const GlobalTensor<Sum>& target, int32_t first_row, int32_t first_column,
+                                      int32_t rows, int32_t columns, int32_t stride, bool relu) const {
+        AscendC::Fixpipe(target, product_[first_column * product_rows_ + first_row * kFractalSide],
+                         AscendC::FixpipeParamsV220(columns, rows, product_rows_, stride, relu));
+    }
+    __aicore__ inline void end_store() {
+        // The next product but one may now overwrite it.
         products_.end_use();
     }
 
@@ -103,6 +120,7 @@ private:
     Pipeline<HardEvent::M_FIX, HardEvent::FIX_M, kL0Buffers> products_{0};
     LocalTensor<T> right_operand_;
     LocalTensor<Sum> product_;
+    int32_t product_rows_ = 0;
 };
 
 }  // namespace aa

@@ -7,6 +7,12 @@
 
 namespace aa {
 
+struct Pace {
+    int32_t step_keys = kKeyTile;  // A divisor of kKeyTile.
+    // With 2, a cube core's two workers share one stretch, each taking every other key head.
+    int32_t team = 1;
+};
+
 struct Block {
     Request request;
     int64_t key_head;
@@ -28,7 +34,8 @@ struct Block {
 
 class BlockCursor {
 public:
-    __aicore__ inline explicit BlockCursor(const RequestCursor& requests) : work_(requests.work), requests_(requests) {
+    __aicore__ inline BlockCursor(const RequestCursor& requests, const Pace& pace, int64_t first_head)
+        : work_(requests.work), requests_(requests), pace_(pace), first_head_(first_head) {
         block.key_head = work_->key_heads;
     }
 
@@ -39,20 +46,21 @@ public:
         block.steps = 0;
         block.first_row += block.rows;
         while (block.first_row >= request.query_length) {
-            if (++block.key_head >= work_->key_heads) {
+            block.key_head += pace_.team;
+            if (block.key_head >= work_->key_heads) {
                 if (!requests_.next()) return false;
                 block.request = request;
-                block.key_head = 0;
+                block.key_head = first_head_;
             }
             block.first_row = request.rows_without_keys(work_->window);
         }
         block.rows = static_cast<int32_t>(smaller<int64_t>(work_->block_rows, request.query_length - block.first_row));
         block.key_end = work_->listed_keys;
         if (work_->listed_keys == kNotListed) {
-            block.first_tile = request.visible_keys(block.first_row, work_->window).begin / kKeyTile;
+            block.first_tile = request.visible_keys(block.first_row, work_->window).begin / pace_.step_keys;
             block.key_end = request.visible_keys(block.first_row + block.rows - 1, work_->window).end;
         }
-        block.tiles = ceil_div<int64_t>(block.key_end, kKeyTile) - block.first_tile;
+        block.tiles = ceil_div<int64_t>(block.key_end, pace_.step_keys) - block.first_tile;
         block.steps = block.tiles * work_->passes;
         block.step_cost = block.rows * work_->row_cost + kKeyLoadCost;
         return true;
@@ -63,33 +71,37 @@ public:
 private:
     const WorkShape* work_;
     RequestCursor requests_;
+    Pace pace_;
+    int64_t first_head_;
 };
 
 struct Shares {
-    int64_t cost;        // Of each worker's stretch.
+    int64_t cost;        // Of each stretch.
     int64_t max_pieces;  // No block has more.
     bool splits;
+    Pace pace;
 
+    __aicore__ inline int64_t stretch_of(int64_t worker) const { return worker / pace.team; }
     // The place in the line that decides who takes a step.
     __aicore__ inline int64_t place(const Block& block, int64_t step) const { return block.cost_at(splits ? step : 0); }
     __aicore__ inline int64_t last_place(const Block& block) const { return place(block, block.steps - 1); }
-    __aicore__ inline int64_t first_worker(const Block& block) const { return block.first_cost / cost; }
+    __aicore__ inline int64_t first_stretch(const Block& block) const { return block.first_cost / cost; }
     __aicore__ inline int64_t pieces(const Block& block) const {
-        return last_place(block) / cost - first_worker(block) + 1;
+        return last_place(block) / cost - first_stretch(block) + 1;
     }
 };
 
-__aicore__ inline Shares share_out(const RequestCursor& requests) {
-    Shares shares{1, 1, requests.work->splits != 0};
-    BlockCursor cursor(requests);
+__aicore__ inline Shares share_out(const RequestCursor& requests, const Pace& pace = {}) {
+    Shares shares{1, 1, requests.work->splits != 0, pace};
+    BlockCursor cursor(requests, pace, 0);
     int64_t longest = 0;
     while (cursor.next()) {
         longest = larger(longest, shares.last_place(cursor.block) - cursor.block.first_cost);
         // No stretch is shorter than a step, so a block's pieces fall to consecutive workers.
         shares.cost = larger(shares.cost, cursor.block.step_cost);
     }
-    shares.cost =
-        larger(shares.cost, ceil_div<int64_t>(cursor.block.first_cost, AscendC::GetBlockNum() * kVectorsPerCube));
+    const int64_t stretches = AscendC::GetBlockNum() * kVectorsPerCube / pace.team;
+    shares.cost = larger(shares.cost, ceil_div(cursor.block.first_cost, stretches));
     shares.max_pieces = ceil_div(longest, shares.cost) + 1;
     return shares;
 }
@@ -98,8 +110,8 @@ __aicore__ inline Shares share_out(const RequestCursor& requests) {
 class Lane {
 public:
     __aicore__ inline Lane(const RequestCursor& requests, const Shares& shares, int64_t index)
-        : worker(index), cursor_(requests), shares_(shares) {
-        const int64_t begin = worker * shares.cost;
+        : worker(index), cursor_(requests, shares.pace, index % shares.pace.team), shares_(shares) {
+        const int64_t begin = shares.stretch_of(worker) * shares.cost;
         do {
             has_block_ = cursor_.next();
         } while (has_block_ && shares.last_place(block()) < begin);
@@ -110,9 +122,9 @@ public:
     __aicore__ inline const Block& block() const { return cursor_.block; }
     __aicore__ inline int64_t pass() const { return step_ / block().tiles; }
     __aicore__ inline int64_t tile() const { return step_ % block().tiles; }
-    __aicore__ inline int64_t first_key() const { return (block().first_tile + tile()) * kKeyTile; }
+    __aicore__ inline int64_t first_key() const { return (block().first_tile + tile()) * shares_.pace.step_keys; }
     __aicore__ inline int32_t key_count() const {
-        return static_cast<int32_t>(smaller<int64_t>(kKeyTile, block().key_end - first_key()));
+        return static_cast<int32_t>(smaller<int64_t>(shares_.pace.step_keys, block().key_end - first_key()));
     }
     __aicore__ inline bool starts_piece() const { return starts_piece_; }
     __aicore__ inline bool ends_piece() const { return step_ + 1 == block().steps || !owns(step_ + 1); }
@@ -129,7 +141,7 @@ public:
 
 private:
     __aicore__ inline bool owns(int64_t step) const {
-        return shares_.place(block(), step) < (worker + 1) * shares_.cost;
+        return shares_.place(block(), step) < (shares_.stretch_of(worker) + 1) * shares_.cost;
     }
 
     BlockCursor cursor_;
@@ -172,7 +184,9 @@ public:
     __aicore__ inline bool takes_in(const Block& block, int64_t distance) const {
         return block.rows > 0 && piece(block) % (2 * distance) == 0 && piece(block) + distance < shares_.pieces(block);
     }
-    __aicore__ inline int64_t other_slot(int64_t distance) const { return (worker_ + distance) * kPiecesPerWorker; }
+    __aicore__ inline int64_t other_slot(int64_t distance) const {
+        return (worker_ + distance * shares_.pace.team) * kPiecesPerWorker;
+    }
     __aicore__ inline bool completes(const Block& block, int64_t distance) const {
         return 2 * distance >= shares_.pieces(block);
     }
@@ -180,7 +194,9 @@ public:
     Block blocks[kPiecesPerWorker] = {};
 
 private:
-    __aicore__ inline int64_t piece(const Block& block) const { return worker_ - shares_.first_worker(block); }
+    __aicore__ inline int64_t piece(const Block& block) const {
+        return shares_.stretch_of(worker_) - shares_.first_stretch(block);
+    }
 
     Shares shares_;
     int64_t worker_;

@@ -1,7 +1,9 @@
 // Flash attention with both products in int8 and the softmax in fp32.
-#include "cube_core.h"
+#include "../common/flash/vector_core.h"
+#include "ending.h"
 #include "kernel_operator.h"
-#include "vector_core.h"
+#include "operands.h"
+#include "softmax.h"
 
 extern "C" __global__ __aicore__ void int8_flash_attention(GM_ADDR query, GM_ADDR key, GM_ADDR value,
                                                            GM_ADDR query_scale, GM_ADDR key_scale, GM_ADDR value_scale,
@@ -14,25 +16,20 @@ extern "C" __global__ __aicore__ void int8_flash_attention(GM_ADDR query, GM_ADD
     GET_TILING_DATA(tiling_data, tiling);
     AscendC::InitSocState();
 
-    const aa::attention::Arguments arguments{query,
-                                             key,
-                                             value,
-                                             query_scale,
-                                             key_scale,
-                                             value_scale,
-                                             attn_mask,
-                                             actual_seq_lengths_query,
-                                             actual_seq_lengths_kv,
-                                             block_table,
-                                             sparse_indices,
-                                             out,
-                                             lse,
-                                             AscendC::GetUserWorkspace(workspace),
-                                             tiling_data};
+    using namespace aa::attention;
+    const Plan plan{actual_seq_lengths_query,
+                    actual_seq_lengths_kv,
+                    block_table,
+                    sparse_indices,
+                    out,
+                    AscendC::GetUserWorkspace(workspace),
+                    tiling_data.core};
+    const Arguments arguments{query,       key,       value, query_scale, key_scale,
+                              value_scale, attn_mask, lse,   plan,        tiling_data};
     if ASCEND_IS_AIC {
-        aa::attention::CubeCore(arguments).run();
+        CubeCore<int8_t, int32_t, Operands>(plan, Operands(arguments)).run();
     } else {
-        aa::attention::VectorCore(arguments).run();
+        VectorCore<int8_t, int32_t, Softmax, Ending>(arguments).run();
     }
     AscendC::PipeBarrier<PIPE_ALL>();
 }

@@ -1,7 +1,7 @@
 // Adds attn_mask to a tile of logits.
 #pragma once
 
-#include "vector_memory.h"
+#include "inbox.h"
 
 namespace aa::attention {
 
@@ -10,7 +10,7 @@ public:
     __aicore__ inline MaskAdder(const Arguments& arguments, Inbox& inbox)
         : arguments_(arguments),
           mask_(arguments.tiling.problem.mask),
-          keys_(arguments.keys()),
+          keys_(arguments.plan.keys()),
           inbox_(inbox),
           floats_(inbox.bytes[kGatherBytes].ReinterpretCast<float>()),
           size_(size_of(mask_.element)) {}

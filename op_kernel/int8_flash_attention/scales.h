@@ -1,7 +1,7 @@
 // The per-token scales of a step, and which of its keys are absent.
 #pragma once
 
-#include "vector_memory.h"
+#include "inbox.h"
 
 namespace aa::attention {
 
@@ -11,26 +11,26 @@ public:
         : of_queries(ub_tensor<float>(arguments.tiling.memory.query_scales, kMaxLines)),
           of_keys(ub_tensor<float>(arguments.tiling.memory.key_scales, kKeyTile)),
           of_values(ub_tensor<float>(arguments.tiling.memory.value_scales, kKeyTile)),
-          key_bias(ub_tensor<float>(arguments.tiling.memory.key_bias, kKeyTile)),
+          absent(ub_tensor<float>(arguments.tiling.memory.key_bias, kKeyTile)),
           arguments_(arguments),
           problem_(arguments.tiling.problem),
-          keys_(arguments.keys()),
+          keys_(arguments.plan.keys()),
           inbox_(inbox) {}
 
     // These include the logit factor.
     __aicore__ inline void load_for_block(const Block& block) {
         if (problem_.query_scale.per_token == 0) return;
-        const LineRuns runs = arguments_.line_runs(block);
+        const LineRuns runs = arguments_.plan.line_runs(block);
         inbox_.open();
         for (int32_t run = 0; run < runs.count; ++run) {
             gather(inbox_.bytes[run * runs.length * kBlockBytes], arguments_.query_scale, runs.first_head(run),
                    runs.length, runs.head_step, 1);
         }
         inbox_.deliver();
-        compact(of_queries, inbox_.bytes, arguments_.lines(block), 0);
+        compact(of_queries, inbox_.bytes, arguments_.plan.lines(block), 0);
         inbox_.release();
         vector_barrier();
-        AscendC::Muls(of_queries, of_queries, arguments_.tiling.logit_factor, arguments_.lines(block));
+        AscendC::Muls(of_queries, of_queries, arguments_.tiling.logit_factor, arguments_.plan.lines(block));
     }
 
     // The keys' scales include the logit factor if the queries' do not.
@@ -40,14 +40,13 @@ public:
         const int32_t count = lane.key_count();
         const int64_t heads = problem_.key_heads;
         // Scattered words waste HBM's bandwidth, and whole blocks waste L2's, which serves all but the first reader.
-        const bool has_one_reader = lane.block().request.query_length <= arguments_.tiling.work.block_rows;
+        const bool has_one_reader = lane.block().request.query_length <= arguments_.plan.tiling.work.block_rows;
         const int64_t span = has_one_reader ? smaller<int64_t>(heads, kFloatsPerBlock) : 1;
         const int64_t head = smaller<int64_t>(lane.block().key_head / span * span, heads - span);
         const auto place = static_cast<int32_t>(lane.block().key_head - head);
         const Bytes value_blocks = inbox_.bytes[kGatherBytes];
-        has_absent_keys = false;
+        absent.begin();
         inbox_.open();
-        int32_t present_until = 0;
         for (int32_t done = 0; done < count;) {
             const KeyRun run = keys_.run_at(lane, done, count);
             if (per_key) {
@@ -58,13 +57,10 @@ public:
                 gather(value_blocks[done * kBlockBytes], arguments_.value_scale,
                        run.offset(problem_.page_strides.value_scale, heads) + head, run.count, heads, span);
             }
-            if (run.present) {
-                mark_absent(present_until, done);
-                present_until = done + run.count;
-            }
+            if (run.present) absent.note_present(done, run.count);
             done += run.count;
         }
-        mark_absent(present_until, count);
+        absent.end(count);
         inbox_.deliver();
         if (per_key) compact_finite(of_keys, inbox_.bytes, count, place);
         if (per_value) compact_finite(of_values, value_blocks, count, place);
@@ -78,8 +74,7 @@ public:
     LocalTensor<float> of_queries;
     LocalTensor<float> of_keys;
     LocalTensor<float> of_values;
-    LocalTensor<float> key_bias;  // 0, or -inf for an absent key.
-    bool has_absent_keys = false;
+    AbsentKeys absent;
 
 private:
     // Each of `count` blocks gets `span` neighbouring scales.
@@ -111,17 +106,6 @@ private:
         AscendC::Mins(bits, bits, kTwoToThe64, count);
         vector_barrier();
         AscendC::Maxs(bits, bits, 0, count);
-    }
-
-    __aicore__ inline void mark_absent(int32_t begin, int32_t end) {
-        if (begin == end) return;
-        if (!has_absent_keys) {
-            vector_barrier();
-            AscendC::Duplicate(key_bias, 0.0F, kKeyTile);
-            has_absent_keys = true;
-        }
-        vector_barrier();
-        fill_range(key_bias, begin, end, -kInfinity);
     }
 
     const Arguments& arguments_;

@@ -1,5 +1,4 @@
-// Turns a step's int32 scores into int8 probabilities, a tile of lines at a time. Each step is taken against its own
-// maxima, so it depends on no other; the accumulator brings the steps together.
+// Turns tiles of int32 scores into int8 probabilities.
 #pragma once
 
 #include "mask.h"
@@ -9,21 +8,19 @@ namespace aa::attention {
 
 class Softmax {
 public:
-    __aicore__ inline Softmax(const Arguments& arguments, Inbox& inbox, const Scratch& scratch)
-        : arguments_(arguments),
+    __aicore__ inline Softmax(const Arguments& arguments, const Scratch& scratch)
+        : plan_(arguments.plan),
           tiling_(arguments.tiling),
           problem_(tiling_.problem),
           scratch_(scratch),
-          scales_(arguments, inbox),
-          mask_(arguments, inbox),
-          tile_floats_(tiling_.tile_lines * kKeyTile),
-          tiles_(ub_tensor<float>(tiling_.memory.scores, kSlots * tile_floats_)),
-          probabilities_(ub_tensor<int8_t>(tiling_.memory.probabilities, tile_floats_)),
+          inbox_(tiling_),
+          scales_(arguments, inbox_),
+          mask_(arguments, inbox_),
           line_rows_(ub_tensor<float>(tiling_.memory.line_rows, kMaxLines)),
           lanes_(ub_tensor<float>(tiling_.memory.lanes, kFloatLanes)),
           totals_(Scratch::statistics_in(ub_tensor<float>(tiling_.memory.totals, kStatisticsFloats))) {
         if (!hides_later_keys()) return;
-        for (int32_t line = 0; line < tiling_.block_lines; ++line) {
+        for (int32_t line = 0; line < tiling_.core.block_lines; ++line) {
             const int32_t row = line / heads_per_group();
             line_rows_.SetValue(line, static_cast<float>(row));
         }
@@ -31,52 +28,48 @@ public:
         AscendC::Cast(lanes_, lanes_.ReinterpretCast<int32_t>(), AscendC::RoundMode::CAST_RINT, kFloatLanes);
     }
 
-    __aicore__ inline void run(const Lane& lane, const Slot& slot, const StepResult& result) {
-        const int32_t lines = arguments_.lines(lane.block());
-        fetch(lane, slot, 0);
+    __aicore__ inline void prepare(const Lane&, int64_t) const {}
+
+    __aicore__ inline void begin_step(const Lane& lane, int64_t) {
         if (lane.starts_piece()) scales_.load_for_block(lane.block());
         scales_.load_for_step(lane);
-        for (int32_t line = 0; line < lines; line += tiling_.tile_lines) {
-            fetch(lane, slot, line + tiling_.tile_lines);
-            const LogitTile tile(tiles_[arrivals_.begin_use() * tile_floats_],
-                                 smaller(tiling_.tile_lines, lines - line), lane.key_count(), scratch_.spread,
-                                 scratch_.partial);
-            make_logits(tile, lane, line);
-            if (lane.pass() == 0) {
-                exponentiate(tile, result.statistics.from_line(line));
-                if (problem_.global_probs == 0) scale_to_own_maxima(tile, result.factors[line]);
-            } else {
-                scale_to_totals(tile, totals_.from_line(line));
-            }
-            if (arguments_.weighs_values(lane)) send(tile, slot.probabilities[line * kKeyTile]);
-            arrivals_.end_use();
-        }
-        if (problem_.global_probs != 0) keep_totals(lane, result.statistics, lines);
     }
 
-    __aicore__ inline void finish() {
-        arrivals_.drain();
-        departures_.drain();
+    __aicore__ inline void make_probabilities(const LogitTile& tile, const Lane& lane, int32_t first_line,
+                                              const StepResult& result) {
+        make_logits(tile, lane, first_line);
+        if (lane.pass() == 0) {
+            exponentiate(tile, result.statistics.from_line(first_line));
+            if (problem_.global_probs == 0) scale_to_own_maxima(tile, result.factors[first_line]);
+        } else {
+            scale_to_totals(tile, totals_.from_line(first_line));
+        }
     }
+
+    // The halves borrow the inbox: in place, the cast would meet bank conflicts.
+    __aicore__ inline void narrow(const LocalTensor<int8_t>& target, const LogitTile& tile) {
+        const LocalTensor<half> halves = inbox_.bytes.ReinterpretCast<half>();
+        inbox_.open();
+        inbox_.deliver();
+        vector_barrier();
+        AscendC::Cast(halves, tile.matrix.data, AscendC::RoundMode::CAST_RINT, tile.count());
+        vector_barrier();
+        AscendC::Cast(target, halves, AscendC::RoundMode::CAST_RINT, tile.count());
+        inbox_.release();
+    }
+
+    __aicore__ inline void end_step(const Lane& lane, const StepResult& result) const {
+        if (problem_.global_probs != 0) keep_totals(lane, result);
+    }
+
+    __aicore__ inline void finish() { inbox_.finish(); }
 
 private:
     static constexpr float kLevels = 127.0F;
 
     __aicore__ inline int32_t heads_per_group() const { return static_cast<int32_t>(problem_.heads_per_group); }
     __aicore__ inline bool hides_later_keys() const {
-        return problem_.window.after == 0 && tiling_.work.block_rows > 1;
-    }
-
-    __aicore__ inline void fetch(const Lane& lane, const Slot& slot, int32_t first_line) {
-        const int32_t lines = smaller(tiling_.tile_lines, arguments_.lines(lane.block()) - first_line);
-        if (lines <= 0) return;
-        const LocalTensor<int32_t> tile = tiles_[arrivals_.begin_fill() * tile_floats_].ReinterpretCast<int32_t>();
-        const AscendC::DataCopyParams one_group(lines, kFloatLanes / kFloatsPerBlock,
-                                                (kKeyTile - kFloatLanes) / kFloatsPerBlock, 0);
-        for (int32_t key = 0; key < lane.key_count(); key += kFloatLanes) {
-            AscendC::DataCopy(tile[key * lines], slot.scores[first_line * kKeyTile + key], one_group);
-        }
-        arrivals_.end_fill();
+        return problem_.window.after == 0 && tiling_.core.work.block_rows > 1;
     }
 
     __aicore__ inline void make_logits(const LogitTile& tile, const Lane& lane, int32_t first_line) {
@@ -89,7 +82,7 @@ private:
             tile.scale(tiling_.logit_factor);
         }
         mask_.add(logits, lane, first_line);
-        if (scales_.has_absent_keys) logits.by_column<Op::kAdd>(scales_.key_bias);
+        scales_.absent.hide(logits);
         if (hides_later_keys()) {
             const Block& block = lane.block();
             const int64_t end = block.request.visible_keys(block.first_row, problem_.window).end - lane.first_key();
@@ -100,16 +93,6 @@ private:
             }
         }
         tile.hide_from(lane.key_count());
-    }
-
-    __aicore__ inline static void exponentiate(const LogitTile& tile, const Statistics& statistics) {
-        tile.find_maxima(statistics.maxima);
-        // A line that sees nothing must give exp(-inf), not exp(-inf + inf).
-        vector_barrier();
-        AscendC::Maxs(statistics.maxima, statistics.maxima, -kLargestFloat, tile.matrix.rows);
-        tile.by_line<Op::kSub>(statistics.maxima);
-        tile.exponentiate();
-        tile.find_sums(statistics.sums);
     }
 
     // Makes each line's largest probability, times its value scale, 127.
@@ -144,50 +127,31 @@ private:
         AscendC::Cast(tile.matrix.data, tile.matrix.data, AscendC::RoundMode::CAST_ROUND, tile.count());
     }
 
-    // The first pass adds up the totals; the second hands them on as each step's statistics.
-    __aicore__ inline void keep_totals(const Lane& lane, const Statistics& step, int32_t lines) const {
+    // The first pass adds up the totals. The second hands them on so that its steps add up with weights of 1.
+    __aicore__ inline void keep_totals(const Lane& lane, const StepResult& step) const {
+        const int32_t lines = plan_.lines(lane.block());
         if (lane.pass() == 1) {
-            step.assign(totals_, lines);
+            step.statistics.assign(totals_, lines);
+            vector_barrier();
+            AscendC::Duplicate(step.factors, 1.0F, lines);
+            if (lane.tile() > 0) AscendC::Duplicate(step.statistics.sums, 0.0F, lines);
         } else if (lane.tile() == 0) {
-            totals_.assign(step, lines);
+            totals_.assign(step.statistics, lines);
         } else {
-            totals_.merge(step, lines, scratch_.own_factors, scratch_.other_factors);
+            totals_.merge(step.statistics, lines, scratch_.own_factors, scratch_.other_factors);
         }
     }
 
-    __aicore__ inline void send(const LogitTile& tile, const GlobalTensor<int8_t>& target) {
-        // Each repeat of a narrowing cast writes behind what it reads, so it can run in place.
-        const LocalTensor<half> halves = tile.matrix.data.ReinterpretCast<half>();
-        vector_barrier();
-        AscendC::Cast(halves, tile.matrix.data, AscendC::RoundMode::CAST_RINT, tile.count());
-        vector_barrier();
-        departures_.begin_fill();
-        AscendC::Cast(probabilities_, halves, AscendC::RoundMode::CAST_RINT, tile.count());
-        departures_.end_fill();
-
-        const int32_t lines = tile.matrix.rows;
-        const AscendC::DataCopyParams one_group(lines, kFloatLanes / kBlockBytes, 0,
-                                                (kKeyTile - kFloatLanes) / kBlockBytes);
-        departures_.begin_use();
-        for (int32_t key = 0; key < tile.matrix.columns; key += kFloatLanes)
-            AscendC::DataCopy(target[key], probabilities_[key * lines], one_group);
-        departures_.end_use();
-    }
-
-    const Arguments& arguments_;
+    const Plan& plan_;
     const Int8FlashAttentionTiling& tiling_;
     const AttentionProblem& problem_;
     const Scratch& scratch_;
+    Inbox inbox_;
     Scales scales_;
     MaskAdder mask_;
-    int32_t tile_floats_;
-    LocalTensor<float> tiles_;
-    LocalTensor<int8_t> probabilities_;
     LocalTensor<float> line_rows_;  // Each line's row within its block.
     LocalTensor<float> lanes_;
     Statistics totals_;
-    IntoUb<kSlots> arrivals_{0};
-    OutOfUb<1> departures_{0};
 };
 
 }  // namespace aa::attention

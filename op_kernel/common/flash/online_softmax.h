@@ -1,9 +1,10 @@
-// The parts of flash attention that do not depend on the data type: a tile of logits, and the running result.
+// The parts of flash attention that do not depend on the data type: a tile of logits, and its statistics.
 #pragma once
 
-#include "broadcast.h"
+#include "../broadcast.h"
+#include "../work_shape.h"
 
-namespace aa {
+namespace aa::flash {
 
 // Logits of a few lines, held as [group of 64 keys][line][64], so that most instructions cover the tile in one go.
 class LogitTile {
@@ -115,6 +116,14 @@ struct Statistics {
         AscendC::Adds(sums, other.sums, 0.0F, lines);
     }
 
+    // Spoils the sums. A sum is at least 1, unless the line saw nothing and its values are 0.
+    __aicore__ inline void divide_by_sums(const LocalTensor<float>& quotients, float dividend, int32_t lines) const {
+        AscendC::Maxs(sums, sums, 1.0F, lines);
+        AscendC::Duplicate(quotients, dividend, lines);
+        vector_barrier();
+        AscendC::Div(quotients, quotients, sums, lines);
+    }
+
     // Takes in those of other keys, and gives the factors that bring each side's weighted values to the new offset.
     __aicore__ inline void merge(const Statistics& other, int32_t lines, const LocalTensor<float>& own_factors,
                                  const LocalTensor<float>& other_factors) const {
@@ -135,18 +144,51 @@ struct Statistics {
     }
 };
 
-// values = values * own_factors + others * other_factors, with a factor for each row.
-__aicore__ inline void add_weighted(const Matrix& values, const LocalTensor<float>& own_factors,
-                                    const LocalTensor<float>& others, const LocalTensor<float>& other_factors,
-                                    const LocalTensor<float>& spread) {
-    spread_over_blocks(spread, own_factors, values.rows);
-    values.by_row<Op::kMul>(spread);
-    spread_over_blocks(spread, other_factors, values.rows);
+// Turns logits into exp(logit - the line's maximum).
+__aicore__ inline void exponentiate(const LogitTile& tile, const Statistics& statistics) {
+    tile.find_maxima(statistics.maxima);
+    // A line that sees nothing must give exp(-inf), not exp(-inf + inf).
     vector_barrier();
-    for (int32_t i = 0; i < values.groups(); ++i) {
-        AscendC::MulAddDst(values.group(i), others[i * kFloatLanes], spread, values.lanes(i), values.rows,
-                           values.strides(0, 1));
-    }
+    AscendC::Maxs(statistics.maxima, statistics.maxima, -kLargestFloat, tile.matrix.rows);
+    tile.by_line<Op::kSub>(statistics.maxima);
+    tile.exponentiate();
+    tile.find_sums(statistics.sums);
 }
 
-}  // namespace aa
+// Which keys of a step are absent, learnt run by run.
+class AbsentKeys {
+public:
+    __aicore__ inline explicit AbsentKeys(const LocalTensor<float>& bias) : bias_(bias) {}
+
+    __aicore__ inline void begin() {
+        any_ = false;
+        present_until_ = 0;
+    }
+    __aicore__ inline void note_present(int32_t first, int32_t count) {
+        mark(present_until_, first);
+        present_until_ = first + count;
+    }
+    __aicore__ inline void end(int32_t count) { mark(present_until_, count); }
+
+    __aicore__ inline void hide(const Matrix& logits) const {
+        if (any_) logits.by_column<Op::kAdd>(bias_);
+    }
+
+private:
+    __aicore__ inline void mark(int32_t begin, int32_t end) {
+        if (begin == end) return;
+        if (!any_) {
+            vector_barrier();
+            AscendC::Duplicate(bias_, 0.0F, kKeyTile);
+            any_ = true;
+        }
+        vector_barrier();
+        fill_range(bias_, begin, end, -kInfinity);
+    }
+
+    LocalTensor<float> bias_;  // 0, or -inf for an absent key.
+    bool any_ = false;
+    int32_t present_until_ = 0;
+};
+
+}  // namespace aa::flash

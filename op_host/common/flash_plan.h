@@ -1,0 +1,45 @@
+// Lays out the flash-attention core's share of UB and of the workspace.
+#pragma once
+
+#include "../../op_kernel/common/flash/core_tiling.h"
+#include "launch_plan.h"
+#include "ub_plan.h"
+
+namespace aa {
+namespace flash {
+
+inline int64_t round_up(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
+
+// From the sizes of a step, a tile and a slice. The ring comes first and the operands of its tiles last, in another
+// bank, so that neither waits for the other.
+inline void plan_memory(CoreTiling& tiling, UbPlan& plan) {
+    constexpr int32_t kLanes = 64;
+    constexpr int32_t kFloatsPerBlock = 8;
+    const int32_t tile = tiling.tile_lines * tiling.step_keys;
+    const int32_t slice = tiling.slice_lines * tiling.pitch;
+    tiling.ring_floats = static_cast<int32_t>(round_up(std::max({tile, slice, 2 * kStatisticsFloats}), kLanes));
+    tiling.spread_floats = std::max((tiling.tile_lines + 2) * kLanes, 2 * kMaxLines * kFloatsPerBlock);
+    CoreMemory& memory = tiling.memory;
+    memory.ring = plan.take(kFloatBytes * kSlots * tiling.ring_floats);
+    memory.probabilities = plan.take(int64_t{tile} * tiling.operand_bytes);
+    memory.sums = plan.take(kFloatBytes * slice);
+    memory.statistics = plan.take(kFloatBytes * kStatisticsFloats);
+    memory.spread = plan.take(kFloatBytes * tiling.spread_floats);
+    memory.partial = plan.take(kFloatBytes * tiling.tile_lines * kLanes);
+    memory.steps = plan.take(kFloatBytes * kSlots * kStepFloats);
+    memory.factors = plan.take(kFloatBytes * 3 * kMaxLines);
+}
+
+// Returns the bytes used.
+inline int64_t plan_workspace(CoreTiling& tiling, int64_t workers) {
+    constexpr int64_t kLineBytes = 512;
+    const int64_t of_line = tiling.step_keys * (kFloatBytes + tiling.operand_bytes) + tiling.pitch * kFloatBytes;
+    tiling.slot_bytes = round_up(tiling.block_lines * of_line, kLineBytes);
+    tiling.partials_offset = workers * kSlots * tiling.slot_bytes;
+    tiling.partial_floats =
+        round_up(kStatisticsFloats + int64_t{tiling.block_lines} * tiling.pitch, kLineBytes / kFloatBytes);
+    return tiling.partials_offset + workers * kPiecesPerWorker * tiling.partial_floats * kFloatBytes;
+}
+
+}  // namespace flash
+}  // namespace aa

@@ -1,0 +1,205 @@
+// A block's running result: takes in steps and other workers' pieces, and writes the outputs. The weighted values
+// stay in UB if they are one slice; otherwise each slice waits in the workspace.
+#pragma once
+
+#include "vector_memory.h"
+
+namespace aa::flash {
+
+// `Ending` writes an operator's statistics, and sets Scratch::last_factors.
+template <typename Sum, typename Ending>
+class Accumulator {
+public:
+    __aicore__ inline Accumulator(const Plan& plan, Ring& ring, const Scratch& scratch, Ending& ending,
+                                  const Shares& shares, int64_t worker)
+        : plan_(plan),
+          tiling_(plan.tiling),
+          ring_(ring),
+          scratch_(scratch),
+          ending_(ending),
+          shares_(shares),
+          worker_(worker),
+          tree_(shares, worker),
+          sums_(ub_tensor<float>(tiling_.memory.sums, tiling_.slice_lines * tiling_.pitch)),
+          statistics_(Scratch::statistics_in(ub_tensor<float>(tiling_.memory.statistics, kStatisticsFloats))) {}
+
+    __aicore__ inline void write_padding() {
+        const int32_t heads = tiling_.heads_per_group;
+        AscendC::Duplicate(sums_, 0.0F, tiling_.slice_lines * tiling_.pitch);
+        AscendC::Duplicate(statistics_.maxima, Ending::kStatisticOfNoKeys, heads);
+        order_pipes<HardEvent::V_MTE3>();
+        for (PaddingCursor padding(plan_.requests(), worker_); padding.next();) {
+            for (int32_t head = 0; head < heads; head += tiling_.slice_lines) {
+                store_flat(plan_.out, (padding.group * heads + head) * tiling_.width, sums_.ReinterpretCast<uint8_t>(),
+                           smaller(tiling_.slice_lines, heads - head) * tiling_.width, size_of(tiling_.output));
+            }
+            ending_.write_padding(padding.group, statistics_.maxima);
+        }
+        order_pipes<HardEvent::MTE3_V>();
+    }
+
+    __aicore__ inline void add_step(const Lane& lane, int64_t round) {
+        const Block& block = lane.block();
+        const int32_t lines = plan_.lines(block);
+        const StepResult step = scratch_.step(round);
+        Past past = lines > tiling_.slice_lines ? Past::kInWorkspace : Past::kInUb;
+        if (lane.starts_piece() || lane.tile() == 0) past = Past::kNone;
+        const Addend addend{global_tensor<float>(plan_.slot(worker_, round).outputs), kSumsAreIntegers};
+        request(block, 0, past, addend);
+
+        if (past == Past::kNone) {
+            statistics_.assign(step.statistics, lines);
+            AscendC::Duplicate(scratch_.other_factors, 1.0F, lines);
+        } else {
+            statistics_.merge(step.statistics, lines, scratch_.own_factors, scratch_.other_factors);
+        }
+        if constexpr (kSumsAreIntegers) {
+            vector_barrier();
+            AscendC::Mul(scratch_.other_factors, scratch_.other_factors, step.factors, lines);
+        }
+        Future future = lane.ends_piece() ? Future::kMerge : Future::kNextStep;
+        if (lane.ends_piece() && shares_.pieces(block) == 1) future = Future::kOutput;
+        take_in(block, past, addend, future);
+    }
+
+    // Every worker takes part, with or without pieces.
+    __aicore__ inline void merge_pieces() {
+        for (int64_t distance = 1; tree_.has_level(distance); distance *= 2) {
+            meet_vector_cores();
+            for (const Block& block : tree_.blocks) {
+                if (tree_.takes_in(block, distance)) merge_piece(block, distance);
+            }
+        }
+    }
+
+private:
+    static constexpr bool kSumsAreIntegers = AscendC::IsSameType<Sum, int32_t>::value;
+
+    enum class Past : uint8_t { kNone, kInUb, kInWorkspace };
+    enum class Future : uint8_t { kNextStep, kMerge, kOutput };
+    struct Addend {
+        GlobalTensor<float> values;
+        bool is_integer;
+    };
+
+    // The statistics, then [line][pitch] weighted values.
+    __aicore__ inline GlobalTensor<float> partial(int64_t slot) const {
+        return global_tensor<float>(plan_.workspace + tiling_.partials_offset)[slot * tiling_.partial_floats];
+    }
+    __aicore__ inline GlobalTensor<float> own_values(const Block& block, int32_t line) const {
+        return partial(tree_.own_slot(block))[kStatisticsFloats + line * tiling_.pitch];
+    }
+    __aicore__ inline int32_t lines_from(const Block& block, int32_t line) const {
+        return smaller(tiling_.slice_lines, plan_.lines(block) - line);
+    }
+
+    __aicore__ inline void request(const Block& block, int32_t line, Past past, const Addend& addend) {
+        const int32_t count = lines_from(block, line) * tiling_.pitch;
+        if (past == Past::kInWorkspace) ring_.request(own_values(block, line), count);
+        ring_.request(addend.values[line * tiling_.pitch], count);
+    }
+
+    __aicore__ inline void merge_piece(const Block& block, int64_t distance) {
+        const int32_t lines = plan_.lines(block);
+        const GlobalTensor<float> other = partial(tree_.other_slot(distance));
+        const Addend addend{other[kStatisticsFloats], false};
+        const LocalTensor<float> both = ring_.begin_fill();
+        AscendC::DataCopy(both, partial(tree_.own_slot(block)), kStatisticsFloats);
+        AscendC::DataCopy(both[kStatisticsFloats], other, kStatisticsFloats);
+        ring_.end_fill();
+        ring_.begin_use();
+        statistics_.assign(Scratch::statistics_in(both), lines);
+        statistics_.merge(Scratch::statistics_in(both[kStatisticsFloats]), lines, scratch_.own_factors,
+                          scratch_.other_factors);
+        ring_.end_use();
+        request(block, 0, Past::kInWorkspace, addend);
+        take_in(block, Past::kInWorkspace, addend, tree_.completes(block, distance) ? Future::kOutput : Future::kMerge);
+    }
+
+    // values = values * own_factors + addend * other_factors. The first slice has been requested.
+    __aicore__ inline void take_in(const Block& block, Past past, const Addend& addend, Future future) {
+        const int32_t lines = plan_.lines(block);
+        if (future == Future::kOutput) ending_.finish_lines(block, statistics_);
+        for (int32_t line = 0; line < lines; line += tiling_.slice_lines) {
+            if (line > 0) request(block, line, past, addend);
+            const Matrix sums{sums_, lines_from(block, line), tiling_.pitch, tiling_.pitch};
+            if (past != Past::kNone) {
+                scale_into(sums, past == Past::kInUb ? sums_ : ring_.begin_use(), scratch_.own_factors[line]);
+                if (past == Past::kInWorkspace) ring_.end_use();
+            }
+            const LocalTensor<float> arrived = ring_.begin_use();
+            if (addend.is_integer) {
+                AscendC::Cast(arrived, arrived.ReinterpretCast<int32_t>(), AscendC::RoundMode::CAST_RINT,
+                              sums.rows * tiling_.pitch);
+            }
+            if (past == Past::kNone) {
+                scale_into(sums, arrived, scratch_.other_factors[line]);
+            } else {
+                add_scaled(sums, arrived, scratch_.other_factors[line]);
+            }
+            if (future == Future::kOutput) write_outputs(block, line, sums, arrived.ReinterpretCast<uint8_t>());
+            ring_.end_use();
+            if (future == Future::kMerge || (future == Future::kNextStep && lines > tiling_.slice_lines)) {
+                save(own_values(block, line), sums_, sums.rows * tiling_.pitch);
+            }
+        }
+        if (future == Future::kMerge) save(partial(tree_.keep(block)), statistics_.maxima, kStatisticsFloats);
+    }
+
+    __aicore__ inline void scale_into(const Matrix& sums, const LocalTensor<float>& source,
+                                      const LocalTensor<float>& factors) const {
+        spread_over_blocks(scratch_.spread, factors, sums.rows);
+        vector_barrier();
+        for (int32_t i = 0; i < sums.groups(); ++i) {
+            AscendC::Mul(sums.group(i), source[i * kFloatLanes], scratch_.spread, sums.lanes(i), sums.rows,
+                         sums.strides(0, 1));
+        }
+    }
+
+    __aicore__ inline void add_scaled(const Matrix& sums, const LocalTensor<float>& source,
+                                      const LocalTensor<float>& factors) const {
+        spread_over_blocks(scratch_.spread, factors, sums.rows);
+        vector_barrier();
+        for (int32_t i = 0; i < sums.groups(); ++i) {
+            AscendC::MulAddDst(sums.group(i), source[i * kFloatLanes], scratch_.spread, sums.lanes(i), sums.rows,
+                               sums.strides(0, 1));
+        }
+    }
+
+    __aicore__ inline static void save(const GlobalTensor<float>& target, const LocalTensor<float>& source,
+                                       int32_t count) {
+        order_pipes<HardEvent::V_MTE3>();
+        AscendC::DataCopy(target, source, count);
+        order_pipes<HardEvent::MTE3_V>();
+    }
+
+    __aicore__ inline void write_outputs(const Block& block, int32_t first_line, const Matrix& sums,
+                                         const Bytes& converted) const {
+        scale_into(sums, sums_, scratch_.last_factors[first_line]);
+        from_float(converted, sums_, tiling_.output, sums.rows * tiling_.pitch);
+        order_pipes<HardEvent::V_MTE3>();
+        const LineRuns runs = plan_.line_runs(block);
+        const int32_t size = size_of(tiling_.output);
+        for (int32_t done = 0; done < sums.rows;) {
+            const int32_t line = first_line + done;
+            const int32_t count = smaller(runs.length - line % runs.length, sums.rows - done);
+            const RowCopy rows{size, count, tiling_.width, runs.head_step * tiling_.width, tiling_.pitch * size};
+            rows.store(plan_.out, runs.head_of(line) * tiling_.width, converted[done * rows.ub_pitch_bytes]);
+            done += count;
+        }
+        order_pipes<HardEvent::MTE3_V>();
+    }
+
+    const Plan& plan_;
+    const CoreTiling& tiling_;
+    Ring& ring_;
+    const Scratch& scratch_;
+    Ending& ending_;
+    Shares shares_;
+    int64_t worker_;
+    MergeTree tree_;
+    LocalTensor<float> sums_;
+    Statistics statistics_;
+};
+
+}  // namespace aa::flash

@@ -1,0 +1,53 @@
+// What the host decides for the flash-attention core. Plain data, shared by the host and the device.
+#pragma once
+
+#include "../element.h"
+#include "../work_shape.h"
+
+namespace aa {
+namespace flash {
+
+// A line is one query head of one row. A block's lines are the rows of its matrix products.
+constexpr int32_t kMaxLines = 128;
+constexpr int32_t kStatisticsFloats = 2 * kMaxLines;  // Each line's maximum, then each line's sum.
+constexpr int32_t kStepFloats = 3 * kMaxLines;        // The same of one step, then each line's factor.
+constexpr int32_t kSlots = 2;
+constexpr int32_t kPanelBytes = 256;  // The cube takes this much of a key or value at a time.
+
+// Byte addresses in UB.
+struct CoreMemory {
+    uint32_t ring;
+    uint32_t probabilities;
+    uint32_t sums;
+    uint32_t statistics;
+    uint32_t spread;
+    uint32_t partial;
+    uint32_t steps;
+    uint32_t factors;
+};
+
+struct CoreTiling {
+    WorkShape work;
+    int32_t step_keys;
+    int32_t team;  // See Pace.
+    int32_t keys_per_index;
+    int32_t heads_per_group;
+    int32_t depth;  // Of the first product.
+    int32_t width;  // Of a value.
+    int32_t pitch;  // The width in whole blocks of the operands' type.
+    int32_t operand_bytes;
+    Element output;
+    int32_t block_lines;
+    int32_t tile_lines;   // That the softmax takes at a time.
+    int32_t slice_lines;  // That the accumulator takes at a time.
+    int32_t ring_floats;  // Of each of its slots.
+    int32_t spread_floats;
+    // The workspace holds each worker's slots of scores, outputs and probabilities, then the partial results.
+    int64_t slot_bytes;
+    int64_t partials_offset;
+    int64_t partial_floats;
+    CoreMemory memory;
+};
+
+}  // namespace flash
+}  // namespace aa

@@ -1,0 +1,112 @@
+// A vector core: the softmax of one round, a tile of lines at a time, then the weighted values of the round before.
+// Each step is taken against its own maxima, so it depends on no other; the accumulator brings the steps together.
+#pragma once
+
+#include "accumulator.h"
+
+namespace aa::flash {
+
+// `Softmax` turns tiles of scores into probabilities of type T, and `Ending` is the accumulator's.
+template <typename T, typename Sum, typename Softmax, typename Ending>
+class VectorCore {
+public:
+    template <typename Arguments>
+    __aicore__ inline explicit VectorCore(const Arguments& arguments)
+        : plan_(arguments.plan),
+          tiling_(plan_.tiling),
+          worker_(AscendC::GetBlockIdx()),
+          shares_(plan_.shares()),
+          ring_(tiling_),
+          scratch_(tiling_),
+          probabilities_(ub_tensor<T>(tiling_.memory.probabilities, tiling_.tile_lines * tiling_.step_keys)),
+          softmax_(arguments, scratch_),
+          ending_(arguments, scratch_),
+          accumulator_(plan_, ring_, scratch_, ending_, shares_, worker_) {}
+
+    __aicore__ inline void run() {
+        accumulator_.write_padding();
+        run_rounds(*this, Rounds(plan_.requests(), shares_, worker_ / kVectorsPerCube));
+        accumulator_.merge_pieces();
+        softmax_.finish();
+        ring_.finish();
+        departures_.drain();
+    }
+
+    __aicore__ inline void prepare(const Rounds& rounds, int64_t round) { softmax_.prepare(own(rounds), round); }
+
+    __aicore__ inline void first_half(const Rounds& rounds, int64_t round) {
+        Scores::await(round);
+        if (own(rounds).active()) soften(own(rounds), round);
+        // The hand-over also frees the slots read so far, so it must follow those reads even if nothing was sent.
+        order_pipes<HardEvent::MTE2_MTE3>();
+        Probabilities::post(round);
+    }
+
+    __aicore__ inline void second_half(const Rounds& rounds, int64_t round) {
+        Outputs::await(round);
+        if (plan_.weighs_values(own(rounds))) accumulator_.add_step(own(rounds), round);
+    }
+
+private:
+    __aicore__ inline const Lane& own(const Rounds& rounds) const { return rounds.lanes[worker_ % kVectorsPerCube]; }
+
+    __aicore__ inline void soften(const Lane& lane, int64_t round) {
+        const Slot slot = plan_.slot(worker_, round);
+        const int32_t lines = plan_.lines(lane.block());
+        const StepResult result = scratch_.step(round);
+        fetch(lane, slot, 0);
+        softmax_.begin_step(lane, round);
+        for (int32_t line = 0; line < lines; line += tiling_.tile_lines) {
+            fetch(lane, slot, line + tiling_.tile_lines);
+            const LogitTile tile(ring_.begin_use(), smaller(tiling_.tile_lines, lines - line), lane.key_count(),
+                                 scratch_.spread, scratch_.partial);
+            softmax_.make_probabilities(tile, lane, line, result);
+            if (plan_.weighs_values(lane)) send(tile, global_tensor<T>(slot.probabilities)[line * tiling_.step_keys]);
+            ring_.end_use();
+        }
+        softmax_.end_step(lane, result);
+    }
+
+    __aicore__ inline void fetch(const Lane& lane, const Slot& slot, int32_t first_line) {
+        const int32_t lines = smaller(tiling_.tile_lines, plan_.lines(lane.block()) - first_line);
+        if (lines <= 0) return;
+        const LocalTensor<float> tile = ring_.begin_fill();
+        const GlobalTensor<float> scores = global_tensor<float>(slot.scores)[first_line * tiling_.step_keys];
+        const AscendC::DataCopyParams one_group(lines, kFloatLanes / kFloatsPerBlock,
+                                                (tiling_.step_keys - kFloatLanes) / kFloatsPerBlock, 0);
+        for (int32_t key = 0; key < lane.key_count(); key += kFloatLanes) {
+            AscendC::DataCopy(tile[key * lines], scores[key], one_group);
+        }
+        ring_.end_fill();
+    }
+
+    __aicore__ inline void send(const LogitTile& tile, const GlobalTensor<T>& target) {
+        constexpr int32_t kPerBlock = kBlockBytes / sizeof(T);
+        departures_.begin_fill();
+        softmax_.narrow(probabilities_, tile);
+        departures_.end_fill();
+
+        const int32_t lines = tile.matrix.rows;
+        const AscendC::DataCopyParams one_group(lines, kFloatLanes / kPerBlock, 0,
+                                                (tiling_.step_keys - kFloatLanes) / kPerBlock);
+        departures_.begin_use();
+        for (int32_t key = 0; key < tile.matrix.columns; key += kFloatLanes) {
+            AscendC::DataCopy(target[key], probabilities_[key * lines], one_group);
+        }
+        departures_.end_use();
+    }
+
+    const Plan& plan_;
+    const CoreTiling& tiling_;
+    int64_t worker_;
+    Shares shares_;
+    Ring ring_;
+    Scratch scratch_;
+    LocalTensor<T> probabilities_;
+    OutOfUb<1> departures_{0};
+    Softmax softmax_;
+    Ending ending_;
+    Accumulator<Sum, Ending> accumulator_;
+};
+
+}  // namespace aa::flash

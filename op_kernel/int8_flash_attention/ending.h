@@ -1,0 +1,57 @@
+// A finished block's log-sum-exp, and the factors that give its outputs.
+#pragma once
+
+#include "../common/flash/vector_memory.h"
+#include "arguments.h"
+
+namespace aa::attention {
+
+class Ending {
+public:
+    static constexpr float kStatisticOfNoKeys = -kInfinity;
+
+    __aicore__ inline Ending(const Arguments& arguments, const Scratch& scratch)
+        : arguments_(arguments), problem_(arguments.tiling.problem), scratch_(scratch) {}
+
+    __aicore__ inline void write_padding(int64_t group, const LocalTensor<float>& statistics) const {
+        if (problem_.return_lse == 0) return;
+        const int32_t heads = arguments_.plan.tiling.heads_per_group;
+        store_flat(arguments_.lse, group * heads, statistics.ReinterpretCast<uint8_t>(), heads, sizeof(float));
+    }
+
+    __aicore__ inline void finish_lines(const Block& block, const Statistics& statistics) const {
+        const int32_t lines = arguments_.plan.lines(block);
+        if (problem_.return_lse != 0) write_lse(block, statistics);
+        vector_barrier();
+        if (problem_.global_probs != 0) {
+            AscendC::Duplicate(scratch_.last_factors, arguments_.tiling.output_factor, lines);
+        } else {
+            statistics.divide_by_sums(scratch_.last_factors, 1.0F / problem_.output_scale, lines);
+        }
+    }
+
+private:
+    __aicore__ inline void write_lse(const Block& block, const Statistics& statistics) const {
+        const int32_t lines = arguments_.plan.lines(block);
+        const LocalTensor<float>& lse = scratch_.last_factors;
+        vector_barrier();
+        AscendC::Ln(lse, statistics.sums, lines);
+        vector_barrier();
+        AscendC::Add(lse, lse, statistics.maxima, lines);
+        spread_over_blocks(scratch_.spread, lse, lines);
+        order_pipes<HardEvent::V_MTE3>();
+        const LineRuns runs = arguments_.plan.line_runs(block);
+        const RowCopy one_run{sizeof(float), runs.length, 1, runs.head_step, kBlockBytes};
+        for (int32_t line = 0; line < lines; line += runs.length) {
+            one_run.store(arguments_.lse, runs.head_of(line),
+                          scratch_.spread[line * kFloatsPerBlock].ReinterpretCast<uint8_t>());
+        }
+        order_pipes<HardEvent::MTE3_V>();
+    }
+
+    const Arguments& arguments_;
+    const AttentionProblem& problem_;
+    const Scratch& scratch_;
+};
+
+}  // namespace aa::attention

@@ -1,0 +1,28 @@
+// The buffer through which scales and masks reach UB.
+#pragma once
+
+#include "../common/flash/vector_memory.h"
+#include "arguments.h"
+
+namespace aa::attention {
+
+class Inbox {
+public:
+    __aicore__ inline explicit Inbox(const Int8FlashAttentionTiling& tiling)
+        : bytes(ub_tensor<uint8_t>(tiling.memory.inbox, kInboxBytes)) {}
+
+    __aicore__ inline void open() { pipeline_.begin_fill(); }
+    __aicore__ inline void deliver() {
+        pipeline_.end_fill();
+        pipeline_.begin_use();
+    }
+    __aicore__ inline void release() { pipeline_.end_use(); }
+    __aicore__ inline void finish() { pipeline_.drain(); }
+
+    Bytes bytes;
+
+private:
+    IntoUb<1> pipeline_{Ring::kFreeEventId};
+};
+
+}  // namespace aa::attention

@@ -1,0 +1,44 @@
+// The cube core reads queries, keys and values straight from their tensors.
+#pragma once
+
+#include "../common/flash/cube_core.h"
+#include "arguments.h"
+
+namespace aa::attention {
+
+class Operands {
+public:
+    __aicore__ inline explicit Operands(const Arguments& arguments)
+        : arguments_(arguments), problem_(arguments.tiling.problem), keys_(arguments.plan.keys()) {}
+
+    __aicore__ inline static void await(int64_t) {}
+
+    __aicore__ inline void load_queries(const NzTile<int8_t>& tile, int32_t first_row, const Block& block) const {
+        load_lines(tile, first_row, arguments_.query, arguments_.plan.line_runs(block));
+    }
+    __aicore__ inline void load_keys(const NzTile<int8_t>& tile, const Chunk& chunk) const {
+        load_tokens(tile, arguments_.key, problem_.page_strides.key, chunk);
+    }
+    __aicore__ inline void load_values(const NzTile<int8_t>& tile, const Chunk& chunk) const {
+        load_tokens(tile, arguments_.value, problem_.page_strides.value, chunk);
+    }
+
+private:
+    // An absent token gets some other token's bytes, and then a probability of 0.
+    __aicore__ inline void load_tokens(const NzTile<int8_t>& tile, GM_ADDR cache, int64_t page_stride,
+                                       const Chunk& chunk) const {
+        const int64_t stride = problem_.key_heads * problem_.head_dim;
+        const GlobalTensor<int8_t> head = global_tensor<int8_t>(cache)[chunk.lane.block().key_head * problem_.head_dim];
+        for (int32_t done = 0; done < chunk.count;) {
+            const KeyRun run = keys_.run_at(chunk.lane, chunk.first + done, chunk.first + chunk.count);
+            tile.load(done, head[run.offset(page_stride, stride)], run.count, stride);
+            done += run.count;
+        }
+    }
+
+    const Arguments& arguments_;
+    const AttentionProblem& problem_;
+    KeySource keys_;
+};
+
+}  // namespace aa::attention
