@@ -18,7 +18,7 @@ inline void plan_memory(CoreTiling& tiling, UbPlan& plan) {
     const int32_t tile = tiling.tile_lines * tiling.step_keys;
     const int32_t slice = tiling.slice_lines * tiling.pitch;
     tiling.ring_floats = static_cast<int32_t>(round_up(std::max({tile, slice, 2 * kStatisticsFloats}), kLanes));
-    tiling.spread_floats = std::max((tiling.tile_lines + 2) * kLanes, 2 * kMaxLines * kFloatsPerBlock);
+    tiling.spread_floats = std::max((tiling.tile_lines + 2) * kLanes, kMaxLines * kFloatsPerBlock);
     CoreMemory& memory = tiling.memory;
     memory.ring = plan.take(kFloatBytes * kSlots * tiling.ring_floats);
     memory.probabilities = plan.take(int64_t{tile} * tiling.operand_bytes);

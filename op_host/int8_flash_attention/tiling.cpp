@@ -11,20 +11,21 @@ constexpr int64_t kBlock = 32;
 constexpr int64_t kLanes = 64;
 constexpr int64_t kProductElements = int64_t{128} * 128;  // One of L0C's two buffers.
 
-constexpr int32_t kMaxTeamLines = 32;
+constexpr int32_t kMaxTeamLines = 64;
 constexpr int32_t kMaxTeamWidth = 128;
 
 bool plan_memory(Int8FlashAttentionTiling& tiling, uint64_t ub_bytes) {
     VectorMemory& memory = tiling.memory;
     UbPlan plan;
     flash::plan_memory(tiling.core, plan);
-    memory.inbox = plan.take(kInboxBytes);
-    memory.key_scales = plan.take(kKeyTile * kFloatBytes);
-    memory.value_scales = plan.take(kKeyTile * kFloatBytes);
+    tiling.inbox_bytes = 2 * kGatherBytes + static_cast<int32_t>(flash::round_up(tiling.core.block_lines, 8) * kBlock);
+    memory.inbox = plan.take(tiling.inbox_bytes);
+    memory.token_scales = plan.take(kFloatBytes * 2 * kKeyTile);
     memory.key_bias = plan.take(kKeyTile * kFloatBytes);
     memory.query_scales = plan.take(flash::kMaxLines * kFloatBytes);
     memory.line_rows = plan.take(flash::kMaxLines * kFloatBytes);
     memory.lanes = plan.take(kLanes * kFloatBytes);
+    memory.levels = plan.take(kLanes * kFloatBytes);
     memory.totals = plan.take(flash::kStatisticsFloats * kFloatBytes);
     return plan.fits(ub_bytes);
 }
@@ -50,7 +51,7 @@ bool choose_sizes(Int8FlashAttentionTiling& tiling, uint64_t ub_bytes) {
     return refuse("a group of ", problem.heads_per_group, " heads does not fit this chip's ", ub_bytes, " bytes of UB");
 }
 
-// Decode is bound by HBM, which loses less on the longer rows of two key heads side by side.
+// Two key heads side by side make longer rows, which load faster, and keep a cube core's two workers in step.
 bool suits_teams(const flash::CoreTiling& core) {
     return core.work.key_heads % 2 == 0 && core.work.listed_keys == kNotListed && core.block_lines <= kMaxTeamLines &&
            core.width == core.pitch && core.width <= kMaxTeamWidth;

@@ -63,16 +63,17 @@ public:
     }
 
     // Multiplies `rows` rows of `left`, from `first_row` on and over all its columns, by the right operand.
+    // Products of one size may share a buffer as its parts, begun in order.
     __aicore__ inline void multiply(const NzTile<T>& left, int32_t first_row, int32_t rows, int32_t columns,
-                                    bool accumulate) {
+                                    bool accumulate, int32_t part = 0) {
         const int32_t padded_rows = round_up(rows, kFractalSide);
         const LocalTensor<T> left_operand = buffer<T>(Position::A2, 0, kOperandBytes, left_.begin_fill());
         left.to_l0a(left_operand, first_row, padded_rows);
         left_.end_fill();
         left_.begin_use();
-        if (!accumulate) product_ = buffer<Sum>(Position::CO1, 0, kProductBytes, products_.begin_fill());
-        product_rows_ = padded_rows;
-        multiply_tiles(product_, left_operand, right_operand_, padded_rows, columns, left.columns, accumulate);
+        if (!accumulate && part == 0) product_ = buffer<Sum>(Position::CO1, 0, kProductBytes, products_.begin_fill());
+        multiply_tiles(product_[part * padded_rows * columns], left_operand, right_operand_, padded_rows, columns,
+                       left.columns, accumulate);
         left_.end_use();
     }
 
@@ -80,7 +81,7 @@ public:
     __aicore__ inline void store(const GlobalTensor<Sum>& target, int32_t rows, int32_t columns, int32_t stride,
                                  bool relu) {
         begin_store();
-        store_part(target, 0, 0, rows, columns, stride, relu);
+        store_part(target, 0, rows, columns, stride, relu);
         end_store();
     }
 
@@ -88,11 +89,11 @@ public:
         products_.end_fill();
         products_.begin_use();
     }
-    // The part starts on a fractal.
-    __aicore__ inline void store_part(const GlobalTensor<Sum>& target, int32_t first_row, int32_t first_column,
-                                      int32_t rows, int32_t columns, int32_t stride, bool relu) const {
-        AscendC::Fixpipe(target, product_[first_column * product_rows_ + first_row * kFractalSide],
-                         AscendC::FixpipeParamsV220(columns, rows, product_rows_, stride, relu));
+    __aicore__ inline void store_part(const GlobalTensor<Sum>& target, int32_t part, int32_t rows, int32_t columns,
+                                      int32_t stride, bool relu) const {
+        const int32_t padded_rows = round_up(rows, kFractalSide);
+        AscendC::Fixpipe(target, product_[part * padded_rows * columns],
+                         AscendC::FixpipeParamsV220(columns, rows, padded_rows, stride, relu));
     }
     __aicore__ inline void end_store() {
         // The next product but one may now overwrite it.
@@ -120,7 +121,6 @@ private:
     Pipeline<HardEvent::M_FIX, HardEvent::FIX_M, kL0Buffers> products_{0};
     LocalTensor<T> right_operand_;
     LocalTensor<Sum> product_;
-    int32_t product_rows_ = 0;
 };
 
 }  // namespace aa

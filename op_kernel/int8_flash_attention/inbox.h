@@ -9,12 +9,14 @@ namespace aa::attention {
 class Inbox {
 public:
     __aicore__ inline explicit Inbox(const Int8FlashAttentionTiling& tiling)
-        : bytes(ub_tensor<uint8_t>(tiling.memory.inbox, kInboxBytes)) {}
+        : bytes(ub_tensor<uint8_t>(tiling.memory.inbox, tiling.inbox_bytes)) {}
 
     __aicore__ inline void open() { pipeline_.begin_fill(); }
+    __aicore__ inline void close() { pipeline_.end_fill(); }
+    __aicore__ inline void await() { pipeline_.begin_use(); }
     __aicore__ inline void deliver() {
-        pipeline_.end_fill();
-        pipeline_.begin_use();
+        close();
+        await();
     }
     __aicore__ inline void release() { pipeline_.end_use(); }
     __aicore__ inline void finish() { pipeline_.drain(); }

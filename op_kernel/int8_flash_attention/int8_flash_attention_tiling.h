@@ -8,17 +8,16 @@ namespace aa {
 namespace attention {
 
 constexpr int32_t kGatherBytes = kKeyTile * 32;  // Elements that lie apart arrive in a block each.
-constexpr int32_t kInboxBytes = 2 * kGatherBytes;
 
 // Byte addresses in UB.
 struct VectorMemory {
     uint32_t inbox;
-    uint32_t key_scales;
-    uint32_t value_scales;
+    uint32_t token_scales;  // Of keys, then of values.
     uint32_t key_bias;
     uint32_t query_scales;
     uint32_t line_rows;
     uint32_t lanes;
+    uint32_t levels;
     uint32_t totals;
 };
 
@@ -28,6 +27,7 @@ struct VectorMemory {
 struct Int8FlashAttentionTiling {
     aa::flash::CoreTiling core;
     aa::AttentionProblem problem;
+    int32_t inbox_bytes;
     float logit_factor;
     float output_factor;
     aa::attention::VectorMemory memory;

@@ -8,6 +8,8 @@ namespace aa::attention {
 
 class Softmax {
 public:
+    static constexpr bool kRequestsAhead = true;
+
     __aicore__ inline Softmax(const Arguments& arguments, const Scratch& scratch)
         : plan_(arguments.plan),
           tiling_(arguments.tiling),
@@ -18,7 +20,9 @@ public:
           mask_(arguments, inbox_),
           line_rows_(ub_tensor<float>(tiling_.memory.line_rows, kMaxLines)),
           lanes_(ub_tensor<float>(tiling_.memory.lanes, kFloatLanes)),
+          levels_(ub_tensor<float>(tiling_.memory.levels, kFloatLanes)),
           totals_(Scratch::statistics_in(ub_tensor<float>(tiling_.memory.totals, kStatisticsFloats))) {
+        AscendC::Duplicate(levels_, kLevels, kFloatLanes);
         if (!hides_later_keys()) return;
         for (int32_t line = 0; line < tiling_.core.block_lines; ++line) {
             const int32_t row = line / heads_per_group();
@@ -30,10 +34,8 @@ public:
 
     __aicore__ inline void prepare(const Lane&, int64_t) const {}
 
-    __aicore__ inline void begin_step(const Lane& lane, int64_t) {
-        if (lane.starts_piece()) scales_.load_for_block(lane.block());
-        scales_.load_for_step(lane);
-    }
+    __aicore__ inline void request_step(const Lane& lane) { scales_.request(lane); }
+    __aicore__ inline void begin_step(const Lane& lane, int64_t) { scales_.receive(lane); }
 
     __aicore__ inline void make_probabilities(const LogitTile& tile, const Lane& lane, int32_t first_line,
                                               const StepResult& result) {
@@ -104,15 +106,11 @@ private:
             return;
         }
         tile.matrix.by_column<Op::kMul>(scales_.of_values);
-        tile.find_maxima(factors);
+        tile.find_maxima(factors, kLevels * kSmallestNormalFloat);
         vector_barrier();
-        AscendC::Muls(factors, factors, 1.0F / kLevels, lines);
-        AscendC::Duplicate(scratch_.own_factors, 1.0F, lines);
-        vector_barrier();
-        AscendC::Maxs(factors, factors, kSmallestNormalFloat, lines);
-        vector_barrier();
-        AscendC::Div(scratch_.own_factors, scratch_.own_factors, factors, lines);
+        AscendC::Div(scratch_.own_factors, levels_, factors, lines);
         tile.by_line<Op::kMul>(scratch_.own_factors);
+        AscendC::Muls(factors, factors, 1.0F / kLevels, lines);
     }
 
     // round(127 p) on the normalised p, with halves away from zero.
@@ -151,6 +149,7 @@ private:
     MaskAdder mask_;
     LocalTensor<float> line_rows_;  // Each line's row within its block.
     LocalTensor<float> lanes_;
+    LocalTensor<float> levels_;
     Statistics totals_;
 };
 

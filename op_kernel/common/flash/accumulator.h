@@ -38,15 +38,17 @@ public:
         order_pipes<HardEvent::MTE3_V>();
     }
 
+    // Returns whether the step leaves the ring's other slot alone.
+    __aicore__ inline bool request_step(const Lane& lane, int64_t round) {
+        request(lane.block(), 0, past_of(lane), addend_of(round));
+        return plan_.lines(lane.block()) <= tiling_.slice_lines;
+    }
+
     __aicore__ inline void add_step(const Lane& lane, int64_t round) {
         const Block& block = lane.block();
         const int32_t lines = plan_.lines(block);
         const StepResult step = scratch_.step(round);
-        Past past = lines > tiling_.slice_lines ? Past::kInWorkspace : Past::kInUb;
-        if (lane.starts_piece() || lane.tile() == 0) past = Past::kNone;
-        const Addend addend{global_tensor<float>(plan_.slot(worker_, round).outputs), kSumsAreIntegers};
-        request(block, 0, past, addend);
-
+        const Past past = past_of(lane);
         if (past == Past::kNone) {
             statistics_.assign(step.statistics, lines);
             AscendC::Duplicate(scratch_.other_factors, 1.0F, lines);
@@ -59,7 +61,7 @@ public:
         }
         Future future = lane.ends_piece() ? Future::kMerge : Future::kNextStep;
         if (lane.ends_piece() && shares_.pieces(block) == 1) future = Future::kOutput;
-        take_in(block, past, addend, future);
+        take_in(block, past, addend_of(round), future);
     }
 
     // Every worker takes part, with or without pieces.
@@ -81,6 +83,14 @@ private:
         GlobalTensor<float> values;
         bool is_integer;
     };
+
+    __aicore__ inline Past past_of(const Lane& lane) const {
+        if (lane.starts_piece() || lane.tile() == 0) return Past::kNone;
+        return plan_.lines(lane.block()) > tiling_.slice_lines ? Past::kInWorkspace : Past::kInUb;
+    }
+    __aicore__ inline Addend addend_of(int64_t round) const {
+        return {global_tensor<float>(plan_.slot(worker_, round).outputs), kSumsAreIntegers};
+    }
 
     // The statistics, then [line][pitch] weighted values.
     __aicore__ inline GlobalTensor<float> partial(int64_t slot) const {

@@ -47,7 +47,7 @@ public:
         Scores::post(round);
     }
 
-    __aicore__ inline void second_half(const Rounds& rounds, int64_t round) {
+    __aicore__ inline void second_half(const Rounds& rounds, int64_t round, const Rounds&) {
         Probabilities::await(round);
         for (int32_t leader = 0; leader < kVectorsPerCube; leader += tiling_.team) {
             if (plan_.weighs_values(rounds.lanes[leader])) weigh_values(&rounds.lanes[leader], round);
@@ -96,7 +96,6 @@ private:
         held_.end_use();
     }
 
-    // A team makes one product of all its lines and values, and keeps the parts on the diagonal.
     __aicore__ inline void weigh_values(const Lane* team, int64_t round) {
         const int32_t lines = plan_.lines(team->block());
         const int32_t rows = round_up(lines, kFractalSide);
@@ -115,14 +114,16 @@ private:
                 const int32_t count = smaller(chunk, team->key_count() - first);
                 const Tile values = cube_.begin_right(round_up(count, Tile::kStripWidth), tiling_.team * columns);
                 operands_.load_values(values, {*team, round, first, count, column});
-                cube_.template use_as_right<true>(values);
-                cube_.multiply(weights.some_columns(first, count), 0, weights.rows, tiling_.team * padded, first > 0);
-                cube_.end_right();
+                for (int32_t member = 0; member < tiling_.team; ++member) {
+                    cube_.template use_as_right<true>(values, member, tiling_.team);
+                    cube_.multiply(weights.some_columns(first, count), member * rows, lines, padded, first > 0, member);
+                    cube_.end_right();
+                }
             }
             cube_.begin_store();
             for (int32_t member = 0; member < tiling_.team; ++member) {
                 const GlobalTensor<Sum> outputs = global_tensor<Sum>(plan_.slot(team[member].worker, round).outputs);
-                cube_.store_part(outputs[column], member * rows, member * padded, lines, padded, tiling_.pitch, false);
+                cube_.store_part(outputs[column], member, lines, padded, tiling_.pitch, false);
             }
             cube_.end_store();
         }

@@ -65,8 +65,10 @@ public:
         }
     }
 
-    __aicore__ inline void find_maxima(const LocalTensor<float>& result) const { reduce<true>(result); }
-    __aicore__ inline void find_sums(const LocalTensor<float>& result) const { reduce<false>(result); }
+    __aicore__ inline void find_maxima(const LocalTensor<float>& result, float least) const {
+        reduce<true>(result, least);
+    }
+    __aicore__ inline void find_sums(const LocalTensor<float>& result) const { reduce<false>(result, 0.0F); }
 
     Matrix matrix;
 
@@ -75,7 +77,6 @@ private:
     template <bool kMaximum>
     __aicore__ inline static void reduce_blocks(const LocalTensor<float>& target, const LocalTensor<float>& source,
                                                 int32_t repeats) {
-        vector_barrier();
         if constexpr (kMaximum) {
             AscendC::BlockReduceMax(target, source, repeats, kFloatLanes, 1, 1, 8);
         } else {
@@ -84,19 +85,25 @@ private:
     }
 
     template <bool kMaximum>
-    __aicore__ inline void reduce(const LocalTensor<float>& result) const {
-        const int32_t per_group = matrix.rows * kFloatsPerBlock;
-        reduce_blocks<kMaximum>(partial_, matrix.data, matrix.rows * matrix.groups());
-        for (int32_t left = matrix.groups(); left > 1; left = ceil_div(left, 2)) {
-            const LocalTensor<float> upper = partial_[ceil_div(left, 2) * per_group];
-            vector_barrier();
-            if constexpr (kMaximum) {
-                AscendC::Max(partial_, partial_, upper, left / 2 * per_group);
-            } else {
-                AscendC::Add(partial_, partial_, upper, left / 2 * per_group);
-            }
+    __aicore__ inline void reduce(const LocalTensor<float>& result, float start) const {
+        const int32_t padded = round_up(matrix.rows, kFloatsPerBlock);
+        const int32_t at_once = padded == matrix.rows ? matrix.groups() : 1;
+        vector_barrier();
+        for (int32_t group = 0; group < matrix.groups(); group += at_once) {
+            reduce_blocks<kMaximum>(partial_[group * padded * kFloatsPerBlock], matrix.group(group),
+                                    at_once * matrix.rows);
         }
-        reduce_blocks<kMaximum>(result, partial_, ceil_div(matrix.rows, kFloatsPerBlock));
+        AscendC::Duplicate(result, start, matrix.rows);
+        vector_barrier();
+        reduce_blocks<kMaximum>(spread_, partial_, matrix.groups() * padded / kFloatsPerBlock);
+        vector_barrier();
+        // With a repeat stride of 0, the second source may be the destination.
+        const AscendC::BinaryRepeatParams over_groups(1, 1, 1, 0, padded / kFloatsPerBlock, 0);
+        if constexpr (kMaximum) {
+            AscendC::Max(result, spread_, result, matrix.rows, matrix.groups(), over_groups);
+        } else {
+            AscendC::Add(result, spread_, result, matrix.rows, matrix.groups(), over_groups);
+        }
     }
 
     LocalTensor<float> spread_;
@@ -146,10 +153,8 @@ struct Statistics {
 
 // Turns logits into exp(logit - the line's maximum).
 __aicore__ inline void exponentiate(const LogitTile& tile, const Statistics& statistics) {
-    tile.find_maxima(statistics.maxima);
     // A line that sees nothing must give exp(-inf), not exp(-inf + inf).
-    vector_barrier();
-    AscendC::Maxs(statistics.maxima, statistics.maxima, -kLargestFloat, tile.matrix.rows);
+    tile.find_maxima(statistics.maxima, -kLargestFloat);
     tile.by_line<Op::kSub>(statistics.maxima);
     tile.exponentiate();
     tile.find_sums(statistics.sums);

@@ -61,7 +61,7 @@ using Outputs = Handover<2 * kSlots, PIPE_FIX>;
 using GatheredKeys = Handover<3 * kSlots, PIPE_MTE3>;
 
 // Each kind of core prepares the next round, does the first half of this one, and then the second half of the one
-// before, so neither waits long for the other.
+// before, so neither waits long for the other. A second half also gets the round two on, which comes next.
 template <typename Core>
 __aicore__ inline void run_rounds(Core& core, Rounds next) {
     Rounds current = next;
@@ -71,7 +71,7 @@ __aicore__ inline void run_rounds(Core& core, Rounds next) {
     for (int64_t round = -1; next.active() || has_current || has_previous; ++round) {
         if (next.active()) core.prepare(next, round + 1);
         if (has_current) core.first_half(current, round);
-        if (has_previous) core.second_half(previous, round - 1);
+        if (has_previous) core.second_half(previous, round - 1, next);
         previous = current;
         has_previous = has_current;
         current = next;

@@ -35,26 +35,39 @@ public:
     __aicore__ inline void prepare(const Rounds& rounds, int64_t round) { softmax_.prepare(own(rounds), round); }
 
     __aicore__ inline void first_half(const Rounds& rounds, int64_t round) {
-        Scores::await(round);
+        request_step(own(rounds), round);
         if (own(rounds).active()) soften(own(rounds), round);
         // The hand-over also frees the slots read so far, so it must follow those reads even if nothing was sent.
         order_pipes<HardEvent::MTE2_MTE3>();
         Probabilities::post(round);
     }
 
-    __aicore__ inline void second_half(const Rounds& rounds, int64_t round) {
+    __aicore__ inline void second_half(const Rounds& rounds, int64_t round, const Rounds& next) {
         Outputs::await(round);
-        if (plan_.weighs_values(own(rounds))) accumulator_.add_step(own(rounds), round);
+        const Lane& lane = own(rounds);
+        if (!plan_.weighs_values(lane)) return;
+        const bool leaves_a_slot = accumulator_.request_step(lane, round);
+        // The scalar unit runs only a few instructions ahead, so these loads would otherwise start too late.
+        if (Softmax::kRequestsAhead && leaves_a_slot && next.active()) request_step(own(next), round + 2);
+        accumulator_.add_step(lane, round);
     }
 
 private:
     __aicore__ inline const Lane& own(const Rounds& rounds) const { return rounds.lanes[worker_ % kVectorsPerCube]; }
 
+    __aicore__ inline void request_step(const Lane& lane, int64_t round) {
+        if (requested_ == round) return;
+        requested_ = round;
+        Scores::await(round);
+        if (!lane.active()) return;
+        softmax_.request_step(lane);
+        fetch(lane, plan_.slot(worker_, round), 0);
+    }
+
     __aicore__ inline void soften(const Lane& lane, int64_t round) {
         const Slot slot = plan_.slot(worker_, round);
         const int32_t lines = plan_.lines(lane.block());
         const StepResult result = scratch_.step(round);
-        fetch(lane, slot, 0);
         softmax_.begin_step(lane, round);
         for (int32_t line = 0; line < lines; line += tiling_.tile_lines) {
             fetch(lane, slot, line + tiling_.tile_lines);
@@ -99,6 +112,7 @@ private:
     const Plan& plan_;
     const CoreTiling& tiling_;
     int64_t worker_;
+    int64_t requested_ = -1;
     Shares shares_;
     Ring ring_;
     Scratch scratch_;
