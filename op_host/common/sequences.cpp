@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include <algorithm>
+
 #include "tensors.h"
 
 namespace aa {
@@ -9,9 +11,10 @@ namespace {
 
 constexpr const char* kQueryLengths = "actual_seq_lengths_query";
 constexpr int64_t kHeadDimUnit = 16;
-constexpr int64_t kMaxHeadDim = 256;
 constexpr int64_t kPageUnit = 16;
 constexpr int64_t kMaxPageSize = 1024;
+constexpr int64_t kModeAll = 0;
+constexpr int64_t kModeCausal = 3;
 
 const char* name_of(Layout layout) {
     if (layout == Layout::kPaged) return "PA_BSND";
@@ -116,11 +119,11 @@ bool check_sequences(const SequenceArguments& arguments, SequenceShape& shape) {
            check_pages(arguments, shape);
 }
 
-bool check_heads(const gert::Shape& query, const gert::Shape& key, Heads& heads) {
+bool check_heads(const gert::Shape& query, const gert::Shape& key, Heads& heads, HeadLimits limits) {
     heads.width = last_dim(query);
-    if (heads.width < kHeadDimUnit || heads.width > kMaxHeadDim || heads.width % kHeadDimUnit != 0) {
+    if (heads.width < kHeadDimUnit || heads.width > limits.width || heads.width % kHeadDimUnit != 0) {
         return refuse("query has a head width of ", heads.width, "; allowed: a multiple of ", kHeadDimUnit, " up to ",
-                      kMaxHeadDim);
+                      limits.width);
     }
     if (last_dim(key) != heads.width) {
         return refuse("key has shape ", key, "; allowed: a head width of ", heads.width, ", as query has");
@@ -128,9 +131,16 @@ bool check_heads(const gert::Shape& query, const gert::Shape& key, Heads& heads)
     const int64_t query_heads = last_dim(without_last_axis(query));
     heads.key_heads = last_dim(without_last_axis(key));
     heads.per_group = heads.key_heads > 0 && query_heads % heads.key_heads == 0 ? query_heads / heads.key_heads : 0;
-    if (heads.per_group >= 1 && heads.per_group <= kMaxHeadsPerGroup) return true;
+    if (heads.per_group >= 1 && heads.per_group <= limits.per_group) return true;
     return refuse("query has ", query_heads, " heads and key has ", heads.key_heads, "; allowed: the same 1..",
-                  kMaxHeadsPerGroup, " query heads for each key head");
+                  limits.per_group, " query heads for each key head");
+}
+
+bool check_window(int64_t mode, int64_t before, int64_t after, Window& window) {
+    if (mode != kModeAll && mode != kModeCausal)
+        return refuse("sparse_mode is ", mode, "; allowed: 0 (every key), 3 (causal)");
+    window = {std::min(before, kUnbounded), mode == kModeCausal ? 0 : std::min(after, kUnbounded)};
+    return check_range("pre_tokens", before, 0, INT64_MAX) && check_range("next_tokens", after, 0, INT64_MAX);
 }
 
 int64_t total_query_rows(const SequenceShape& shape) {

@@ -18,6 +18,13 @@ struct Heads {
     int64_t width;
 };
 
+struct HeadLimits {
+    int64_t per_group;
+    int64_t width;
+};
+
+constexpr int64_t kMaxHeadDim = 256;
+
 // Absent tensors are null.
 struct SequenceArguments {
     const KeyNames& names;
@@ -35,7 +42,10 @@ bool parse_layouts(const KeyNames& names, const char* query_name, const char* ke
 gert::Shape with_known_rank(const gert::Shape& shape, Layout layout);
 bool check_rank(const char* name, const gert::Shape& shape, Layout layout);
 bool check_sequences(const SequenceArguments& arguments, SequenceShape& shape);
-bool check_heads(const gert::Shape& query, const gert::Shape& key, Heads& heads);
+bool check_heads(const gert::Shape& query, const gert::Shape& key, Heads& heads,
+                 HeadLimits limits = {kMaxHeadsPerGroup, kMaxHeadDim});
+// From the vendor's sparse_mode, pre_tokens and next_tokens.
+bool check_window(int64_t mode, int64_t before, int64_t after, Window& window);
 int64_t total_query_rows(const SequenceShape& shape);
 
 // Of one request, from lengths that may be null.

@@ -45,23 +45,16 @@ bool check_mask(const gert::TilingContext& context, AttentionProblem& problem) {
     return true;
 }
 
-bool check_indices(const gert::Shape* indices, const gert::Shape& query, AttentionProblem& problem) {
+bool check_optional_indices(const gert::Shape* indices, const gert::Shape& query, AttentionProblem& problem) {
     problem.sparse_count = -1;
-    if (indices == nullptr) return true;
-    if (!check_rank("sparse_indices", *indices, problem.sequences.query_layout)) return false;
-    problem.sparse_count = last_dim(*indices);
-    gert::Shape expected = without_last_axis(without_last_axis(query));
-    expected.AppendDim(problem.key_heads).AppendDim(problem.sparse_count);
-    return check_shape("sparse_indices", indices, expected, ", a row for each query row and key head") &&
-           check_range("sparse_indices' last axis", problem.sparse_count, 0, kMaxKeysPerRequest);
+    return indices == nullptr ||
+           check_indices(*indices, query, problem.sequences.query_layout, problem.key_heads, 1, problem.sparse_count);
 }
 
 bool check_page_strides(const gert::RuntimeAttrs& attributes, AttentionProblem& problem) {
     const int64_t per_page = problem.sequences.page_size * problem.key_heads;
     const auto read = [&](const char* name, Attribute attribute, int64_t dense, int64_t& stride) {
-        const int64_t given = *attributes.GetInt(attribute);
-        stride = given == -1 ? dense : given;
-        return check_range(name, given, -1, problem.sequences.key_layout == Layout::kPaged ? kUnbounded : -1);
+        return check_page_stride(name, *attributes.GetInt(attribute), problem.sequences, dense, stride);
     };
     PageStrides& strides = problem.page_strides;
     return read("key_page_stride", kKeyPageStride, per_page * problem.head_dim, strides.key) &&
@@ -90,24 +83,20 @@ bool check_arithmetic(const gert::RuntimeAttrs& attributes, AttentionProblem& pr
     return check_finite("softmax_scale", problem.softmax_scale);
 }
 
-bool check_row_indices(const int32_t* indices, int64_t count, int64_t request, int64_t keys) {
-    for (int64_t i = 0; i < count; ++i) {
-        if (indices[i] >= -1 && indices[i] < keys) continue;
-        return refuse("sparse_indices holds ", indices[i], " for request ", request, "; allowed: -1, or one of its ",
-                      keys, " keys, counted from 0");
-    }
-    return true;
-}
-
 }  // namespace
 
 bool check_arguments(const gert::TilingContext& context, AttentionProblem& problem) {
     const gert::RuntimeAttrs& attributes = *context.GetAttrs();
     const gert::Shape& query = *shape_of(context, kQuery);
     const gert::Shape& key = *shape_of(context, kKey);
-    const SequenceArguments sequences{
-        kKeyNames, attributes.GetStr(kQueryLayout),  attributes.GetStr(kKeyLayout),  query,
-        key,       shape_of(context, kQueryLengths), shape_of(context, kKeyLengths), shape_of(context, kBlockTable)};
+    const SequenceArguments sequences{kAttentionKeyNames,
+                                      attributes.GetStr(kQueryLayout),
+                                      attributes.GetStr(kKeyLayout),
+                                      query,
+                                      key,
+                                      shape_of(context, kQueryLengths),
+                                      shape_of(context, kKeyLengths),
+                                      shape_of(context, kBlockTable)};
     Heads heads{};
     if (!check_sequences(sequences, problem.sequences) || !check_heads(query, key, heads)) return false;
     problem.window = {kUnbounded, *attributes.GetBool(kCausal) ? 0 : kUnbounded};
@@ -120,7 +109,7 @@ bool check_arguments(const gert::TilingContext& context, AttentionProblem& probl
            check_scale(context, "query_scale", kQueryScale, kUniformQueryScale, query, problem.query_scale) &&
            check_scale(context, "key_scale", kKeyScale, kUniformKeyScale, key, problem.key_scale) &&
            check_scale(context, "value_scale", kValueScale, kUniformValueScale, key, problem.value_scale) &&
-           check_mask(context, problem) && check_indices(shape_of(context, kSparseIndices), query, problem) &&
+           check_mask(context, problem) && check_optional_indices(shape_of(context, kSparseIndices), query, problem) &&
            check_page_strides(attributes, problem) && check_arithmetic(attributes, problem) &&
            check_output(context, kOut, "out", query) &&
            (problem.return_lse == 0 || check_output(context, kLse, "lse", without_last_axis(query)));
@@ -129,9 +118,7 @@ bool check_arguments(const gert::TilingContext& context, AttentionProblem& probl
 bool check_values(const AttentionProblem& problem, const int32_t* query_lengths, const int32_t* key_lengths,
                   const int32_t* block_table, const int32_t* sparse_indices) {
     const SequenceShape& shape = problem.sequences;
-    if (!check_sequence_values(kKeyNames, shape, query_lengths, key_lengths, block_table)) return false;
-    const int64_t per_row = problem.key_heads * problem.sparse_count;
-    int64_t first_row = 0;
+    if (!check_sequence_values(kAttentionKeyNames, shape, query_lengths, key_lengths, block_table)) return false;
     for (int64_t request = 0; request < shape.batch; ++request) {
         const int64_t rows = length_of(query_lengths, request, shape.query_layout, shape.query_rows);
         const int64_t keys = length_of(key_lengths, request, shape.key_layout, shape.key_rows);
@@ -143,12 +130,9 @@ bool check_values(const AttentionProblem& problem, const int32_t* query_lengths,
             return refuse("attn_mask has ", problem.mask.keys, " keys; allowed: 1, or at least request ", request,
                           "'s ", keys);
         }
-        if (per_row > 0 && rows > 0 &&
-            !check_row_indices(sparse_indices + first_row * per_row, rows * per_row, request, keys))
-            return false;
-        first_row += shape.query_layout == Layout::kTnd ? rows : shape.query_rows;
     }
-    return true;
+    return check_index_values(shape, query_lengths, key_lengths,
+                              {sparse_indices, problem.key_heads * problem.sparse_count, 1});
 }
 
 }  // namespace attention

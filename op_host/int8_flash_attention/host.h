@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../../op_kernel/int8_flash_attention/attention_problem.h"
-#include "../common/sequences.h"
+#include "../common/attention.h"
 #include "exe_graph/runtime/infer_datatype_context.h"
 #include "exe_graph/runtime/infer_shape_context.h"
 #include "exe_graph/runtime/tiling_context.h"
@@ -43,8 +43,6 @@ enum Attribute : uint8_t {
     kKeyScalePageStride,
     kValueScalePageStride
 };
-
-constexpr KeyNames kKeyNames = {"layout_kv", "actual_seq_lengths_kv"};
 
 // For callers that can see the values.
 bool check_values(const AttentionProblem& problem, const int32_t* query_lengths, const int32_t* key_lengths,

@@ -6,14 +6,11 @@ namespace attention {
 
 ge::graphStatus infer_shape(gert::InferShapeContext* context) {
     const gert::RuntimeAttrs& attributes = *context->GetAttrs();
-    Layout query_layout = Layout::kBsnd;
-    Layout key_layout = Layout::kBsnd;
-    if (!parse_layouts(kKeyNames, attributes.GetStr(kQueryLayout), attributes.GetStr(kKeyLayout), query_layout,
-                       key_layout)) {
+    gert::Shape query;
+    if (!infer_query(attributes.GetStr(kQueryLayout), attributes.GetStr(kKeyLayout), *context->GetInputShape(kQuery),
+                     query)) {
         return ge::GRAPH_FAILED;
     }
-    const gert::Shape query = with_known_rank(*context->GetInputShape(kQuery), query_layout);
-    if (!check_rank("query", query, query_layout)) return ge::GRAPH_FAILED;
     *context->GetOutputShape(kOut) = query;
     *context->GetOutputShape(kLse) = *attributes.GetBool(kReturnLse) ? without_last_axis(query) : gert::Shape({0});
     return ge::GRAPH_SUCCESS;

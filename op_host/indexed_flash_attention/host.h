@@ -1,0 +1,53 @@
+// The host functions of IndexedFlashAttention.
+#pragma once
+
+#include "../../op_kernel/indexed_flash_attention/indexed_problem.h"
+#include "../common/attention.h"
+#include "exe_graph/runtime/infer_datatype_context.h"
+#include "exe_graph/runtime/infer_shape_context.h"
+#include "exe_graph/runtime/tiling_context.h"
+
+namespace aa {
+namespace indexed {
+
+// In the order of the OpDef.
+enum Input : uint8_t {
+    kQuery,
+    kKey,
+    kValue,
+    kSparseIndices,
+    kBlockTable,
+    kQueryLengths,
+    kKeyLengths,
+    kQueryRope,
+    kKeyRope,
+    kSinks,
+    kInputCount
+};
+enum Output : uint8_t { kOut, kSoftmaxMax, kSoftmaxSum };
+enum Attribute : uint8_t {
+    kScale,
+    kSparseBlockSize,
+    kQueryLayout,
+    kKeyLayout,
+    kSparseMode,
+    kPreTokens,
+    kNextTokens,
+    kAttentionMode,
+    kReturnStatistics,
+    kKeyPageStride,
+    kValuePageStride,
+    kKeyRopePageStride
+};
+
+// [B, N2, S1, group] or [N2, T, group]. Sizes may be unknown.
+gert::Shape statistics_shape(const gert::Shape& query, int64_t key_heads);
+
+bool check_arguments(const gert::TilingContext& context, IndexedProblem& problem);
+
+ge::graphStatus infer_shape(gert::InferShapeContext* context);
+ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);
+ge::graphStatus tile(gert::TilingContext* context);
+
+}  // namespace indexed
+}  // namespace aa
