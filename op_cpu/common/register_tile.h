@@ -1,6 +1,7 @@
-// The innermost loop of every int8 matrix product.
+// The innermost loop of the int8 matrix products and of 16-bit attention.
 #pragma once
 
+#include "op_cpu/common/prefetch.h"
 #include "op_cpu/simd/vector.h"
 
 namespace aa::cpu {
@@ -14,12 +15,17 @@ struct TileOperands {
     int steps;
 };
 
+// A tile that is given a prefetcher fetches a line for so many steps, and needs a multiple of them.
+constexpr int kStepsPerPrefetch = 2;
+
 // `Ends` says where a sum starts and where it goes: `start(row, vector)` and `finish(row, vector, sums)`.
-template <class Dot, int kRows, int kVectors, class Ends>
-__attribute__((noinline)) void multiply_tile(const TileOperands& operands, const Ends& shared_ends) {
+template <class Dot, int kRows, int kVectors, bool kPrefetches, class Ends>
+__attribute__((noinline)) void multiply_tile(const TileOperands& operands, const Ends& shared_ends,
+                                             Prefetcher* shared_prefetcher = nullptr) {
     using Words = typename Dot::Words;
     const Ends ends = shared_ends;  // A copy, which the stores cannot alias.
-    typename Dot::Ints sums[kRows][kVectors];
+    Prefetcher prefetcher = kPrefetches ? *shared_prefetcher : Prefetcher{};
+    decltype(ends.start(0, 0)) sums[kRows][kVectors];
     AA_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i)
         sums[i / kVectors][i % kVectors] = ends.start(i / kVectors, i % kVectors);
@@ -28,33 +34,42 @@ __attribute__((noinline)) void multiply_tile(const TileOperands& operands, const
     const uint32_t* const end = word + operands.steps;
     const uint32_t* step = operands.columns;
     do {
-        Words columns[kVectors];
+        if constexpr (kPrefetches) prefetcher.advance<1>();
         AA_UNROLL
-        for (int v = 0; v < kVectors; ++v) columns[v] = load<Words>(step + v * Dot::Simd::kLanes);
-        AA_UNROLL
-        for (int row = 0; row < kRows; ++row) {
-            const auto repeated = broadcast<Words>(load<uint32_t>(word + row * operands.row_stride));
+        for (int i = 0; i < (kPrefetches ? kStepsPerPrefetch : 1); ++i, ++word, step += operands.step_stride) {
+            Words columns[kVectors];
             AA_UNROLL
-            for (int v = 0; v < kVectors; ++v) sums[row][v] = Dot::accumulate(sums[row][v], repeated, columns[v]);
+            for (int v = 0; v < kVectors; ++v) columns[v] = load<Words>(step + v * Dot::Simd::kLanes);
+            AA_UNROLL
+            for (int row = 0; row < kRows; ++row) {
+                const auto repeated = broadcast<Words>(load<uint32_t>(word + row * operands.row_stride));
+                AA_UNROLL
+                for (int v = 0; v < kVectors; ++v) sums[row][v] = Dot::accumulate(sums[row][v], repeated, columns[v]);
+            }
         }
-        step += operands.step_stride;
-    } while (++word != end);
+    } while (word != end);
 
+    if constexpr (kPrefetches) *shared_prefetcher = prefetcher;
     AA_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i)
         ends.finish(i / kVectors, i % kVectors, sums[i / kVectors][i % kVectors]);
 }
 
 // Multiplies as many of `rows` and `vectors` as fit in registers. They and the steps are at least 1.
-template <class Dot, int kRows = Dot::Simd::kTileRows, int kVectors = Dot::Simd::kTileVectors, class Ends>
-AA_INLINE void multiply_up_to(int rows, int vectors, const TileOperands& operands, const Ends& ends) {
+// A prefetcher may follow the other arguments.
+template <class Dot, int kRows = Dot::Simd::kTileRows, int kVectors = Dot::Simd::kTileVectors, class Ends,
+          class... Optional>
+AA_INLINE void multiply_up_to(int rows, int vectors, const TileOperands& operands, const Ends& ends,
+                              Optional&... prefetcher) {
     if constexpr (kRows > 1 && kVectors == Dot::Simd::kTileVectors) {
-        if (rows < kRows) return multiply_up_to<Dot, kRows - 1, kVectors>(rows, vectors, operands, ends);
+        if (rows < kRows) return multiply_up_to<Dot, kRows - 1, kVectors>(rows, vectors, operands, ends, prefetcher...);
     }
     if constexpr (kVectors > 1) {
-        if (vectors < kVectors) return multiply_up_to<Dot, kRows, kVectors - 1>(rows, vectors, operands, ends);
+        if (vectors < kVectors) {
+            return multiply_up_to<Dot, kRows, kVectors - 1>(rows, vectors, operands, ends, prefetcher...);
+        }
     }
-    multiply_tile<Dot, kRows, kVectors>(operands, ends);
+    multiply_tile<Dot, kRows, kVectors, sizeof...(prefetcher) != 0>(operands, ends, &prefetcher...);
 }
 
 }  // namespace aa::cpu

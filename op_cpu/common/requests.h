@@ -17,6 +17,12 @@ struct Range {
     Range within(Range other) const { return {std::max(begin, other.begin), std::min(end, other.end)}; }
 };
 
+// Of a key. An unpaged tensor counts as one page.
+struct Place {
+    int64_t page;
+    int64_t row;
+};
+
 struct Request {
     int64_t first_row = 0;  // Among all rows of the query tensor.
     int64_t rows = 0;
@@ -29,6 +35,12 @@ struct Request {
     Range visible_keys(Range block, Window window) const {
         const int64_t shift = keys - rows;
         return Range{block.begin + shift - window.before, block.end + shift + window.after}.within({0, keys});
+    }
+
+    Place place(int32_t position, int64_t page_size) const {
+        if (pages == nullptr) return {0, first_key + position};
+        const auto size = static_cast<int32_t>(page_size);  // A 64-bit division is far slower.
+        return {pages[position / size], position % size};
     }
 };
 

@@ -9,8 +9,6 @@ namespace {
 
 // A task that costs more than one share is split.
 constexpr int kSharesPerThread = 4;
-// A shorter part would spend more on starting and merging than it saves.
-constexpr int64_t kMinKeysPerPart = 1024;
 
 std::vector<Task> whole_tasks(const Requests& requests, Window window, int64_t key_heads, int64_t rows_per_task,
                               int64_t listed_keys) {
@@ -44,7 +42,7 @@ std::vector<Task> whole_tasks(const Requests& requests, Window window, int64_t k
 int max_slots(int threads) { return threads > 1 ? 2 * kSharesPerThread * threads : 0; }
 
 Schedule make_schedule(const Requests& requests, Window window, int64_t key_heads, int64_t rows_per_task, int threads,
-                       int64_t listed_keys) {
+                       int64_t listed_keys, int64_t min_part_keys) {
     const std::vector<Task> wholes = whole_tasks(requests, window, key_heads, rows_per_task, listed_keys);
     int64_t total_cost = 1;  // Keeps a share above zero.
     for (const Task& whole : wholes) total_cost += whole.cost();
@@ -54,7 +52,7 @@ Schedule make_schedule(const Requests& requests, Window window, int64_t key_head
     int slots = 0;
     for (const Task& whole : wholes) {
         const int64_t keys = whole.keys.size();
-        const auto parts = static_cast<int>(std::min(divide_up(whole.cost(), share), keys / kMinKeysPerPart));
+        const auto parts = static_cast<int>(std::min(divide_up(whole.cost(), share), keys / min_part_keys));
         if (parts <= 1) {
             schedule.tasks.push_back(whole);
             continue;

@@ -37,9 +37,12 @@ struct Schedule {
 // Depends on the threads alone, which keeps scratch flat in the batch and the context.
 int max_slots(int threads);
 
+// A shorter part would spend more on starting and merging than it saves.
+constexpr int64_t kUsualMinPartKeys = 1024;
+
 // Covers every row of the query tensor, for every key head.
 // If rows have lists of `listed_keys` keys, a task's keys count entries of its list.
 Schedule make_schedule(const Requests& requests, Window window, int64_t key_heads, int64_t rows_per_task, int threads,
-                       int64_t listed_keys = -1);
+                       int64_t listed_keys = -1, int64_t min_part_keys = kUsualMinPartKeys);
 
 }  // namespace aa::cpu

@@ -1,9 +1,9 @@
 #include "op_cpu/int8_flash_attention/attention.h"
 
-#include <atomic>
 #include <vector>
 
 #include "op_cpu/common/rounding.h"
+#include "op_cpu/common/team.h"
 #include "op_cpu/int8_flash_attention/worker.h"
 
 namespace aa::cpu {
@@ -46,10 +46,7 @@ struct AttentionTeam {
 }  // namespace
 
 size_t attention_scratch_bytes(const AttentionProblem& problem, SimdLevel level, int threads) {
-    Arena arena;
-    const AttentionTensors no_tensors{};
-    const AttentionTeam team(arena, problem, no_tensors, level, threads);
-    return arena.used();
+    return measure_scratch<AttentionTeam, AttentionTensors>(problem, level, threads);
 }
 
 void run_attention(const AttentionProblem& problem, const AttentionTensors& tensors, SimdLevel level, int threads,
@@ -59,16 +56,9 @@ void run_attention(const AttentionProblem& problem, const AttentionTensors& tens
     const Requests requests{problem.sequences, tensors.query_lengths, tensors.key_lengths, tensors.block_table};
     const Schedule schedule = make_schedule(requests, problem.window, divide_up(problem.key_heads, team.plan.key_heads),
                                             team.plan.rows, team.sharers, problem.sparse_count);
-    std::atomic<size_t> next_worker{0};
-
-#pragma omp parallel num_threads(threads) if (schedule.tasks.size() > 1)
-    {
-        AttentionWorker& worker = team.workers[next_worker++];
-#pragma omp for schedule(dynamic)
-        for (size_t i = 0; i < schedule.tasks.size(); ++i) team.run(worker, schedule.tasks[i]);
-#pragma omp for schedule(dynamic) nowait
-        for (size_t i = 0; i < schedule.merges.size(); ++i) team.merge(worker, schedule.merges[i]);
-    }
+    run_schedule(
+        schedule, team.workers, 1, [&](AttentionWorker& worker, const Task& task) { team.run(worker, task); },
+        [&](AttentionWorker& worker, const Merge& merge, int64_t /*piece*/) { team.merge(worker, merge); });
 }
 
 }  // namespace aa::cpu

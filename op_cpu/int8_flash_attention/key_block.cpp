@@ -38,7 +38,7 @@ void KeyBlock::take_values(const Request& request, int64_t first_head, const int
     size_ = count;
     padded_size_ = 0;
     for (int i = 0; i < count; ++i) {
-        const Place at = place(request, first_head, positions[i]);
+        const HeadPlace at = place(request, first_head, positions[i]);
         addresses_[i] = reinterpret_cast<const char*>(tensors_.value) + at.page * problem_.page_strides.value +
                         at.head * problem_.head_dim;
     }
@@ -61,10 +61,9 @@ void KeyBlock::gather_scales(int64_t head) {
     }
 }
 
-KeyBlock::Place KeyBlock::place(const Request& request, int64_t first_head, int32_t position) const {
-    if (request.pages == nullptr) return {0, (request.first_key + position) * problem_.key_heads + first_head};
-    const auto page_size = static_cast<int32_t>(problem_.sequences.page_size);  // A 64-bit division is far slower.
-    return {request.pages[position / page_size], position % page_size * problem_.key_heads + first_head};
+KeyBlock::HeadPlace KeyBlock::place(const Request& request, int64_t first_head, int32_t position) const {
+    const Place at = request.place(position, problem_.sequences.page_size);
+    return {at.page, at.row * problem_.key_heads + first_head};
 }
 
 void KeyBlock::locate(const Request& request, int64_t first_head) {
@@ -73,7 +72,7 @@ void KeyBlock::locate(const Request& request, int64_t first_head) {
     const int64_t head_dim = problem_.head_dim;
     const char** values = addresses_ + padded_size_;
     for (int i = 0; i < size_; ++i) {
-        const Place at = place(request, first_head, positions_[i]);
+        const HeadPlace at = place(request, first_head, positions_[i]);
         addresses_[i] = reinterpret_cast<const char*>(tensors_.key) + at.page * strides.key + at.head * head_dim;
         values[i] = reinterpret_cast<const char*>(tensors_.value) + at.page * strides.value + at.head * head_dim;
         key_scale_indices_[i] = at.page * strides.key_scale + at.head;

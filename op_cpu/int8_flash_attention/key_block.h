@@ -32,12 +32,12 @@ public:
     const float* value_scales() const { return value_scales_; }
 
 private:
-    struct Place {
+    struct HeadPlace {
         int64_t page;
         int64_t head;  // Among all heads of all keys on the page, or of an unpaged tensor.
     };
 
-    Place place(const Request& request, int64_t first_head, int32_t position) const;
+    HeadPlace place(const Request& request, int64_t first_head, int32_t position) const;
     void locate(const Request& request, int64_t first_head);
     void pad(const char** addresses) const;
     Columns columns(int first, int count, int64_t head) const {

@@ -4,16 +4,11 @@
 // need remember only the keys above that share, of which there are at most 254, and the keys are read just once.
 #pragma once
 
+#include "op_cpu/common/online_softmax.h"
 #include "op_cpu/int8_flash_attention/value_kernels.h"
 #include "op_cpu/simd/floats.h"
 
 namespace aa::cpu {
-
-// The online softmax of one query: the sum of exp(logit - max) over the keys so far.
-struct Running {
-    float max;
-    float sum;
-};
 
 struct alignas(64) Shortlist {
     // The bar is a little under 1/254, to allow for rounding.

@@ -1,13 +1,12 @@
 // The online softmax over one block of keys.
 #pragma once
 
+#include "op_cpu/common/online_softmax.h"
 #include "op_cpu/int8_flash_attention/shortlist_kernels.h"
 #include "op_cpu/int8_flash_attention/value_kernels.h"
 #include "op_cpu/simd/floats.h"
 
 namespace aa::cpu {
-
-constexpr int kMaxSoftmaxRows = kMaxLanes;
 
 // A few queries of one key head. Arrays with an entry for each query and key have rows kBlockKeys apart.
 struct SoftmaxTile {
@@ -30,16 +29,16 @@ struct SoftmaxKernels {
     void (*nominate)(const SoftmaxTile& tile, const int32_t* positions, Shortlist* shortlists);
 };
 
-// Long chains of dependent instructions are the danger here. So each step covers all rows before the next begins,
-// and exponentials are taken several vectors at a time.
 template <class Simd>
 struct Softmax {
     using Ops = FloatOps<Simd>;
+    using Online = OnlineSoftmax<Simd>;
+    using Shifts = typename Online::Shifts;
     using Floats = typename Simd::Floats;
     using Ints = typename Simd::Ints;
 
     static constexpr int kLanes = Simd::kLanes;
-    static constexpr int kGroup = 4;
+    static constexpr int kGroup = Online::kGroup;
     static_assert(kBlockKeys % (kGroup * kLanes) == 0);
 
     static void quantize(const SoftmaxTile& tile, const float* value_scales, int head_dim, float* totals,
@@ -51,15 +50,17 @@ struct Softmax {
         for (int row = 0; row < rows; ++row) {
             float* work = tile.work + row * kBlockKeys;
             Floats top = {};
-            sums[row] = sum_exponentials(work, tile.visible[row], shifts.origins[row], [&](int i, Floats exponentials) {
-                // The scale of a key that is not seen may be NaN.
-                const Floats weights = exponentials != 0.0F ? exponentials * load<Floats>(value_scales + i) : Floats{};
-                top = Ops::max_magnitude(top, weights);
-                store(work + i, weights);
-            });
+            sums[row] =
+                Online::sum_exponentials(work, tile.visible[row], shifts.origins[row], [&](int i, Floats exponentials) {
+                    // The scale of a key that is not seen may be NaN.
+                    const Floats weights =
+                        exponentials != 0.0F ? exponentials * load<Floats>(value_scales + i) : Floats{};
+                    top = Ops::max_magnitude(top, weights);
+                    store(work + i, weights);
+                });
             tops[row] = top;
         }
-        add_sums(tile, shifts, sums);
+        Online::add_sums(tile.running, shifts, sums, tile.rows);
 
         float factors[kMaxSoftmaxRows];
         for (int row = 0; row < rows; ++row) {
@@ -91,10 +92,10 @@ struct Softmax {
         Floats sums[kMaxSoftmaxRows];
         for (int row = 0; row < tile.rows; ++row) {
             shortlists[row].prefetch_end();
-            sums[row] = sum_exponentials(tile.work + row * kBlockKeys, tile.visible[row], shifts.origins[row],
-                                         [](int, Floats) {});
+            sums[row] = Online::sum_exponentials(tile.work + row * kBlockKeys, tile.visible[row], shifts.origins[row],
+                                                 [](int, Floats) {});
         }
-        add_sums(tile, shifts, sums);
+        Online::add_sums(tile.running, shifts, sums, tile.rows);
         for (int row = 0; row < tile.rows; ++row) {
             if (tile.visible[row] == 0) continue;
             Shortlisting<Simd>::admit(shortlists[row], tile.running[row], tile.work + row * kBlockKeys, positions,
@@ -103,11 +104,6 @@ struct Softmax {
     }
 
 private:
-    struct Shifts {
-        float origins[kMaxSoftmaxRows];  // What is subtracted from a row's logits.
-        float decays[kMaxSoftmaxRows];   // The factor by which its past shrinks.
-    };
-
     // Writes the logits to `work`, and raises the rows' maxima.
     static AA_INLINE Shifts find_logits(const SoftmaxTile& tile) {
         const int rows = tile.rows;
@@ -115,69 +111,22 @@ private:
         for (int row = 0; row < rows; ++row) {
             largest[row] = tile.masks[row] == nullptr ? row_logits<false>(tile, row) : row_logits<true>(tile, row);
         }
-        Shifts shifts{};
-        for (int row = 0; row < rows; ++row) {
-            const float max = Ops::template across<Simd::max>(largest[row])[0];
-            shifts.origins[row] = max == -kInfinity ? 0.0F : max;  // The row has seen no key.
-            shifts.decays[row] = tile.running[row].max - shifts.origins[row];
-            tile.running[row].max = max;
-        }
-        for (int row = 0; row < rows; row += kLanes)
-            store(shifts.decays + row, Ops::exp(load<Floats>(shifts.decays + row)));
-        return shifts;
+        return Online::raise_maxima(tile.running, largest, rows);
     }
 
-    // Fills up the last group with -inf.
     template <bool kMasked>
     static AA_INLINE Floats row_logits(const SoftmaxTile& tile, int row) {
         const int32_t* products = tile.products + row * kBlockKeys;
         const float* mask = tile.masks[row];
         const float* key_scales = tile.key_scales;
-        float* work = tile.work + row * kBlockKeys;
         const float query_scale = tile.query_scales[row];
-        const int visible = tile.visible[row];
-        Floats largest = Ops::all(tile.running[row].max);
-        const auto take_group = [&](int first, bool is_whole) __attribute__((always_inline)) {
-            Floats logits[kGroup];
-            AA_UNROLL
-            for (int v = 0; v < kGroup; ++v) {
-                const int i = first + v * kLanes;
-                logits[v] = Ops::from_ints(load<Ints>(products + i)) * (load<Floats>(key_scales + i) * query_scale);
-                if constexpr (kMasked) {
-                    const auto added = load<Floats>(mask + i);
-                    logits[v] = added == -kInfinity ? added : logits[v] + added;
-                }
-                if (!is_whole) logits[v] = Ops::first_or(logits[v], visible - i, -kInfinity);
-                store(work + i, logits[v]);
-            }
-            largest = Simd::max(Simd::max(Simd::max(logits[0], logits[1]), Simd::max(logits[2], logits[3])), largest);
-        };
-        int first = 0;
-        for (; first + kGroup * kLanes <= visible; first += kGroup * kLanes) take_group(first, true);
-        if (first < visible) take_group(first, false);
-        return largest;
-    }
-
-    template <class Use>
-    static AA_INLINE Floats sum_exponentials(const float* logits, int visible, float origin, Use use) {
-        Floats sum = {};
-        for (int first = 0; first < visible; first += kGroup * kLanes) {
-            Floats group[kGroup];
-            AA_UNROLL
-            for (int v = 0; v < kGroup; ++v) group[v] = load<Floats>(logits + first + v * kLanes) - origin;
-            Ops::exp(group);
-            sum += (group[0] + group[1]) + (group[2] + group[3]);
-            AA_UNROLL
-            for (int v = 0; v < kGroup; ++v) use(first + v * kLanes, group[v]);
-        }
-        return sum;
-    }
-
-    static AA_INLINE void add_sums(const SoftmaxTile& tile, const Shifts& shifts, const Floats* sums) {
-        for (int row = 0; row < tile.rows; ++row) {
-            float& sum = tile.running[row].sum;
-            sum = sum * shifts.decays[row] + Ops::template across<Ops::add>(sums[row])[0];
-        }
+        return Online::write_logits(tile.work + row * kBlockKeys, tile.visible[row], tile.running[row].max, [&](int i) {
+            const Floats logits =
+                Ops::from_ints(load<Ints>(products + i)) * (load<Floats>(key_scales + i) * query_scale);
+            if constexpr (!kMasked) return logits;
+            const auto added = load<Floats>(mask + i);
+            return added == -kInfinity ? added : logits + added;
+        });
     }
 };
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "op_cpu/common/select_kernels.h"
+#include "op_cpu/indexed_flash_attention/block_kernels.h"
 #include "op_cpu/lightning_indexer/score_kernels.h"
 #include "op_cpu/simd/level.h"
 #include "op_cpu/simd/spin.h"
@@ -14,11 +15,14 @@ namespace aa::cpu {
 struct Kernels {
     ScoreKernels score;
     SelectKernels select;
+    BlockKernels attention;
     double (*spin)(int64_t rounds);
 };
 
-template <class Dot>
-constexpr Kernels kKernelsOf = {kScoreKernelsOf<Dot>, kSelectKernelsOf<typename Dot::Simd>, spin<Dot>};
+// `Simd` is Dot's level, with what FloatOps needs.
+template <class Dot, class Simd>
+constexpr Kernels kKernelsOf = {kScoreKernelsOf<Dot>, kSelectKernelsOf<typename Dot::Simd>, kBlockKernelsOf<Dot, Simd>,
+                                spin<Dot>};
 
 // Each is defined in the file that is built with its level's flags.
 const Kernels& portable_kernels(bool bf16);

@@ -14,6 +14,7 @@ struct Bf16PairDot {
     using Operand = Simd::Words;
 
     static constexpr int kDepth = 2;
+    static constexpr bool kIsBf16 = true;
 
     static AA_INLINE void expand(Simd::Words pairs, Operand (&operands)[1]) { operands[0] = pairs; }
 

@@ -9,7 +9,7 @@
 namespace aa::cpu {
 
 // Widens to fp32, where the product of two 16-bit floats needs no rounding.
-template <class Level, bool kIsBf16>
+template <class Level, bool kBf16>
 struct WideningDot {
     using Simd = Level;
     using Floats = typename Simd::Floats;
@@ -18,6 +18,7 @@ struct WideningDot {
     using Operand = Floats;
 
     static constexpr int kDepth = 1;
+    static constexpr bool kIsBf16 = kBf16;
 
     static AA_INLINE void expand(Words pairs, Operand (&operands)[2]) {
         if constexpr (kIsBf16) {
@@ -30,5 +31,21 @@ struct WideningDot {
 
     static AA_INLINE Floats accumulate(Floats sum, Operand a, Operand b) { return Simd::multiply_add(a, b, sum); }
 };
+
+// Reads eight elements from each of kLanes rows, and writes one vector for each of their operands, `stride` words
+// apart. Lane i comes from rows[i]. Returns where the next vector would go.
+template <class Dot>
+AA_INLINE uint32_t* transpose_operands(const char* const* rows, int64_t offset, uint32_t* to, int64_t stride) {
+    typename Dot::Simd::Words columns[4];
+    Dot::Simd::load_columns(rows, offset, columns);
+    AA_UNROLL
+    for (int column = 0; column < 4; ++column) {
+        typename Dot::Operand operands[2 / Dot::kDepth];
+        Dot::expand(columns[column], operands);
+        AA_UNROLL
+        for (int i = 0; i < 2 / Dot::kDepth; ++i, to += stride) store(to, operands[i]);
+    }
+    return to;
+}
 
 }  // namespace aa::cpu

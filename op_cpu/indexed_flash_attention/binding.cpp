@@ -1,0 +1,38 @@
+#include "op_cpu/common/binding.h"
+#include "op_cpu/indexed_flash_attention/attention.h"
+#include "op_host/indexed_flash_attention/host.h"
+
+namespace aa::indexed {
+namespace {
+
+cpu::IndexedTensors tensors_of(const cpu::Pointers& data) {
+    return {data.get<char>(kQuery),
+            data.get<char>(kKey),
+            data.get<char>(kValue),
+            data.get<int32_t>(kSparseIndices),
+            data.get<int32_t>(kBlockTable),
+            data.get<int32_t>(kQueryLengths),
+            data.get<int32_t>(kKeyLengths),
+            data.get<char>(kQueryRope),
+            data.get<char>(kKeyRope),
+            data.get<float>(kSinks),
+            data.get<char>(kInputCount + kOut),
+            data.get<float>(kInputCount + kSoftmaxMax),
+            data.get<float>(kInputCount + kSoftmaxSum)};
+}
+
+bool values_are_valid(const IndexedProblem& problem, const cpu::IndexedTensors& tensors) {
+    const SequenceShape& shape = problem.sequences;
+    return check_sequence_values(kAttentionKeyNames, shape, tensors.query_lengths, tensors.key_lengths,
+                                 tensors.block_table) &&
+           check_index_values(
+               shape, tensors.query_lengths, tensors.key_lengths,
+               {tensors.sparse_indices, problem.key_heads * problem.sparse_count, problem.sparse_block_size});
+}
+
+[[maybe_unused]] const bool kRegistered = cpu::register_kernel<IndexedProblem, cpu::IndexedTensors>(
+    "IndexedFlashAttention",
+    {check_arguments, tensors_of, values_are_valid, cpu::indexed_scratch_bytes, cpu::run_indexed});
+
+}  // namespace
+}  // namespace aa::indexed
