@@ -72,8 +72,8 @@ def peer_cells(times: Mapping[str, float]) -> Row:
     return {**peers, "ms": ours, "speedup": min(peers.values()) / ours}
 
 
-def against_peers(title: str, contests: Sequence[Contest], repeats: int) -> Table:
-    """Ours beside each peer, after a check of every result."""
+def against_peers(title: str, contests: Sequence[Contest], repeats: int, dtype: torch.dtype = torch.int8) -> Table:
+    """Ours beside each peer, after a check of every result. The peak is that of products in `dtype`."""
     rows: list[Row] = []
     for contest in contests:
         error = relative_error(f"{contest.name}: ours", contest.ours(), contest.expected, contest.tolerance)
@@ -81,7 +81,7 @@ def against_peers(title: str, contests: Sequence[Contest], repeats: int) -> Tabl
         for name, variants in contest.peers.items():
             entrants[name] = fastest(variants, repeats)
             relative_error(f"{contest.name}: torch {name}", entrants[name](), contest.expected, contest.peer_tolerance)
-        times, peaks = race_with_peaks(entrants, repeats, [(cpu.simd_level(), torch.int8)])
+        times, peaks = race_with_peaks(entrants, repeats, [(cpu.simd_level(), dtype)])
         speed = _speed(contest, times["ours"], max(peaks.values()))
         rows.append({"case": contest.name, **peer_cells(times), **speed, "error": error})
     return Table("peers", title, [*peer_columns(contests[0].peers), *_SPEED, BANDWIDTH, ERROR], rows)

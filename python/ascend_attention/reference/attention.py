@@ -40,6 +40,8 @@ def attention_rows(
     sparse_indices: torch.Tensor | None = None,
     layout_query: str = "BSND",
     layout_kv: str = "BSND",
+    pre_tokens: int = 2**63 - 1,
+    next_tokens: int = 2**63 - 1,
 ) -> Iterator[Row]:
     """Each row of each request that has keys."""
     key_heads, width = key.shape[-2:]
@@ -61,8 +63,9 @@ def attention_rows(
         for row, number in enumerate(rows.tolist() if len(keys) else []):
             listed = torch.arange(len(keys)) if sparse_indices is None else sparse_indices.flatten(0, -3)[number]
             listed = listed.long().expand(key_heads, -1)
-            last = len(keys) - len(queries) + row if causal else len(keys) - 1
-            hidden = ((listed < 0) | (listed > last))[:, None]
+            position = len(keys) - len(queries) + row
+            first, last = max(position - pre_tokens, 0), min(position + (0 if causal else next_tokens), len(keys) - 1)
+            hidden = ((listed < first) | (listed > last))[:, None]
             at = listed.clamp(0, len(keys) - 1)
             logits = queries[row].double().reshape(key_heads, -1, width) @ keys[at, head].double().mT
             logits *= query_scales[row].reshape(key_heads, -1, 1) * key_scales[at, head][:, None] * softmax_scale

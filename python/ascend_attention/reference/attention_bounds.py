@@ -44,27 +44,33 @@ class AttentionBounds(NamedTuple):
         return self.lse.mismatch("lse", result[1]) or self.out.mismatch("out", result[0])
 
 
-def _logit_error(row: Row) -> torch.Tensor:
+def logit_error(row: Row) -> torch.Tensor:
     """[N2, group, 1]. Keys of no weight do not count, since a mask may give them a huge logit."""
     largest = row.logits.abs().masked_fill(row.probabilities == 0, 0).amax(-1, keepdim=True)
     return _FIXED_ERROR + _RELATIVE_ERROR * largest
 
 
-def _block_interval(row: Row, random_values: bool) -> Interval:
-    """Around float attention. No block's step exceeds the row's, and a weight cannot lose more than itself."""
+def weighted_interval(row: Row, errors: torch.Tensor, slack: torch.Tensor, random_values: bool) -> Interval:
+    """Around float attention, if each weight is off by up to its entry of `errors` and each logit by `slack`."""
     weights = row.probabilities * row.value_scales
-    errors = weights.minimum(weights.amax(-1, keepdim=True) * _ROUNDING / 127)
     error = errors @ row.values.abs()
     if random_values:
         error = error.minimum(_DEVIATIONS * (errors.square() @ row.values.square()).sqrt())
-    error += 2 * _logit_error(row) * (weights @ row.values.abs())
+    error += 2 * slack * (weights @ row.values.abs())
     exact = weights @ row.values
     return Interval(exact - error, exact + error)
 
 
+def _block_interval(row: Row, random_values: bool) -> Interval:
+    """No block's step exceeds the row's, and a weight cannot lose more than itself."""
+    weights = row.probabilities * row.value_scales
+    errors = weights.minimum(weights.amax(-1, keepdim=True) * _ROUNDING / 127)
+    return weighted_interval(row, errors, logit_error(row), random_values)
+
+
 def _global_interval(row: Row) -> Interval:
     """The integer sums. They are exact, except that 127 p may round either way when it is next to a half."""
-    steps, slack = 127 * row.probabilities, 2 * _logit_error(row)
+    steps, slack = 127 * row.probabilities, 2 * logit_error(row)
     fewest, most = (steps * (1 - slack)).round(), (steps * (1 + slack)).round()
     positive, negative = row.values.clamp(min=0), row.values.clamp(max=0)
     return Interval(fewest @ positive + most @ negative, most @ positive + fewest @ negative)
@@ -81,6 +87,6 @@ def attention_bounds(inputs: dict[str, Any], *, random_values: bool = False) -> 
         else:
             ends = torch.stack(_block_interval(row, random_values)) / (output_scale or 1.0)
         out.flatten(1, -3)[:, row.number] = ends.flatten(1, 2)
-        exact, error = row.logits.logsumexp(-1).flatten(), _logit_error(row).flatten()
+        exact, error = row.logits.logsumexp(-1).flatten(), logit_error(row).flatten()
         lse.flatten(1, -2)[:, row.number] = torch.stack([exact - error, exact + error])
     return AttentionBounds(Interval(*to_output(out, inputs.get("out_dtype", torch.float16))), Interval(*lse))

@@ -1,0 +1,48 @@
+"""Absorbed MLA over listed keys, as fast as plain PyTorch does it: gather, then multiply."""
+
+from typing import Any
+
+import torch
+from torch.nn.functional import scaled_dot_product_attention
+
+
+class GatherAndMultiply:
+    """Takes `chunk` rows at a time, in buffers that it keeps. Every pick must be visible, and value must be key."""
+
+    def __init__(self, inputs: dict[str, Any], dtype: torch.dtype, chunk: int, form: str) -> None:
+        self._inputs, self._dtype, self._chunk, self._form = inputs, dtype, chunk, form
+        self._caches = [inputs[name].flatten(0, 2) for name in ("key", "key_rope")]
+        keys = chunk * inputs["sparse_indices"].shape[-1]
+        self._gathered = [cache.new_empty(keys, cache.shape[-1]) for cache in self._caches]
+        self._widths = [cache.shape[-1] for cache in self._caches]
+        self._keys = torch.empty(keys, sum(self._widths), dtype=dtype)
+
+    def __call__(self) -> torch.Tensor:
+        inputs = self._inputs
+        picks, page_size = inputs["sparse_indices"].flatten(1).long(), inputs["key"].shape[1]
+        slots = inputs["block_table"].gather(1, picks // page_size) * page_size + picks % page_size
+        queries = torch.cat([inputs["query"], inputs["query_rope"]], -1).flatten(0, 1).to(self._dtype)
+        chunks = zip(queries.split(self._chunk), slots.view(-1, len(self._keys)), strict=True)
+        out = torch.cat([self._attend(query, self._gather(listed)) for query, listed in chunks])
+        return out.to(inputs["query"].dtype).view_as(inputs["query"])
+
+    def _gather(self, slots: torch.Tensor) -> torch.Tensor:
+        for cache, gathered, part in zip(self._caches, self._gathered, self._keys.split(self._widths, 1), strict=True):
+            part.copy_(torch.index_select(cache, 0, slots, out=gathered))
+        return self._keys.unflatten(0, (self._chunk, -1))
+
+    def _attend(self, query: torch.Tensor, keys: torch.Tensor) -> torch.Tensor:
+        scale, latent = self._inputs["scale_value"], self._widths[0]
+        if self._form == "fused":  # The fused kernel wants values as wide as the keys.
+            fused = scaled_dot_product_attention(query[:, None], keys[:, None], keys[:, None], scale=scale)
+            return fused[:, 0, :, :latent]
+        logits: torch.Tensor = (keys @ query.mT).mT if self._form == "keys first" else query @ keys.mT
+        return logits.mul_(scale).softmax(-1) @ keys[..., :latent]
+
+
+def variants(inputs: dict[str, Any], dtype: torch.dtype) -> list[GatherAndMultiply]:
+    """Which is fastest depends on the CPU and the heads."""
+    rows = inputs["query"].shape[:2].numel()
+    chunks = [chunk for chunk in (1, 2, 4) if rows % chunk == 0]
+    forms = ("queries first", "keys first", "fused")
+    return [GatherAndMultiply(inputs, dtype, chunk, form) for chunk in chunks for form in forms]
