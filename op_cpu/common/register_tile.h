@@ -15,16 +15,19 @@ struct TileOperands {
     int steps;
 };
 
-// A tile that is given a prefetcher fetches a line for so many steps, and needs a multiple of them.
-constexpr int kStepsPerPrefetch = 2;
+// Fetches two lines for every so many steps of a tile.
+struct PacedPrefetcher {
+    Prefetcher* prefetcher;
+    int steps;
+};
 
 // `Ends` says where a sum starts and where it goes: `start(row, vector)` and `finish(row, vector, sums)`.
 template <class Dot, int kRows, int kVectors, bool kPrefetches, class Ends>
 __attribute__((noinline)) void multiply_tile(const TileOperands& operands, const Ends& shared_ends,
-                                             Prefetcher* shared_prefetcher = nullptr) {
+                                             PacedPrefetcher paced = {}) {
     using Words = typename Dot::Words;
     const Ends ends = shared_ends;  // A copy, which the stores cannot alias.
-    Prefetcher prefetcher = kPrefetches ? *shared_prefetcher : Prefetcher{};
+    Prefetcher prefetcher = kPrefetches ? *paced.prefetcher : Prefetcher{};
     decltype(ends.start(0, 0)) sums[kRows][kVectors];
     AA_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i)
@@ -34,9 +37,9 @@ __attribute__((noinline)) void multiply_tile(const TileOperands& operands, const
     const uint32_t* const end = word + operands.steps;
     const uint32_t* step = operands.columns;
     do {
-        if constexpr (kPrefetches) prefetcher.advance<1>();
-        AA_UNROLL
-        for (int i = 0; i < (kPrefetches ? kStepsPerPrefetch : 1); ++i, ++word, step += operands.step_stride) {
+        const uint32_t* const pause = kPrefetches && end - word > paced.steps ? word + paced.steps : end;
+        if constexpr (kPrefetches) prefetcher.advance<2>();
+        do {
             Words columns[kVectors];
             AA_UNROLL
             for (int v = 0; v < kVectors; ++v) columns[v] = load<Words>(step + v * Dot::Simd::kLanes);
@@ -46,21 +49,22 @@ __attribute__((noinline)) void multiply_tile(const TileOperands& operands, const
                 AA_UNROLL
                 for (int v = 0; v < kVectors; ++v) sums[row][v] = Dot::accumulate(sums[row][v], repeated, columns[v]);
             }
-        }
+            step += operands.step_stride;
+        } while (++word != pause);
     } while (word != end);
 
-    if constexpr (kPrefetches) *shared_prefetcher = prefetcher;
+    if constexpr (kPrefetches) *paced.prefetcher = prefetcher;
     AA_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i)
         ends.finish(i / kVectors, i % kVectors, sums[i / kVectors][i % kVectors]);
 }
 
 // Multiplies as many of `rows` and `vectors` as fit in registers. They and the steps are at least 1.
-// A prefetcher may follow the other arguments.
+// A PacedPrefetcher may follow the other arguments.
 template <class Dot, int kRows = Dot::Simd::kTileRows, int kVectors = Dot::Simd::kTileVectors, class Ends,
           class... Optional>
 AA_INLINE void multiply_up_to(int rows, int vectors, const TileOperands& operands, const Ends& ends,
-                              Optional&... prefetcher) {
+                              Optional... prefetcher) {
     if constexpr (kRows > 1 && kVectors == Dot::Simd::kTileVectors) {
         if (rows < kRows) return multiply_up_to<Dot, kRows - 1, kVectors>(rows, vectors, operands, ends, prefetcher...);
     }
@@ -69,7 +73,7 @@ AA_INLINE void multiply_up_to(int rows, int vectors, const TileOperands& operand
             return multiply_up_to<Dot, kRows, kVectors - 1>(rows, vectors, operands, ends, prefetcher...);
         }
     }
-    multiply_tile<Dot, kRows, kVectors, sizeof...(prefetcher) != 0>(operands, ends, &prefetcher...);
+    multiply_tile<Dot, kRows, kVectors, sizeof...(prefetcher) != 0>(operands, ends, prefetcher...);
 }
 
 }  // namespace aa::cpu

@@ -28,6 +28,7 @@ public:
           queries_(arena.take<uint32_t>(heads_ * round_up(width_, kSliceWords))),
           query_ropes_(arena.take<uint32_t>(heads_ * problem.rope_dim)),
           work_{heads_,
+                tensors.value == tensors.key,
                 arena.take<uint32_t>(kSliceWords * kSliceWords),
                 arena.take<float>(heads_ * kSliceWords),
                 arena.take<float>(heads_),

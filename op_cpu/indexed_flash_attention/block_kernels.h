@@ -23,6 +23,7 @@ struct GatheredRows {
 // What the stages of a block share.
 struct BlockWork {
     int heads;
+    bool value_is_key;
     uint32_t* packed;  // [step][kSliceWords]
     float* products;   // [head][kSliceWords]. The softmax turns them into the second product's operands.
     float* decays;     // One for each head.
@@ -104,8 +105,7 @@ struct Block {
     }
 
     static void weigh_values(const GatheredRows& values, float* totals, BlockWork& work) {
-        constexpr int kKeyUnit = kStepsPerPrefetch * Dot::kDepth;
-        const int steps = (values.count + kKeyUnit - 1) / kKeyUnit * kStepsPerPrefetch;
+        const int steps = (values.count + Dot::kDepth - 1) / Dot::kDepth;
         for (int first = 0; first < values.width; first += kSliceWords) {
             const int columns = at_most(values.width - first, kSliceWords);
             pack_values(values.addresses, steps, first, columns, work);
@@ -192,15 +192,24 @@ private:
         work.prefetcher = prefetcher;
     }
 
+    // Spreads the next block's lines over most of this block's steps. In a burst they would wait for memory.
+    static AA_INLINE int pace(const BlockWork& work) {
+        const int tiles =
+            (work.heads + Simd::kTileRows - 1) / Simd::kTileRows * kSliceWords / (Simd::kTileVectors * kLanes);
+        const int steps = (work.value_is_key ? 2 * tiles - 1 : tiles) / Dot::kDepth;
+        return 1 << (31 - __builtin_clz(steps | 1));
+    }
+
     // Every head's row with the packed slice.
     template <class EndsAt>
     static AA_INLINE void multiply(const void* rows, int steps, int columns, BlockWork& work, EndsAt ends_at) {
+        const PacedPrefetcher paced{&work.prefetcher, pace(work)};
         for (int head = 0; head < work.heads; head += Simd::kTileRows) {
             for (int column = 0; column < columns; column += Simd::kTileVectors * kLanes) {
                 const TileOperands operands{static_cast<const uint32_t*>(rows) + head * kSliceWords, kSliceWords,
                                             work.packed + column, kSliceWords, steps};
                 multiply_up_to<TileDot>(work.heads - head, (columns - column + kLanes - 1) / kLanes, operands,
-                                        ends_at(head, column), work.prefetcher);
+                                        ends_at(head, column), paced);
             }
         }
     }

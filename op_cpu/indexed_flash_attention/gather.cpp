@@ -54,6 +54,8 @@ void Gather::list_pieces(const GatheredRows& rows) {
     const int64_t row_bytes = kElementBytes * rows.width;
     for (int key = 0; key < rows.count; ++key) {
         const char* const row = rows.addresses[key];
+        // Each row is on a page of its own. Page walks overlap here; one by one, each would stall a product.
+        __builtin_prefetch(row, 0, 2);
         for (int64_t at = 0; at < row_bytes; at += step) *piece++ = row + at;
     }
     piece_count_ = static_cast<int>(piece - pieces_);
