@@ -4,6 +4,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 add_library(aa_cpu OBJECT
     common/schedule.cpp
     common/top_k.cpp
+    indexed_flash_attention/attention.cpp
+    indexed_flash_attention/gather.cpp
     int8_flash_attention/attention.cpp
     int8_flash_attention/key_block.cpp
     int8_flash_attention/plan.cpp

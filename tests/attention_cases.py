@@ -9,7 +9,8 @@ import torch
 import ascend_attention as aa
 from ascend_attention.bench.harness import use_threads
 from ascend_attention.reference.attention_bounds import attention_bounds
-from batches import LAYOUT_PAIRS, PAGED, Pages, lengths_of, pack
+from attention_batch import Batch
+from batches import LAYOUT_PAIRS, PAGED
 
 BF16, FP16, FP32 = torch.bfloat16, torch.float16, torch.float32
 TENSORS = ("query", "key", "value")
@@ -37,21 +38,12 @@ class Case:
     def inputs(self):
         """Keyword arguments. Data spans -128..127, and scales that no row may read are NaN."""
         generator = torch.Generator().manual_seed(self.seed)
-        query_lengths, key_lengths = (list(each) for each in zip(*self.lengths, strict=True))
-        query_layout, key_layout = self.layouts
-        inputs = {
-            "actual_seq_lengths_query": lengths_of(query_lengths, query_layout),
-            "actual_seq_lengths_kv": lengths_of(key_lengths, key_layout),
-        }
-        as_queries = functools.partial(pack, layout=query_layout, spare_rows=self.spare_rows)
-        as_keys = functools.partial(pack, layout=key_layout, spare_rows=self.spare_rows)
-        if key_layout == "PA_BSND":
-            pages = Pages(key_lengths, self.page_size, generator)
-            as_keys, inputs["block_table"] = pages.cache, pages.table
+        batch = Batch(self.lengths, self.layouts, self.page_size, self.spare_rows, generator)
+        inputs, query_lengths, key_lengths = dict(batch.arguments), batch.query_lengths, batch.key_lengths
         for name, lay_out, lengths, heads, deviation in (
-            ("query", as_queries, query_lengths, self.group * self.key_heads, self.spread / 0.7),
-            ("key", as_keys, key_lengths, self.key_heads, 0.7),
-            ("value", as_keys, key_lengths, self.key_heads, 1.3),
+            ("query", batch.as_queries, query_lengths, self.group * self.key_heads, self.spread / 0.7),
+            ("key", batch.as_keys, key_lengths, self.key_heads, 0.7),
+            ("value", batch.as_keys, key_lengths, self.key_heads, 1.3),
         ):
             shapes = [(length, heads, self.width) for length in lengths]
             inputs[name] = lay_out([torch.randint(-128, 128, each, generator=generator).char() for each in shapes])
@@ -62,8 +54,8 @@ class Case:
         if self.mask:
             inputs["attn_mask"] = self._mask(max(query_lengths), max(key_lengths), generator)
         if self.k:
-            inputs["sparse_indices"] = as_queries([self._picks(*each, generator) for each in self.lengths])
-        attributes = {"layout_query": query_layout, "layout_kv": key_layout, "causal": self.causal, "probs": self.probs}
+            inputs["sparse_indices"] = batch.picks(self.key_heads, self.k, generator)
+        attributes = {"causal": self.causal, "probs": self.probs}
         return {**inputs, **attributes, "out_dtype": FP32, "return_lse": True, **self.options}
 
     def _mask(self, rows, keys, generator):
@@ -77,11 +69,6 @@ class Case:
         if dtype == torch.bool:
             return visible
         return (2 * torch.randn(shape, generator=generator)).masked_fill(~visible, -torch.inf).to(dtype)
-
-    def _picks(self, rows, keys, generator):
-        """Distinct positions in any order, with -1 anywhere among them."""
-        picks = torch.rand(rows, self.key_heads, max(keys + keys // 8, self.k), generator=generator).argsort()
-        return picks.masked_fill(picks >= keys, -1)[..., : self.k].int()
 
     @functools.cached_property
     def bounds(self):

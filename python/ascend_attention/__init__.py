@@ -6,6 +6,7 @@ from ascend_attention import cpu, nn, reference
 from ascend_attention.ops.int8_attention import AttentionOutput, int8_attention
 from ascend_attention.ops.lightning_indexer import IndexerOutput, lightning_indexer
 from ascend_attention.ops.quantize import Quantized, quantize
+from ascend_attention.ops.sparse_attention import SparseAttentionOutput, sparse_flash_attention
 from ascend_attention.ops.w8a8_linear import w8a8_linear
 from ascend_attention.runtime.interface import SimulatorError
 from ascend_attention.simulator.builder import BuildError, build_operators
@@ -22,6 +23,7 @@ __all__ = [
     "Quantized",
     "Run",
     "SimulatorError",
+    "SparseAttentionOutput",
     "build_operators",
     "cpu",
     "int8_attention",
@@ -30,5 +32,6 @@ __all__ = [
     "quantize",
     "reference",
     "simulate",
+    "sparse_flash_attention",
     "w8a8_linear",
 ]

@@ -8,6 +8,7 @@ import torch
 from ascend_attention.reference import quantize
 
 _POOL_TOKENS = 65536
+_LATENT_DIM, _ROPE_DIM = 512, 64
 
 
 def indexer_inputs(
@@ -75,6 +76,48 @@ def scattered_picks(rows: tuple[int, ...], keys: int, count: int, seed: int = 0)
     for row in picks:
         row[:keys] = torch.randperm(keys, generator=generator)[:count]
     return picks.view(*rows, count)
+
+
+def sparse_inputs(
+    *,
+    requests: int,
+    rows: int,
+    keys: int,
+    heads: int,
+    key_heads: int = 1,
+    head_dim: int = _LATENT_DIM,
+    sparse_count: int = 2048,
+    sparse_block_size: int = 1,
+    dtype: torch.dtype = torch.bfloat16,
+    page_size: int = 128,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Keyword arguments for `sparse_flash_attention`: Gaussian data on shuffled pages, and scattered causal picks.
+
+    A `head_dim` of 512 gives absorbed MLA, with key as value.
+    """
+    generator = torch.Generator().manual_seed(seed)
+    pages, absorbed = -(-keys // page_size), head_dim == _LATENT_DIM
+    query, cache = (requests, rows, heads), (requests * pages, page_size, key_heads)
+    shapes = {"query": (*query, head_dim), "key": (*cache, head_dim)}
+    if absorbed:
+        shapes |= {"query_rope": (*query, _ROPE_DIM), "key_rope": (*cache, _ROPE_DIM)}
+    else:
+        shapes["value"] = shapes["key"]
+    tensors = {name: torch.randn(shape, generator=generator, dtype=dtype) for name, shape in shapes.items()}
+    visible = [-(-max(keys - rows + row + 1, 0) // sparse_block_size) for row in range(rows)]
+    picks = [scattered_picks((requests, key_heads), each, sparse_count, seed + row) for row, each in enumerate(visible)]
+    return {
+        "value": tensors["key"],
+        **tensors,
+        "sparse_indices": torch.stack(picks, 1),
+        "scale_value": (head_dim + _ROPE_DIM * absorbed) ** -0.5,
+        "sparse_block_size": sparse_block_size,
+        "attention_mode": 2 if absorbed else 0,
+        "layout_kv": "PA_BSND",
+        "block_table": _shuffled_pages(requests, pages, generator),
+        "actual_seq_lengths_kv": torch.full((requests,), keys, dtype=torch.int32),
+    }
 
 
 def linear_inputs(*, rows: int, in_features: int, out_features: int, seed: int = 0) -> dict[str, Any]:

@@ -11,13 +11,14 @@ from collections.abc import Callable, Iterator
 import torch
 
 from ascend_attention import cpu
-from ascend_attention.bench import attention, indexer, linear, opt_attention, row_quantize
+from ascend_attention.bench import attention, indexer, linear, opt_attention, row_quantize, sparse_attention
 from ascend_attention.bench.harness import DisagreementError, Settings, Table, use_threads
 from ascend_attention.commands.options import positive
 
 _SUITES: dict[str, Callable[[Settings], Iterator[Table]]] = {
     "lightning_indexer": indexer.measure,
     "int8_attention": attention.measure,
+    "sparse_flash_attention": sparse_attention.measure,
     "w8a8_linear": linear.measure,
     "quantize": row_quantize.measure,
     "int8_opt_attention": opt_attention.measure,

@@ -10,7 +10,7 @@ from tabulate import tabulate
 
 import ascend_attention as aa
 from ascend_attention.commands.options import add_soc, positive
-from ascend_attention.workloads import attention_inputs, indexer_inputs, linear_inputs, scattered_picks
+from ascend_attention.workloads import attention_inputs, indexer_inputs, linear_inputs, scattered_picks, sparse_inputs
 
 # Under this share, no one resource explains the time.
 _BOUND_SHARE = 0.5
@@ -38,6 +38,10 @@ def _attention(dtype: str, causal: bool, probs: str, sparse_count: int | None, *
     aa.int8_attention(**inputs, causal=causal, probs=probs, out_dtype=_DTYPES[dtype], output_scale=output_scale)
 
 
+def _sparse_attention(dtype: str, **sizes: int) -> None:
+    aa.sparse_flash_attention(**sparse_inputs(dtype=_DTYPES[dtype], **sizes))
+
+
 def _linear(dtype: str, **sizes: int) -> None:
     aa.w8a8_linear(**linear_inputs(**sizes), out_dtype=_DTYPES[dtype])
 
@@ -56,6 +60,11 @@ _WORKLOADS = {
         _attention,
         {"requests": 1, "rows": 1, "keys": 8192, "heads": 32, "key_heads": 8, "head_dim": 128, "page_size": None}
         | {"sparse_count": None, "dtype": "fp16", "causal": False, "probs": "block"},
+    ),
+    "sparse_flash_attention": _Workload(
+        _sparse_attention,
+        {"requests": 1, "rows": 1, "keys": 8192, "heads": 128, "key_heads": 1, "head_dim": 512, "page_size": 128}
+        | {"sparse_count": 2048, "sparse_block_size": 1, "dtype": "bf16"},
     ),
     "w8a8_linear": _Workload(_linear, {"rows": 1024, "in_features": 768, "out_features": 768, "dtype": "int8"}),
     "quantize": _Workload(_quantize, {"rows": 32768, "width": 128, "dtype": "bf16"}),

@@ -3,5 +3,6 @@
 from ascend_attention.reference.attention import int8_attention
 from ascend_attention.reference.indexer import indexer_scores, lightning_indexer
 from ascend_attention.reference.linear import quantize, w8a8_linear
+from ascend_attention.reference.sparse_attention import sparse_flash_attention
 
-__all__ = ["indexer_scores", "int8_attention", "lightning_indexer", "quantize", "w8a8_linear"]
+__all__ = ["indexer_scores", "int8_attention", "lightning_indexer", "quantize", "sparse_flash_attention", "w8a8_linear"]

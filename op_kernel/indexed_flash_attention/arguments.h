@@ -1,0 +1,40 @@
+// The kernel's arguments, and where gathered keys lie.
+#pragma once
+
+#include "../common/flash/rounds.h"
+#include "indexed_flash_attention_tiling.h"
+
+namespace aa::indexed {
+
+using namespace aa::flash;
+
+struct Arguments {
+    GM_ADDR query;
+    GM_ADDR key;
+    GM_ADDR value;
+    GM_ADDR query_rope;
+    GM_ADDR key_rope;
+    GM_ADDR sinks;
+    GM_ADDR softmax_max;
+    GM_ADDR softmax_sum;
+    Plan plan;
+    const IndexedFlashAttentionTiling& tiling;
+
+    __aicore__ inline bool value_is_key() const {
+        return value == key && tiling.problem.page_strides.value == tiling.problem.page_strides.key;
+    }
+
+    // A gathered token is its key, its rope and, unless that is the key, its value.
+    __aicore__ inline int32_t value_column() const { return value_is_key() ? 0 : tiling.core.depth; }
+
+    // Each panel of columns holds all of a step's tokens together, so that the cube loads it in one piece.
+    template <typename T>
+    __aicore__ inline GlobalTensor<T> gathered_panel(int64_t worker, int64_t round, int32_t column) const {
+        const CoreTiling& core = tiling.core;
+        const int64_t slot = worker * kGatherSlots + round % kGatherSlots;
+        return global_tensor<T>(plan.workspace +
+                                tiling.gathered_offset)[(slot * (core.depth + core.width) + column) * core.step_keys];
+    }
+};
+
+}  // namespace aa::indexed

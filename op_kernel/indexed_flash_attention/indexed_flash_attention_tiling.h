@@ -1,0 +1,30 @@
+// What the host decides for sparse attention. It depends on shapes only, never on lengths or indices.
+#pragma once
+
+#include "../common/flash/core_tiling.h"
+#include "indexed_problem.h"
+
+namespace aa {
+namespace indexed {
+
+// One round's keys are gathered while the last round's are scored, and those of the round before weighed.
+constexpr int32_t kGatherSlots = 3;
+constexpr int32_t kEndingFloats = 4 * flash::kMaxLines;
+
+// Byte addresses in UB.
+struct VectorMemory {
+    uint32_t batches;
+    uint32_t key_bias;
+    uint32_t ending;
+};
+
+}  // namespace indexed
+}  // namespace aa
+
+struct IndexedFlashAttentionTiling {
+    aa::flash::CoreTiling core;
+    aa::IndexedProblem problem;
+    int32_t batch_elements;  // Of each of the two buffers through which keys are gathered.
+    int64_t gathered_offset;
+    aa::indexed::VectorMemory memory;
+};
