@@ -10,19 +10,23 @@ namespace flash {
 
 inline int64_t round_up(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
 
-// From the sizes of a step, a tile and a slice. The ring comes first and the operands of its tiles last, in another
+// From the sizes of a step, a block and a tile. The ring comes first and the operands of its tiles last, in another
 // bank, so that neither waits for the other.
 inline void plan_memory(CoreTiling& tiling, UbPlan& plan) {
     constexpr int32_t kLanes = 64;
     constexpr int32_t kFloatsPerBlock = 8;
     const int32_t tile = tiling.tile_lines * tiling.step_keys;
+    // A slot of the ring takes a slice's old and new values together.
+    const int32_t most_lines = std::max(tile / 2 / tiling.pitch / kFloatsPerBlock, 1) * kFloatsPerBlock;
+    tiling.slice_lines = std::min(tiling.block_lines, most_lines);
+    tiling.sums_buffers = tiling.slice_lines < tiling.block_lines ? kSlots : 1;
     const int32_t slice = tiling.slice_lines * tiling.pitch;
-    tiling.ring_floats = static_cast<int32_t>(round_up(std::max({tile, slice, 2 * kStatisticsFloats}), kLanes));
+    tiling.ring_floats = static_cast<int32_t>(round_up(std::max({tile, 2 * slice, 2 * kStatisticsFloats}), kLanes));
     tiling.spread_floats = std::max((tiling.tile_lines + 2) * kLanes, kMaxLines * kFloatsPerBlock);
     CoreMemory& memory = tiling.memory;
     memory.ring = plan.take(kFloatBytes * kSlots * tiling.ring_floats);
     memory.probabilities = plan.take(int64_t{tile} * tiling.operand_bytes);
-    memory.sums = plan.take(kFloatBytes * slice);
+    memory.sums = plan.take(kFloatBytes * tiling.sums_buffers * slice);
     memory.statistics = plan.take(kFloatBytes * kStatisticsFloats);
     memory.spread = plan.take(kFloatBytes * tiling.spread_floats);
     memory.partial = plan.take(kFloatBytes * tiling.tile_lines * kLanes);

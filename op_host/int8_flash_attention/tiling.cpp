@@ -44,7 +44,6 @@ bool choose_sizes(Int8FlashAttentionTiling& tiling, uint64_t ub_bytes) {
                 std::min(most_rows, std::max<int64_t>(tiles * tile_lines / problem.heads_per_group, 1));
             core.work.block_rows = static_cast<int32_t>(rows);
             core.block_lines = static_cast<int32_t>(rows * problem.heads_per_group);
-            core.slice_lines = std::min(core.block_lines, tile_lines * kKeyTile / core.pitch / 8 * 8);
             if (plan_memory(tiling, ub_bytes)) return true;
         }
     }
@@ -84,6 +83,7 @@ ge::graphStatus tile(gert::TilingContext* context) {
     flash::CoreTiling& core = tiling->core;
     core.work = describe_work(problem);
     core.step_keys = kKeyTile;
+    core.key_sharers = 1;
     core.keys_per_index = 1;
     core.heads_per_group = static_cast<int32_t>(problem.heads_per_group);
     core.depth = core.width = static_cast<int32_t>(problem.head_dim);

@@ -40,11 +40,7 @@ struct NzTile {
         if constexpr (Chip::kL0aIsNz) {
             to_l0_as_nz(l0a, first_row, count);
         } else {
-            const AscendC::LoadData2DParams one_fractal_row(0, strips(), rows / kFractalSide, 0, 0, false, 0);
-            for (int32_t row = 0; row < count; row += kFractalSide) {
-                AscendC::LoadData(l0a[row * strips() * kStripWidth], data[(first_row + row) * kStripWidth],
-                                  one_fractal_row);
-            }
+            move_as_image(l0a, first_row, count);
         }
     }
 
@@ -68,10 +64,7 @@ struct NzTile {
                               AscendC::LoadData2DParamsV2(0, 0, rows / kFractalSide, strips(), rows / kFractalSide,
                                                           fractals_wide, true, 0));
         } else if constexpr (sizeof(T) == 2) {
-            const AscendC::LoadData2DParams one_fractal_row(0, strips(), squares_high, 0, 0, true, 0);
-            for (int32_t row = 0; row < rows; row += kFractalSide) {
-                AscendC::LoadData(l0b[row * strips() * kStripWidth], data[row * kStripWidth], one_fractal_row);
-            }
+            move_as_image(l0b, 0, rows);
         } else {
             const AscendC::LoadData2dTransposeParams one_strip(0, squares_high, 1, fractals_wide - 1, 0);
             for (int32_t strip = 0; strip < strips(); ++strip) {
@@ -82,6 +75,19 @@ struct NzTile {
     }
 
 private:
+    // A convolution with a 1 x 1 filter, which takes one instruction where plain loads take one for each 16 rows.
+    // Into L0B it always turns the fractals.
+    __aicore__ inline void move_as_image(const LocalTensor<T>& l0, int32_t first_row, int32_t count) const {
+        AscendC::LoadData3DParamsV2<T> params;
+        params.l1H = rows / kFractalSide;
+        params.l1W = kFractalSide;
+        params.channelSize = strips() * kStripWidth;
+        params.kExtension = strips() * kStripWidth;
+        params.mExtension = count;
+        params.mStartPt = first_row;
+        AscendC::LoadData(l0, data, params);
+    }
+
     __aicore__ inline void to_l0_as_nz(const LocalTensor<T>& l0, int32_t first_row, int32_t count) const {
         AscendC::LoadData2DParamsV2 params;
         params.mStartPosition = first_row / kFractalSide;

@@ -30,10 +30,15 @@ struct Arguments {
     // Each panel of columns holds all of a step's tokens together, so that the cube loads it in one piece.
     template <typename T>
     __aicore__ inline GlobalTensor<T> gathered_panel(int64_t worker, int64_t round, int32_t column) const {
-        const CoreTiling& core = tiling.core;
-        const int64_t slot = worker * kGatherSlots + round % kGatherSlots;
-        return global_tensor<T>(plan.workspace +
-                                tiling.gathered_offset)[(slot * (core.depth + core.width) + column) * core.step_keys];
+        return global_tensor<T>(gathered(worker, round))[(kBiasColumns + column) * tiling.core.step_keys];
+    }
+    // 0 for each of the step's tokens, or -inf if it is absent.
+    __aicore__ inline GlobalTensor<float> gathered_bias(int64_t worker, int64_t round) const {
+        return global_tensor<float>(gathered(worker, round));
+    }
+    __aicore__ inline GM_ADDR gathered(int64_t worker, int64_t round) const {
+        const int64_t slot = worker / tiling.core.team * kGatherSlots + round % kGatherSlots;
+        return plan.workspace + tiling.gathered_offset + slot * tiling.gathered_bytes;
     }
 };
 

@@ -37,7 +37,7 @@ public:
             vector_barrier();
             AscendC::Adds(statistics.maxima, statistics.maxima, 0.0F, heads_);  // Turns -0 into 0.
             order_pipes<HardEvent::V_MTE3>();
-            store(block.group(0, problem_.key_heads), statistics);
+            store(block.group(0, arguments_.plan.tiling.work.key_heads), statistics);
             order_pipes<HardEvent::MTE3_V>();
         }
         statistics.divide_by_sums(last_factors_, 1.0F, heads_);
@@ -59,9 +59,11 @@ private:
     // The statistics lie as [request][key head][row][head], where a TND query is one request.
     __aicore__ inline void store(int64_t group, const Statistics& statistics) const {
         const int64_t rows = problem_.sequences.query_rows;
-        const int64_t row = group / problem_.key_heads;
-        const int64_t first =
-            ((row / rows * problem_.key_heads + group % problem_.key_heads) * rows + row % rows) * heads_;
+        const int64_t sharers = arguments_.plan.tiling.key_sharers;
+        const int64_t heads = problem_.key_heads;
+        const int64_t row = group / sharers / heads;
+        const int64_t whole_group = (row / rows * heads + group / sharers % heads) * rows + row % rows;
+        const int64_t first = (whole_group * sharers + group % sharers) * heads_;
         store_flat(arguments_.softmax_max, first, statistics.maxima.ReinterpretCast<uint8_t>(), heads_, sizeof(float));
         store_flat(arguments_.softmax_sum, first, statistics.sums.ReinterpretCast<uint8_t>(), heads_, sizeof(float));
     }

@@ -2,7 +2,6 @@
 // they lie, but would pay a transfer for each, twice, and there are only half as many of it.
 #pragma once
 
-#include "../common/convert.h"
 #include "../common/flash/online_softmax.h"
 #include "arguments.h"
 
@@ -13,6 +12,7 @@ public:
     __aicore__ inline explicit Gather(const Arguments& arguments)
         : arguments_(arguments),
           keys_(arguments.plan.keys()),
+          absent_(ub_tensor<float>(arguments.tiling.memory.outgoing_bias, kKeyTile)),
           batches_(ub_tensor<Bits>(arguments.tiling.memory.batches, kSlots * arguments.tiling.batch_elements)) {
         const IndexedProblem& problem = arguments.tiling.problem;
         add_part(arguments.key, problem.page_strides.key, problem.head_dim);
@@ -21,21 +21,37 @@ public:
         batch_keys_ = arguments.tiling.batch_elements / token_width_;
     }
 
-    __aicore__ inline void run(const Lane& lane, int64_t round, AbsentKeys& absent) {
-        absent.begin();
-        for (int32_t first = 0; first < lane.key_count(); first += batch_keys_) {
-            const int32_t count = smaller(batch_keys_, lane.key_count() - first);
+    // A team's members take a part of the step each.
+    __aicore__ inline void run(const Lane& lane, int64_t round) {
+        const int32_t team = arguments_.tiling.core.team;
+        const int32_t share = round_up(ceil_div(lane.key_count(), team), kFloatLanes);
+        const auto begin = static_cast<int32_t>(lane.worker % team) * share;
+        const int32_t end = smaller(begin + share, lane.key_count());
+        if (begin >= end) return;
+        departures_.begin_fill();
+        absent_.begin(begin);
+        for (int32_t first = begin; first < end; first += batch_keys_) {
+            const int32_t count = smaller(batch_keys_, end - first);
             const LocalTensor<Bits> batch = batches_[pipeline_.begin_fill() * arguments_.tiling.batch_elements];
-            fill(batch, lane, first, count, absent);
+            fill(batch, lane, first, count);
             pipeline_.end_fill();
             pipeline_.begin_use();
             store(batch, lane.worker, round, first, count);
             pipeline_.end_use();
         }
-        absent.end(lane.key_count());
+        absent_.end(end);
+        const LocalTensor<float> bias = absent_.bias()[begin];
+        departures_.end_fill();
+        departures_.begin_use();
+        AscendC::DataCopy(arguments_.gathered_bias(lane.worker, round)[begin], bias,
+                          round_up(end - begin, kFloatLanes));
+        departures_.end_use();
     }
 
-    __aicore__ inline void finish() { pipeline_.drain(); }
+    __aicore__ inline void finish() {
+        pipeline_.drain();
+        departures_.drain();
+    }
 
 private:
     using Bits = int16_t;
@@ -44,29 +60,30 @@ private:
 
     // In a batch, each part holds all its tokens together.
     struct Part {
-        GM_ADDR cache;
+        GlobalTensor<Bits> cache;
         int64_t page_stride;
         int32_t column;
         int32_t width;
     };
 
     __aicore__ inline void add_part(GM_ADDR cache, int64_t page_stride, int64_t width) {
-        parts_[part_count_++] = {cache, page_stride, token_width_, static_cast<int32_t>(width)};
+        GlobalTensor<Bits> tensor = global_tensor<Bits>(cache);
+        if (arguments_.tiling.bypasses_l2 != 0) tensor.SetL2CacheHint(AscendC::CacheMode::CACHE_MODE_DISABLE);
+        parts_[part_count_++] = {tensor, page_stride, token_width_, static_cast<int32_t>(width)};
         token_width_ += static_cast<int32_t>(width);
     }
     __aicore__ inline int32_t place(const Part& part, int32_t token) const {
         return part.column * batch_keys_ + token * part.width;
     }
 
-    __aicore__ inline void fill(const LocalTensor<Bits>& batch, const Lane& lane, int32_t first, int32_t count,
-                                AbsentKeys& absent) const {
+    __aicore__ inline void fill(const LocalTensor<Bits>& batch, const Lane& lane, int32_t first, int32_t count) {
         int32_t filled = 0;
         for (int32_t done = 0; done < count;) {
             const KeyRun run = keys_.run_at(lane, first + done, first + count);
             if (run.present) {
                 clear(batch, filled, done);
-                load(batch, done, run, lane.block().key_head);
-                absent.note_present(first + done, run.count);
+                load(batch, done, run, lane.block().key_head / arguments_.tiling.core.key_sharers);
+                absent_.note_present(first + done, run.count);
                 filled = done + run.count;
             }
             done += run.count;
@@ -78,9 +95,11 @@ private:
         for (int32_t i = 0; i < part_count_; ++i) {
             const Part& part = parts_[i];
             const int64_t stride = arguments_.tiling.problem.key_heads * part.width;
-            const RowCopy rows{sizeof(Bits), run.count, part.width, stride, part.width * int32_t{sizeof(Bits)}};
-            rows.load(batch[place(part, token)].ReinterpretCast<uint8_t>(), part.cache,
-                      run.offset(part.page_stride, stride) + head * part.width);
+            const AscendC::DataCopyExtParams rows(run.count, part.width * sizeof(Bits),
+                                                  (stride - part.width) * sizeof(Bits), 0, 0);
+            AscendC::DataCopyPad(batch[place(part, token)],
+                                 part.cache[run.offset(part.page_stride, stride) + head * part.width], rows,
+                                 AscendC::DataCopyPadExtParams<Bits>());
         }
     }
 
@@ -110,12 +129,14 @@ private:
 
     const Arguments& arguments_;
     KeySource keys_;
+    AbsentKeys absent_;
     LocalTensor<Bits> batches_;
     Part parts_[3] = {};
     int32_t part_count_ = 0;
     int32_t token_width_ = 0;
     int32_t batch_keys_ = 0;
     Pipeline<HardEvent::MTE2_MTE3, HardEvent::MTE3_MTE2, kSlots> pipeline_{0};
+    OutOfUb<1> departures_{1};  // Of the bias. The probabilities have id 0.
 };
 
 }  // namespace aa::indexed

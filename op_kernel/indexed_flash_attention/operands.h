@@ -14,7 +14,9 @@ public:
     __aicore__ inline static void await(int64_t round) { GatheredKeys::await(round); }
 
     __aicore__ inline void load_queries(const NzTile<T>& tile, int32_t first_row, const Block& block) const {
-        const LineRuns runs = arguments_.plan.line_runs(block);
+        LineRuns runs = arguments_.plan.line_runs(block);
+        runs.length *= arguments_.plan.tiling.key_sharers;
+        runs.head_step = 1;
         const int32_t width = arguments_.plan.tiling.width;
         load_lines(tile.some_columns(0, width), first_row, arguments_.query, runs);
         if (tile.columns == width) return;

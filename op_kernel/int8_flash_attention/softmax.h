@@ -34,8 +34,8 @@ public:
 
     __aicore__ inline void prepare(const Lane&, int64_t) const {}
 
-    __aicore__ inline void request_step(const Lane& lane) { scales_.request(lane); }
-    __aicore__ inline void begin_step(const Lane& lane, int64_t) { scales_.receive(lane); }
+    __aicore__ inline void request_step(const Lane& lane, int64_t) { scales_.request(lane); }
+    __aicore__ inline void begin_step(const Lane& lane) { scales_.receive(lane); }
 
     __aicore__ inline void make_probabilities(const LogitTile& tile, const Lane& lane, int32_t first_line,
                                               const StepResult& result) {

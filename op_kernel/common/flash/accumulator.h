@@ -20,12 +20,13 @@ public:
           shares_(shares),
           worker_(worker),
           tree_(shares, worker),
-          sums_(ub_tensor<float>(tiling_.memory.sums, tiling_.slice_lines * tiling_.pitch)),
+          slice_floats_(tiling_.slice_lines * tiling_.pitch),
+          sums_(ub_tensor<float>(tiling_.memory.sums, tiling_.sums_buffers * slice_floats_)),
           statistics_(Scratch::statistics_in(ub_tensor<float>(tiling_.memory.statistics, kStatisticsFloats))) {}
 
     __aicore__ inline void write_padding() {
         const int32_t heads = tiling_.heads_per_group;
-        AscendC::Duplicate(sums_, 0.0F, tiling_.slice_lines * tiling_.pitch);
+        AscendC::Duplicate(sums_, 0.0F, slice_floats_);
         AscendC::Duplicate(statistics_.maxima, Ending::kStatisticOfNoKeys, heads);
         order_pipes<HardEvent::V_MTE3>();
         for (PaddingCursor padding(plan_.requests(), worker_); padding.next();) {
@@ -40,6 +41,7 @@ public:
 
     // Returns whether the step leaves the ring's other slot alone.
     __aicore__ inline bool request_step(const Lane& lane, int64_t round) {
+        if (past_of(lane) == Past::kInWorkspace) order_pipes<HardEvent::MTE3_MTE2>();
         request(lane.block(), 0, past_of(lane), addend_of(round));
         return plan_.lines(lane.block()) <= tiling_.slice_lines;
     }
@@ -72,6 +74,7 @@ public:
                 if (tree_.takes_in(block, distance)) merge_piece(block, distance);
             }
         }
+        departures_.drain();
     }
 
 private:
@@ -105,8 +108,10 @@ private:
 
     __aicore__ inline void request(const Block& block, int32_t line, Past past, const Addend& addend) {
         const int32_t count = lines_from(block, line) * tiling_.pitch;
-        if (past == Past::kInWorkspace) ring_.request(own_values(block, line), count);
-        ring_.request(addend.values[line * tiling_.pitch], count);
+        const LocalTensor<float> both = ring_.begin_fill();
+        AscendC::DataCopy(both, addend.values[line * tiling_.pitch], count);
+        if (past == Past::kInWorkspace) AscendC::DataCopy(both[slice_floats_], own_values(block, line), count);
+        ring_.end_fill();
     }
 
     __aicore__ inline void merge_piece(const Block& block, int64_t distance) {
@@ -129,14 +134,12 @@ private:
     // values = values * own_factors + addend * other_factors. The first slice has been requested.
     __aicore__ inline void take_in(const Block& block, Past past, const Addend& addend, Future future) {
         const int32_t lines = plan_.lines(block);
-        if (future == Future::kOutput) ending_.finish_lines(block, statistics_);
+        if (future == Future::kOutput) finish_lines(block, past);
+        const bool spills = lines > tiling_.slice_lines;
         for (int32_t line = 0; line < lines; line += tiling_.slice_lines) {
-            if (line > 0) request(block, line, past, addend);
-            const Matrix sums{sums_, lines_from(block, line), tiling_.pitch, tiling_.pitch};
-            if (past != Past::kNone) {
-                scale_into(sums, past == Past::kInUb ? sums_ : ring_.begin_use(), scratch_.own_factors[line]);
-                if (past == Past::kInWorkspace) ring_.end_use();
-            }
+            if (line + tiling_.slice_lines < lines) request(block, line + tiling_.slice_lines, past, addend);
+            if (past != Past::kInUb) buffer_ = departures_.begin_fill() % tiling_.sums_buffers;
+            const Matrix sums{sums_[buffer_ * slice_floats_], lines_from(block, line), tiling_.pitch, tiling_.pitch};
             const LocalTensor<float> arrived = ring_.begin_use();
             if (addend.is_integer) {
                 AscendC::Cast(arrived, arrived.ReinterpretCast<int32_t>(), AscendC::RoundMode::CAST_RINT,
@@ -145,15 +148,37 @@ private:
             if (past == Past::kNone) {
                 scale_into(sums, arrived, scratch_.other_factors[line]);
             } else {
+                scale_into(sums, past == Past::kInUb ? sums.data : arrived[slice_floats_], scratch_.own_factors[line]);
                 add_scaled(sums, arrived, scratch_.other_factors[line]);
             }
-            if (future == Future::kOutput) write_outputs(block, line, sums, arrived.ReinterpretCast<uint8_t>());
+            if (future == Future::kOutput) convert(sums, line, arrived);
             ring_.end_use();
-            if (future == Future::kMerge || (future == Future::kNextStep && lines > tiling_.slice_lines)) {
-                save(own_values(block, line), sums_, sums.rows * tiling_.pitch);
+            if (future == Future::kNextStep && !spills) return;
+            departures_.end_fill();
+            departures_.begin_use();
+            if (future == Future::kOutput) {
+                write_outputs(block, line, sums);
+            } else {
+                AscendC::DataCopy(own_values(block, line), sums.data, sums.rows * tiling_.pitch);
             }
+            departures_.end_use();
+            if (tiling_.sums_buffers == 1) order_pipes<HardEvent::MTE3_V>();
         }
-        if (future == Future::kMerge) save(partial(tree_.keep(block)), statistics_.maxima, kStatisticsFloats);
+        if (future != Future::kMerge) return;
+        AscendC::DataCopy(partial(tree_.keep(block)), statistics_.maxima, kStatisticsFloats);
+        order_pipes<HardEvent::MTE3_V>();
+    }
+
+    // Whole numbers must be summed before they are scaled; for the others that pass can be saved.
+    __aicore__ inline void finish_lines(const Block& block, Past past) {
+        ending_.finish_lines(block, statistics_);
+        if constexpr (!kSumsAreIntegers) {
+            const int32_t lines = plan_.lines(block);
+            vector_barrier();
+            AscendC::Mul(scratch_.other_factors, scratch_.other_factors, scratch_.last_factors, lines);
+            if (past != Past::kNone)
+                AscendC::Mul(scratch_.own_factors, scratch_.own_factors, scratch_.last_factors, lines);
+        }
     }
 
     __aicore__ inline void scale_into(const Matrix& sums, const LocalTensor<float>& source,
@@ -176,18 +201,17 @@ private:
         }
     }
 
-    __aicore__ inline static void save(const GlobalTensor<float>& target, const LocalTensor<float>& source,
-                                       int32_t count) {
-        order_pipes<HardEvent::V_MTE3>();
-        AscendC::DataCopy(target, source, count);
-        order_pipes<HardEvent::MTE3_V>();
+    // Leaves the outputs where the sums were. Spoils `spare`.
+    __aicore__ inline void convert(const Matrix& sums, int32_t first_line, const LocalTensor<float>& spare) const {
+        if constexpr (kSumsAreIntegers) {
+            scale_into({spare, sums.rows, sums.columns, sums.row_step}, sums.data, scratch_.last_factors[first_line]);
+        }
+        from_float(sums.data.ReinterpretCast<uint8_t>(), kSumsAreIntegers ? spare : sums.data, tiling_.output,
+                   sums.rows * tiling_.pitch);
     }
 
-    __aicore__ inline void write_outputs(const Block& block, int32_t first_line, const Matrix& sums,
-                                         const Bytes& converted) const {
-        scale_into(sums, sums_, scratch_.last_factors[first_line]);
-        from_float(converted, sums_, tiling_.output, sums.rows * tiling_.pitch);
-        order_pipes<HardEvent::V_MTE3>();
+    __aicore__ inline void write_outputs(const Block& block, int32_t first_line, const Matrix& sums) const {
+        const Bytes converted = sums.data.ReinterpretCast<uint8_t>();
         const LineRuns runs = plan_.line_runs(block);
         const int32_t size = size_of(tiling_.output);
         for (int32_t done = 0; done < sums.rows;) {
@@ -197,7 +221,6 @@ private:
             rows.store(plan_.out, runs.head_of(line) * tiling_.width, converted[done * rows.ub_pitch_bytes]);
             done += count;
         }
-        order_pipes<HardEvent::MTE3_V>();
     }
 
     const Plan& plan_;
@@ -208,8 +231,11 @@ private:
     Shares shares_;
     int64_t worker_;
     MergeTree tree_;
+    int32_t slice_floats_;
     LocalTensor<float> sums_;
     Statistics statistics_;
+    int32_t buffer_ = 0;
+    OutOfUb<kSlots> departures_{2};  // Ids 0 and 1 are the softmax's.
 };
 
 }  // namespace aa::flash

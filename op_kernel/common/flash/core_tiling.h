@@ -30,6 +30,8 @@ struct CoreTiling {
     WorkShape work;
     int32_t step_keys;
     int32_t team;  // See Pace.
+    // 2 if a team halves the query heads of one key head. The work then counts each half as a key head of its own.
+    int32_t key_sharers;
     int32_t keys_per_index;
     int32_t heads_per_group;
     int32_t depth;  // Of the first product.
@@ -40,6 +42,7 @@ struct CoreTiling {
     int32_t block_lines;
     int32_t tile_lines;   // That the softmax takes at a time.
     int32_t slice_lines;  // That the accumulator takes at a time.
+    int32_t sums_buffers;
     int32_t ring_floats;  // Of each of its slots.
     int32_t spread_floats;
     // The workspace holds each worker's slots of scores, outputs and probabilities, then the partial results.

@@ -29,7 +29,7 @@ template <typename T, typename Sum, typename Operands>
 class CubeCore {
 public:
     __aicore__ inline CubeCore(const Plan& plan, const Operands& operands)
-        : plan_(plan), tiling_(plan.tiling), operands_(operands) {}
+        : plan_(plan), tiling_(plan.tiling), operands_(operands), members_(tiling_.team / tiling_.key_sharers) {}
 
     __aicore__ inline void run() {
         run_rounds(*this, Rounds(plan_.requests(), plan_.shares(), AscendC::GetBlockIdx()));
@@ -59,21 +59,26 @@ private:
     using Cube = CubeUnit<T, Sum, 144 * 1024>;  // 128 heads of 512 + 64.
     using Tile = NzTile<T>;
 
+    static constexpr int64_t kNoQueries = -1;
     static constexpr int32_t kPanel = kPanelBytes / sizeof(T);
     static constexpr int32_t kChunk = 128;                // Keys of one Mmad.
     static constexpr int32_t kMaxLinesForTwoChunks = 64;  // A product has at most 128 x 128 elements.
 
     __aicore__ inline int32_t chunk_for(int32_t columns) const {
-        return sizeof(T) == 1 && tiling_.team * columns <= kPanel / 2 ? 2 * kChunk : kChunk;
+        return sizeof(T) == 1 && members_ * columns <= kPanel / 2 ? 2 * kChunk : kChunk;
     }
 
     __aicore__ inline void score(const Lane* team, int64_t round) {
-        const int32_t lines = plan_.lines(team->block());
+        const int32_t lines = plan_.lines(team->block()) * tiling_.key_sharers;
         const int32_t rows = round_up(lines, kFractalSide);
-        const Tile queries = Cube::held_tile(held_.begin_fill(), tiling_.team * rows, tiling_.depth);
-        for (int32_t member = 0; member < tiling_.team; ++member) {
+        const int32_t slot = held_.begin_fill();
+        const Tile queries = Cube::held_tile(slot, members_ * rows, tiling_.depth);
+        // A team's queries and probabilities take the two buffers in turn, so the queries outlast a step.
+        const int64_t group = team->block().group(0, tiling_.work.key_heads);
+        for (int32_t member = 0; member < members_ && held_group_[slot] != group; ++member) {
             operands_.load_queries(queries, member * rows, team[member].block());
         }
+        held_group_[slot] = group;
         held_.end_fill();
         held_.begin_use();
         const int32_t chunk = lines <= kMaxLinesForTwoChunks ? chunk_for(tiling_.depth) : kChunk;
@@ -81,10 +86,10 @@ private:
             const int32_t count = smaller(chunk, team->key_count() - first);
             for (int32_t column = 0; column < tiling_.depth; column += kPanel) {
                 const int32_t columns = smaller(kPanel, tiling_.depth - column);
-                const Tile keys = cube_.begin_right(round_up(count, kFractalSide), tiling_.team * columns);
+                const Tile keys = cube_.begin_right(round_up(count, kFractalSide), members_ * columns);
                 operands_.load_keys(keys, {*team, round, first, count, column});
-                for (int32_t member = 0; member < tiling_.team; ++member) {
-                    cube_.use_as_right(keys, member, tiling_.team);
+                for (int32_t member = 0; member < members_; ++member) {
+                    cube_.use_as_right(keys, member, members_);
                     cube_.multiply(queries.some_columns(column, columns), member * rows, lines, keys.rows, column > 0);
                     cube_.end_right();
                     if (column + columns < tiling_.depth) continue;
@@ -97,10 +102,12 @@ private:
     }
 
     __aicore__ inline void weigh_values(const Lane* team, int64_t round) {
-        const int32_t lines = plan_.lines(team->block());
+        const int32_t lines = plan_.lines(team->block()) * tiling_.key_sharers;
         const int32_t rows = round_up(lines, kFractalSide);
-        const Tile weights = Cube::held_tile(held_.begin_fill(), tiling_.team * rows, team->key_count());
-        for (int32_t member = 0; member < tiling_.team; ++member) {
+        const int32_t buffer = held_.begin_fill();
+        held_group_[buffer] = kNoQueries;
+        const Tile weights = Cube::held_tile(buffer, members_ * rows, team->key_count());
+        for (int32_t member = 0; member < members_; ++member) {
             const Slot slot = plan_.slot(team[member].worker, round);
             weights.load(member * rows, global_tensor<T>(slot.probabilities), lines, tiling_.step_keys);
         }
@@ -112,16 +119,16 @@ private:
             const int32_t padded = round_up(columns, Tile::kStripWidth);
             for (int32_t first = 0; first < team->key_count(); first += chunk) {
                 const int32_t count = smaller(chunk, team->key_count() - first);
-                const Tile values = cube_.begin_right(round_up(count, Tile::kStripWidth), tiling_.team * columns);
+                const Tile values = cube_.begin_right(round_up(count, Tile::kStripWidth), members_ * columns);
                 operands_.load_values(values, {*team, round, first, count, column});
-                for (int32_t member = 0; member < tiling_.team; ++member) {
-                    cube_.template use_as_right<true>(values, member, tiling_.team);
+                for (int32_t member = 0; member < members_; ++member) {
+                    cube_.template use_as_right<true>(values, member, members_);
                     cube_.multiply(weights.some_columns(first, count), member * rows, lines, padded, first > 0, member);
                     cube_.end_right();
                 }
             }
             cube_.begin_store();
-            for (int32_t member = 0; member < tiling_.team; ++member) {
+            for (int32_t member = 0; member < members_; ++member) {
                 const GlobalTensor<Sum> outputs = global_tensor<Sum>(plan_.slot(team[member].worker, round).outputs);
                 cube_.store_part(outputs[column], member, lines, padded, tiling_.pitch, false);
             }
@@ -133,6 +140,8 @@ private:
     const Plan& plan_;
     const CoreTiling& tiling_;
     const Operands& operands_;
+    int32_t members_;  // Those who share their keys count as one.
+    int64_t held_group_[2] = {kNoQueries, kNoQueries};
     Cube cube_;
     IntoL1<2> held_{Cube::kHeldEventId};
 };

@@ -2,16 +2,18 @@
 #pragma once
 
 #include "../schedule.h"
+#include "core_tiling.h"
 
 namespace aa::flash {
 
 class KeySource {
 public:
-    __aicore__ inline KeySource(const WorkShape& work, GM_ADDR block_table, GM_ADDR indices, int32_t keys_per_index)
-        : work_(&work),
-          locator_(work.sequences, block_table),
+    __aicore__ inline KeySource(const CoreTiling& tiling, GM_ADDR block_table, GM_ADDR indices)
+        : work_(&tiling.work),
+          locator_(tiling.work.sequences, block_table),
           indices_(global_tensor<int32_t>(indices)),
-          keys_per_index_(keys_per_index) {}
+          keys_per_index_(tiling.keys_per_index),
+          sharers_(tiling.key_sharers) {}
 
     __aicore__ inline bool listed() const { return work_->listed_keys != kNotListed; }
 
@@ -19,7 +21,8 @@ public:
     __aicore__ inline KeyRun run_at(const Lane& lane, int32_t done, int32_t end) const {
         const Block& block = lane.block();
         if (!listed()) return locator_.run_at(block.request, lane.first_key() + done, end - done);
-        const int64_t listed = block.group(0, work_->key_heads) * work_->listed_keys + lane.first_key() + done;
+        const int64_t listed =
+            block.group(0, work_->key_heads) / sharers_ * work_->listed_keys + lane.first_key() + done;
         const auto skipped = static_cast<int32_t>(listed % keys_per_index_);
         const int64_t position = int64_t{indices_.GetValue(listed / keys_per_index_)} * keys_per_index_ + skipped;
         const int32_t count = smaller(keys_per_index_ - skipped, end - done);
@@ -37,6 +40,7 @@ private:
     KeyLocator locator_;
     GlobalTensor<int32_t> indices_;
     int32_t keys_per_index_;
+    int32_t sharers_;
 };
 
 // A block's lines, row by row and head by head, as runs of evenly spaced heads of the query and the outputs.

@@ -165,9 +165,9 @@ class AbsentKeys {
 public:
     __aicore__ inline explicit AbsentKeys(const LocalTensor<float>& bias) : bias_(bias) {}
 
-    __aicore__ inline void begin() {
+    __aicore__ inline void begin(int32_t first = 0) {
         any_ = false;
-        present_until_ = 0;
+        present_until_ = first;
     }
     __aicore__ inline void note_present(int32_t first, int32_t count) {
         mark(present_until_, first);
@@ -179,14 +179,20 @@ public:
         if (any_) logits.by_column<Op::kAdd>(bias_);
     }
 
-private:
-    __aicore__ inline void mark(int32_t begin, int32_t end) {
-        if (begin == end) return;
+    // Fills the bias even if no key is absent.
+    __aicore__ inline const LocalTensor<float>& bias() {
         if (!any_) {
             vector_barrier();
             AscendC::Duplicate(bias_, 0.0F, kKeyTile);
             any_ = true;
         }
+        return bias_;
+    }
+
+private:
+    __aicore__ inline void mark(int32_t begin, int32_t end) {
+        if (begin == end) return;
+        bias();
         vector_barrier();
         fill_range(bias_, begin, end, -kInfinity);
     }

@@ -24,9 +24,7 @@ struct Plan {
 
     __aicore__ inline RequestCursor requests() const { return {tiling.work, query_lengths, key_lengths}; }
     __aicore__ inline Shares shares() const { return share_out(requests(), {tiling.step_keys, tiling.team}); }
-    __aicore__ inline KeySource keys() const {
-        return {tiling.work, block_table, sparse_indices, tiling.keys_per_index};
-    }
+    __aicore__ inline KeySource keys() const { return {tiling, block_table, sparse_indices}; }
     __aicore__ inline int32_t lines(const Block& block) const { return block.rows * tiling.heads_per_group; }
     __aicore__ inline LineRuns line_runs(const Block& block) const {
         return {block, tiling.work.key_heads, tiling.heads_per_group};
@@ -38,9 +36,14 @@ struct Plan {
     }
 
     __aicore__ inline Slot slot(int64_t worker, int64_t round) const {
-        GM_ADDR scores = workspace + (worker * kSlots + round % kSlots) * tiling.slot_bytes;
-        GM_ADDR outputs = scores + sizeof(float) * tiling.block_lines * tiling.step_keys;
-        return {scores, outputs, outputs + sizeof(float) * tiling.block_lines * tiling.pitch};
+        // A team's lines follow one another in each part.
+        GM_ADDR scores = workspace + (worker / tiling.team * kSlots + round % kSlots) * tiling.team * tiling.slot_bytes;
+        const int64_t lines = int64_t{tiling.team} * tiling.block_lines;
+        const int64_t line = worker % tiling.team * tiling.block_lines;
+        GM_ADDR outputs = scores + sizeof(float) * lines * tiling.step_keys;
+        GM_ADDR probabilities = outputs + sizeof(float) * lines * tiling.pitch;
+        return {scores + sizeof(float) * line * tiling.step_keys, outputs + sizeof(float) * line * tiling.pitch,
+                probabilities + line * tiling.step_keys * tiling.operand_bytes};
     }
 };
 

@@ -60,7 +60,7 @@ private:
         requested_ = round;
         Scores::await(round);
         if (!lane.active()) return;
-        softmax_.request_step(lane);
+        softmax_.request_step(lane, round);
         fetch(lane, plan_.slot(worker_, round), 0);
     }
 
@@ -68,7 +68,7 @@ private:
         const Slot slot = plan_.slot(worker_, round);
         const int32_t lines = plan_.lines(lane.block());
         const StepResult result = scratch_.step(round);
-        softmax_.begin_step(lane, round);
+        softmax_.begin_step(lane);
         for (int32_t line = 0; line < lines; line += tiling_.tile_lines) {
             fetch(lane, slot, line + tiling_.tile_lines);
             const LogitTile tile(ring_.begin_use(), smaller(tiling_.tile_lines, lines - line), lane.key_count(),

@@ -27,11 +27,6 @@ public:
     __aicore__ inline void end_use() { pipeline_.end_use(); }
     __aicore__ inline void finish() { pipeline_.drain(); }
 
-    __aicore__ inline void request(const GlobalTensor<float>& source, int32_t count) {
-        AscendC::DataCopy(begin_fill(), source, count);
-        end_fill();
-    }
-
 private:
     LocalTensor<float> floats_;
     int32_t slot_floats_;
