@@ -41,6 +41,7 @@ void KeyBlock::take_values(const Request& request, int64_t first_head, const int
         const HeadPlace at = place(request, first_head, positions[i]);
         addresses_[i] = reinterpret_cast<const char*>(tensors_.value) + at.page * problem_.page_strides.value +
                         at.head * problem_.head_dim;
+        __builtin_prefetch(addresses_[i]);
     }
     pad(addresses_);
 }

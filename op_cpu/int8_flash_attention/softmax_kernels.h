@@ -14,11 +14,12 @@ struct SoftmaxTile {
     int keys;                             // Probabilities are written up to this key, which no row sees beyond.
     int visible[kMaxSoftmaxRows];         // The keys of a row from this one on do not count.
     const float* masks[kMaxSoftmaxRows];  // Null where there is nothing to add.
-    const int32_t* products;
+    int32_t* products;                    // Logits and then weights take their place, which keeps L1 for the keys.
     const float* query_scales;
     const float* key_scales;
     Running* running;
-    float* work;
+
+    AA_INLINE float* work(int row) const { return reinterpret_cast<float*>(products + row * kBlockKeys); }
 };
 
 struct SoftmaxKernels {
@@ -48,7 +49,7 @@ struct Softmax {
         Floats sums[kMaxSoftmaxRows];
         Floats tops[kMaxSoftmaxRows];
         for (int row = 0; row < rows; ++row) {
-            float* work = tile.work + row * kBlockKeys;
+            float* work = tile.work(row);
             Floats top = {};
             sums[row] =
                 Online::sum_exponentials(work, tile.visible[row], shifts.origins[row], [&](int i, Floats exponentials) {
@@ -72,7 +73,7 @@ struct Softmax {
         }
         const int keys = tile.keys;
         for (int row = 0; row < rows; ++row, probs += kBlockKeys, totals += head_dim) {
-            const float* work = tile.work + row * kBlockKeys;
+            const float* work = tile.work(row);
             const int visible = tile.visible[row];
             int i = 0;
             for (; i < visible; i += kGroup * kLanes) {
@@ -92,14 +93,13 @@ struct Softmax {
         Floats sums[kMaxSoftmaxRows];
         for (int row = 0; row < tile.rows; ++row) {
             shortlists[row].prefetch_end();
-            sums[row] = Online::sum_exponentials(tile.work + row * kBlockKeys, tile.visible[row], shifts.origins[row],
-                                                 [](int, Floats) {});
+            sums[row] =
+                Online::sum_exponentials(tile.work(row), tile.visible[row], shifts.origins[row], [](int, Floats) {});
         }
         Online::add_sums(tile.running, shifts, sums, tile.rows);
         for (int row = 0; row < tile.rows; ++row) {
             if (tile.visible[row] == 0) continue;
-            Shortlisting<Simd>::admit(shortlists[row], tile.running[row], tile.work + row * kBlockKeys, positions,
-                                      tile.visible[row]);
+            Shortlisting<Simd>::admit(shortlists[row], tile.running[row], tile.work(row), positions, tile.visible[row]);
         }
     }
 
@@ -120,7 +120,7 @@ private:
         const float* mask = tile.masks[row];
         const float* key_scales = tile.key_scales;
         const float query_scale = tile.query_scales[row];
-        return Online::write_logits(tile.work + row * kBlockKeys, tile.visible[row], tile.running[row].max, [&](int i) {
+        return Online::write_logits(tile.work(row), tile.visible[row], tile.running[row].max, [&](int i) {
             const Floats logits =
                 Ops::from_ints(load<Ints>(products + i)) * (load<Floats>(key_scales + i) * query_scale);
             if constexpr (!kMasked) return logits;

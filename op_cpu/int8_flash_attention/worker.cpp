@@ -26,7 +26,7 @@ AttentionWorker::AttentionWorker(Arena& arena, const AttentionProblem& problem, 
     probs_ = arena.take<uint8_t>(in_flight * kBlockKeys);
     steps_ = arena.take<float>(in_flight);
     masks_ = arena.take<float>(kMaxSoftmaxRows * kBlockKeys);
-    work_ = arena.take<float>(kMaxSoftmaxRows * kBlockKeys);
+    weighed_ = arena.take<float>(head_dim_);
 }
 
 Range AttentionWorker::heads_of(const Task& task) const {
@@ -87,14 +87,16 @@ void AttentionWorker::prepare_queries(const Task& task) {
     });
 }
 
-// Packs a head's keys and values once, and takes each register tile of queries through both products.
+// Packs a head's keys and values once, and takes a few register tiles of queries at a time through both
+// products.
 void AttentionWorker::attend_by_head(const AttentionState& state, int heads, int per_head) {
+    const int tile_rows = kMaxSoftmaxRows / kernels_.product.tile_rows * kernels_.product.tile_rows;
     Prefetcher none{};
     for (int head = 0; head < heads; ++head) {
         bool is_packed = false;  // A mask may hide the whole block.
-        for (int row = 0; row < per_head; row += kernels_.product.tile_rows) {
+        for (int row = 0; row < per_head; row += tile_rows) {
             const int first = head * per_head + row;
-            const SoftmaxTile tile = make_tile(state, first, std::min(kernels_.product.tile_rows, per_head - row));
+            const SoftmaxTile tile = make_tile(state, first, std::min(tile_rows, per_head - row));
             if (tile.keys == 0) continue;
             if (!is_packed) {
                 block_.gather_scales(head);
@@ -162,7 +164,6 @@ SoftmaxTile AttentionWorker::make_tile(const AttentionState& state, int first, i
     tile.query_scales = query_scales_ + first;
     tile.key_scales = block_.key_scales();
     tile.running = state.running + first;
-    tile.work = work_;
     for (int row = 0; row < rows; ++row) {
         const Query& query = queries_[first + row];
         MaskSummary seen{block_.size(), true};
@@ -192,15 +193,15 @@ void AttentionWorker::softmax(const SoftmaxTile& tile, const AttentionState& sta
 // Returns the sum of round(127 p) * v, which fp32 holds exactly.
 const float* AttentionWorker::weigh_shortlist(const Task& task, int64_t key_head, Shortlist& shortlist,
                                               Running running) {
-    std::fill_n(work_, head_dim_, 0.0F);
+    std::fill_n(weighed_, head_dim_, 0.0F);
     kernels_.shortlist.settle(shortlist, running, probs_);
-    if (shortlist.count == 0) return work_;
+    if (shortlist.count == 0) return weighed_;
     Prefetcher none{};
     const float step = 1.0F;
     block_.take_values(task.request, key_head, shortlist.positions, shortlist.count);
     kernels_.values.pack(block_.values(0, 0, shortlist.count), packed_values_, none);
-    kernels_.values.weigh({probs_, &step, work_, 1}, packed_values_, shortlist.count, head_dim_);
-    return work_;
+    kernels_.values.weigh({probs_, &step, weighed_, 1}, packed_values_, shortlist.count, head_dim_);
+    return weighed_;
 }
 
 void AttentionWorker::finish(const Task& task, const AttentionState& state) {

@@ -71,7 +71,8 @@ private:
     float* steps_;
     // One row for each query of a softmax tile.
     float* masks_;
-    float* work_;
+    // The output of one query, with probs="global".
+    float* weighed_;
 };
 
 }  // namespace aa::cpu

@@ -15,7 +15,7 @@ namespace {
 // A task is a block of rows against one panel of outputs. It takes the inputs a slice at a time.
 struct Blocking {
     // The rows share the cost of packing a panel, and their prepared form should stay in L2.
-    static constexpr int64_t kMaxRows = 192;
+    static constexpr int64_t kMaxRows = 256;
     static constexpr int64_t kMaxPreparedBytes = 4 << 20;
     static constexpr int64_t kMaxPackedSlice = 1024;
     static constexpr int64_t kMaxDirectSlice = 16384;
