@@ -88,9 +88,7 @@ private:
                 weights[i] = first + std::min(outputs.begin + i, outputs.end - 1) * problem_.in_features;
             }
             const Columns columns{weights, count, 0, depth_of(slice)};
-            // The hardware follows the few streams of a direct product by itself.
-            const int ahead = rows <= kMaxDirectRows ? count : std::min(count, kMaxLanes);
-            Prefetcher prefetcher{weights + ahead, weights + count, columns.depth, 0};
+            Prefetcher prefetcher{weights + std::min(count, kMaxLanes), weights + count, columns.depth, 0};
             const Sums sums{sums_, kMaxPanelColumns, slice > 0};
             if (rows <= kMaxDirectRows) {
                 kernels_.product.multiply_direct(prepared(slice), rows, columns, sums, prefetcher);

@@ -8,6 +8,7 @@ import torch
 
 from ascend_attention.nn import past
 from ascend_attention.nn.calibration import FloatAttention, calibrate
+from ascend_attention.nn.joined_linears import join_weights, project
 from ascend_attention.nn.linear import W8A8B8O8Linear, W8A8BFP32OFP32Linear
 from ascend_attention.nn.quantized import QuantizedModule, positive_size, to_int8
 from ascend_attention.nn.tinychat import AttentionFolder
@@ -64,6 +65,7 @@ class Int8OPTAttention(QuantizedModule):
         self.pv_bmm = ProductScale()
         self.out_proj = W8A8BFP32OFP32Linear(embed_dim, embed_dim)
         self.register_buffer("input_scale", None)
+        join_weights([self.q_proj, self.k_proj, self.v_proj])
 
     @classmethod
     def from_tinychat(cls, folder: str | os.PathLike[str], num_heads: int) -> "Int8OPTAttention":
@@ -87,6 +89,7 @@ class Int8OPTAttention(QuantizedModule):
         layer.q_proj = W8A8B8O8Linear.from_float(source.q_proj, steps.input, steps.query)
         layer.k_proj = W8A8B8O8Linear.from_float(source.k_proj, steps.input, steps.key)
         layer.v_proj = W8A8B8O8Linear.from_float(source.v_proj, steps.input, steps.value)
+        join_weights([layer.q_proj, layer.k_proj, layer.v_proj])
         layer.qk_bmm.a.fill_(steps.query * steps.key * layer.head_dim**-0.5)
         layer.pv_bmm.a.fill_(steps.value / 127 / steps.context)
         layer.out_proj = W8A8BFP32OFP32Linear.from_float(source.out_proj, steps.context)
@@ -128,9 +131,11 @@ class Int8OPTAttention(QuantizedModule):
         mask = None if attention_mask is None else _mask_by_head(attention_mask, hidden_states, length)
         by_head = (batch, rows, self.num_heads, self.head_dim)
         past_key, past_value = past_key_value or (None, None)
-        query = self.q_proj(hidden_states).view(*by_head)
-        keys = past.extend(past_key, self.k_proj(hidden_states).view(*by_head))
-        values = past.extend(past_value, self.v_proj(hidden_states).view(*by_head), capacity=keys.buffer.shape[1])
+        query, key, value = (
+            each.view(*by_head) for each in project([self.q_proj, self.k_proj, self.v_proj], hidden_states)
+        )
+        keys = past.extend(past_key, key)
+        values = past.extend(past_value, value, capacity=keys.buffer.shape[1])
         context = int8_attention(
             query,
             keys.buffer,
