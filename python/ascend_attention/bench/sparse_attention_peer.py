@@ -12,37 +12,42 @@ class GatherAndMultiply:
     def __init__(self, inputs: dict[str, Any], dtype: torch.dtype, chunk: int, form: str) -> None:
         self._inputs, self._dtype, self._chunk, self._form = inputs, dtype, chunk, form
         self._caches = [inputs[name].flatten(0, 2) for name in ("key", "key_rope")]
-        keys = chunk * inputs["sparse_indices"].shape[-1]
-        self._gathered = [cache.new_empty(keys, cache.shape[-1]) for cache in self._caches]
         self._widths = [cache.shape[-1] for cache in self._caches]
-        self._keys = torch.empty(keys, sum(self._widths), dtype=dtype)
+        keys = (chunk, inputs["sparse_indices"].shape[-1])
+        self._gathered = [cache.new_empty(*keys, cache.shape[-1]) for cache in self._caches]
+        if form == "in two parts":
+            self._parts = [each.to(dtype) for each in self._gathered]
+        else:
+            self._keys = torch.empty(*keys, sum(self._widths), dtype=dtype)
+            self._parts = list(torch.split(self._keys, self._widths, -1))
 
     def __call__(self) -> torch.Tensor:
         inputs = self._inputs
         picks, page_size = inputs["sparse_indices"].flatten(1).long(), inputs["key"].shape[1]
         slots = inputs["block_table"].gather(1, picks // page_size) * page_size + picks % page_size
         queries = torch.cat([inputs["query"], inputs["query_rope"]], -1).flatten(0, 1).to(self._dtype)
-        chunks = zip(queries.split(self._chunk), slots.view(-1, len(self._keys)), strict=True)
-        out = torch.cat([self._attend(query, self._gather(listed)) for query, listed in chunks])
+        chunks = zip(torch.split(queries, self._chunk), slots.view(len(queries) // self._chunk, -1), strict=True)
+        out = torch.cat([self._attend(query, listed) for query, listed in chunks])
         return out.to(inputs["query"].dtype).view_as(inputs["query"])
 
-    def _gather(self, slots: torch.Tensor) -> torch.Tensor:
-        for cache, gathered, part in zip(self._caches, self._gathered, self._keys.split(self._widths, 1), strict=True):
-            part.copy_(torch.index_select(cache, 0, slots, out=gathered))
-        return self._keys.unflatten(0, (self._chunk, -1))
-
-    def _attend(self, query: torch.Tensor, keys: torch.Tensor) -> torch.Tensor:
-        scale, latent = self._inputs["scale_value"], self._widths[0]
+    def _attend(self, query: torch.Tensor, slots: torch.Tensor) -> torch.Tensor:
+        for cache, gathered, part in zip(self._caches, self._gathered, self._parts, strict=True):
+            torch.index_select(cache, 0, slots, out=gathered.flatten(0, 1))
+            part.copy_(gathered)  # Free if they are one tensor.
+        scale, width, (latent, rope) = self._inputs["scale_value"], self._widths[0], self._parts
         if self._form == "fused":  # The fused kernel wants values as wide as the keys.
-            fused = scaled_dot_product_attention(query[:, None], keys[:, None], keys[:, None], scale=scale)
-            return fused[:, 0, :, :latent]
-        logits: torch.Tensor = (keys @ query.mT).mT if self._form == "keys first" else query @ keys.mT
-        return logits.mul_(scale).softmax(-1) @ keys[..., :latent]
+            keys = self._keys[:, None]
+            return scaled_dot_product_attention(query[:, None], keys, keys, scale=scale)[:, 0, :, :width]
+        if self._form == "in two parts":
+            logits = (query[..., width:] @ rope.mT).baddbmm_(query[..., :width], latent.mT)
+        else:
+            logits = (self._keys @ query.mT).mT if self._form == "keys first" else query @ self._keys.mT
+        return logits.mul_(scale).softmax(-1) @ latent
 
 
 def variants(inputs: dict[str, Any], dtype: torch.dtype) -> list[GatherAndMultiply]:
     """Which is fastest depends on the CPU and the heads."""
     rows = inputs["query"].shape[:2].numel()
-    chunks = [chunk for chunk in (1, 2, 4) if rows % chunk == 0]
-    forms = ("queries first", "keys first", "fused")
+    chunks = [chunk for chunk in (1, 4) if rows % chunk == 0]
+    forms = ("queries first", "keys first", "in two parts", "fused")
     return [GatherAndMultiply(inputs, dtype, chunk, form) for chunk in chunks for form in forms]

@@ -42,7 +42,7 @@ def row_statistics(row: Row) -> torch.Tensor:
 
 def as_statistics(by_head: torch.Tensor, key_heads: int) -> torch.Tensor:
     """From [..., rows, N1] to [..., N2, rows, group]."""
-    return by_head.unflatten(-1, (key_heads, -1)).transpose(-2, -3).contiguous()
+    return torch.unflatten(by_head, -1, (key_heads, -1)).transpose(-2, -3).contiguous()
 
 
 def sparse_flash_attention(

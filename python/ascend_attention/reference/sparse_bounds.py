@@ -18,7 +18,7 @@ class SparseBounds(NamedTuple):
 
     def mismatch(self, result: Sequence[torch.Tensor]) -> str | None:
         """Describe the first wrong element."""
-        found = (bounds.mismatch(*named) for bounds, *named in zip(self, self._fields, result, strict=True))
+        found = (bounds.mismatch(name, each) for bounds, name, each in zip(self, self._fields, result, strict=True))
         return next(filter(None, found), None)
 
 
