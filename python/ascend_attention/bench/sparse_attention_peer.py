@@ -42,7 +42,7 @@ class GatherAndMultiply:
             logits = (query[..., width:] @ rope.mT).baddbmm_(query[..., :width], latent.mT)
         else:
             logits = (self._keys @ query.mT).mT if self._form == "keys first" else query @ self._keys.mT
-        return logits.mul_(scale).softmax(-1) @ latent
+        return torch.bmm(logits.mul_(scale).softmax(-1), latent)
 
 
 def variants(inputs: dict[str, Any], dtype: torch.dtype) -> list[GatherAndMultiply]:
