@@ -13,8 +13,8 @@ struct AttentionState : SoftmaxState {
         : SoftmaxState(arena, queries, problem.global_probs ? 0 : problem.head_dim),
           shortlists(problem.global_probs ? arena.take<Shortlist>(queries) : nullptr) {}
 
-    void clear(int64_t queries) const {
-        SoftmaxState::clear(queries);
+    void reset(int64_t queries) const {
+        clear(queries);
         for (int64_t query = 0; shortlists != nullptr && query < queries; ++query) shortlists[query].count = 0;
     }
 

@@ -50,7 +50,7 @@ void AttentionWorker::for_each_query(const Task& task, Visit visit) const {
 }
 
 void AttentionWorker::attend(const Task& task, const AttentionState& state) {
-    state.clear(queries_of(task));
+    state.reset(queries_of(task));
     if (task.keys.size() == 0) return;
     prepare_queries(task);
     const Range heads = heads_of(task);
