@@ -10,7 +10,7 @@ namespace aa::cpu {
 namespace {
 
 // The queries of a key head share the cost of packing its keys and values.
-constexpr int64_t kMaxQueriesPerHead = 384;
+constexpr int64_t kMaxQueriesPerHead = 192;
 constexpr int64_t kMinQueriesPerHead = 48;
 // Their state must stay in L2.
 constexpr int64_t kMaxQueries = 768;
