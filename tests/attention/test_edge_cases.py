@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import ascend_attention as aa
+from ascend_attention.bench.harness import use_threads
 from ascend_attention.reference.attention_bounds import attention_bounds
 from ascend_attention.workloads import attention_inputs, scattered_picks
 from attention_cases import FP32, SHORT, Case
@@ -170,7 +171,8 @@ def test_scratch_does_not_grow_with_rows_times_keys(probs, backend):
         # The lengths keep the work small; scratch is planned from shapes alone.
         inputs = attention_inputs(requests=1, rows=rows, keys=keys, heads=1, key_heads=1, head_dim=16)
         inputs |= {"value_scale": 1.0, "probs": probs, "actual_seq_lengths_kv": [40], "actual_seq_lengths_query": [2]}
-        sizes[rows, keys] = scratch_bytes(backend, partial(aa.int8_attention, **inputs))
+        with use_threads(2):  # More threads take more rows to fill their blocks.
+            sizes[rows, keys] = scratch_bytes(backend, partial(aa.int8_attention, **inputs))
     # Blocks grow with the rows up to a fixed size.
     assert sizes[16384, 131072] == sizes[4096, 131072]
     if backend in aa.cpu.LEVELS:  # The CPU may keep a repacked copy of the keys, or a few rows of scores.
