@@ -1,7 +1,7 @@
 #include "host.h"
 
 #include "../../op_kernel/row_quantize/row_quantize_tiling.h"
-#include "../common/launch_plan.h"
+#include "../common/row_tiles.h"
 #include "../common/tensors.h"
 
 namespace aa {
@@ -29,13 +29,11 @@ ge::graphStatus infer_dtype(gert::InferDataTypeContext* context) {
 }
 
 ge::graphStatus tile(gert::TilingContext* context) {
-    constexpr int64_t kLanes = 64;
     QuantizeProblem problem{};
     auto* tiling = context->GetTilingData<RowQuantizeTiling>();
     if (tiling == nullptr || !check_arguments(*context, problem)) return ge::GRAPH_FAILED;
     LaunchPlan plan(*context);
-    const int64_t columns =
-        std::min<int64_t>(std::max<int64_t>(divide_up(problem.width, kLanes), 1) * kLanes, kMaxTileColumns);
+    const int64_t columns = tile_columns(problem.width, kMaxTileColumns);
     const int64_t rows =
         std::max<int64_t>(std::min(kTileElements / columns, divide_up(problem.rows, plan.vectors())), 1);
     *tiling = {problem.rows, problem.width, static_cast<int32_t>(rows), static_cast<int32_t>(columns), problem.input};

@@ -60,7 +60,11 @@ __aicore__ inline void to_float(const LocalTensor<float>& target, const Bytes& s
     } else if (element == Element::kHalf) {
         AscendC::Cast(target, source.ReinterpretCast<half>(), kExact, count);
     } else {
-        AscendC::Cast(halves, source.ReinterpretCast<int8_t>(), kExact, count);
+        if (element == Element::kUint8) {
+            AscendC::Cast(halves, source, kExact, count);
+        } else {
+            AscendC::Cast(halves, source.ReinterpretCast<int8_t>(), kExact, count);
+        }
         vector_barrier();
         AscendC::Cast(target, halves, kExact, count);
     }

@@ -1,0 +1,26 @@
+// The host functions of SetRows.
+#pragma once
+
+#include "exe_graph/runtime/infer_datatype_context.h"
+#include "exe_graph/runtime/infer_shape_context.h"
+#include "exe_graph/runtime/tiling_context.h"
+#include "slots.h"
+
+namespace aa {
+namespace scatter {
+
+// In the order of the OpDef.
+enum Input : uint8_t { kDst, kIndices, kRows, kScales };
+enum Output : uint8_t { kDstOut, kScalesOut };
+enum Attribute : uint8_t { kDstPageStride, kScalesPageStride };
+
+bool check_arguments(const gert::TilingContext& context, SetRowsProblem& problem);
+// For callers that can see the values. On a card they stay on the device, and the kernel guards itself.
+bool check_slots(const SetRowsProblem& problem, const void* indices);
+
+ge::graphStatus infer_shape(gert::InferShapeContext* context);
+ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);
+ge::graphStatus tile(gert::TilingContext* context);
+
+}  // namespace scatter
+}  // namespace aa

@@ -1,0 +1,26 @@
+// The host functions of UniformCausalAttention.
+#pragma once
+
+#include "../../op_kernel/uniform_causal_attention/uniform_causal_attention_tiling.h"
+#include "exe_graph/runtime/infer_datatype_context.h"
+#include "exe_graph/runtime/infer_shape_context.h"
+#include "exe_graph/runtime/tiling_context.h"
+
+namespace aa {
+namespace running_mean {
+
+// In the order of the OpDef.
+enum Input : uint8_t { kFeatures, kState, kStep, kSelectedBeams, kInputCount };
+enum Output : uint8_t { kOut, kNewState };
+enum Attribute : uint8_t { kInputScale, kInputZeroPoint, kOutputScale, kOutputZeroPoint };
+
+bool check_arguments(const gert::TilingContext& context, RunningMeanProblem& problem);
+// For callers that can see the values. On a card they stay on the device, and the kernel guards itself.
+bool check_values(const RunningMeanProblem& problem, int32_t step, const int32_t* selected_beams);
+
+ge::graphStatus infer_shape(gert::InferShapeContext* context);
+ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);
+ge::graphStatus tile(gert::TilingContext* context);
+
+}  // namespace running_mean
+}  // namespace aa

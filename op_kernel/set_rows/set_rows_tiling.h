@@ -1,0 +1,19 @@
+#pragma once
+
+#include "set_rows_problem.h"
+
+namespace aa {
+namespace scatter {
+
+constexpr int32_t kTileElements = 4096;  // Of rows that are converted. A tile of bytes holds four times as many.
+constexpr int32_t kMaxTileRows = 16;     // Each row is an instruction, and a pipe's queue must hold two tiles.
+
+}  // namespace scatter
+}  // namespace aa
+
+struct SetRowsTiling {
+    aa::SetRowsProblem problem;
+    int32_t tile_rows;
+    int32_t tile_lines;    // Of each row.
+    int32_t tile_columns;  // A multiple of 64.
+};
