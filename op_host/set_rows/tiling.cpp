@@ -23,9 +23,9 @@ int64_t useful_cores(const SetRowsProblem& problem) {
     constexpr double kQuantisingCost = 4;
     constexpr double kCoreCost = 6144;
     auto row_cost = static_cast<double>(problem.lines * problem.width);
-    if (problem.scale != Element::kAbsent) row_cost *= kQuantisingCost;
     if (problem.source == problem.target) row_cost /= kFloatBytes;
-    const double cost = static_cast<double>(problem.rows) * std::max(row_cost, kLeastRowCost);
+    row_cost = std::max(row_cost, kLeastRowCost) * (problem.scale == Element::kAbsent ? 1 : kQuantisingCost);
+    const double cost = static_cast<double>(problem.rows) * row_cost;
     return std::min(static_cast<int64_t>(std::sqrt(cost / kCoreCost)), problem.rows);
 }
 
@@ -40,7 +40,9 @@ ge::graphStatus tile(gert::TilingContext* context) {
     const int64_t elements = quantises ? quantize::kTileElements : unquantised;
     const int64_t columns = tile_columns(problem.width, quantises ? quantize::kMaxTileColumns : elements);
     const int64_t lines = std::max<int64_t>(std::min(problem.lines, elements / columns), 1);
-    tiling->tile_rows = static_cast<int32_t>(std::min<int64_t>(elements / columns / lines, kMaxTileRows));
+    // Each row is a store. While those fill the pipe's queue, the scalar unit cannot ask for the next rows.
+    const int64_t most_rows = quantises ? kMaxTileRows : 8;
+    tiling->tile_rows = static_cast<int32_t>(std::min<int64_t>(elements / columns / lines, most_rows));
     tiling->tile_lines = static_cast<int32_t>(lines);
     tiling->tile_columns = static_cast<int32_t>(columns);
     LaunchPlan plan(*context);

@@ -47,17 +47,20 @@ private:
         return ub_tensor<uint8_t>(kDepartures + departures_.begin_fill() * kResultBytes, kResultBytes);
     }
 
+    __aicore__ inline Matrix tile_at(int32_t rows, int64_t column) const {
+        return {ub_tensor<float>(kValues, kTileElements), rows,
+                static_cast<int32_t>(smaller<int64_t>(tile_columns_, width_ - column)), tile_columns_};
+    }
+
+    // Returns the buffer that the tile came through, which is the caller's until it ends its use.
     template <typename Rows>
-    __aicore__ inline Matrix load_tile(Rows& rows, int64_t column) {
-        const Matrix tile{ub_tensor<float>(kValues, kTileElements), rows.count(),
-                          static_cast<int32_t>(smaller<int64_t>(tile_columns_, width_ - column)), tile_columns_};
+    __aicore__ inline Bytes load(Rows& rows, int64_t column, const Matrix& tile) {
         const Bytes raw = ub_tensor<uint8_t>(kArrivals + arrivals_.begin_fill() * kTileBytes, kTileBytes);
         rows.load(raw, column, tile.columns);
         arrivals_.end_fill();
         arrivals_.begin_use();
         to_float(tile.data, raw, input_, tile.rows * tile_columns_, {});
-        arrivals_.end_use();
-        return tile;
+        return raw;
     }
 
     // Stores the scales, and leaves the divisors spread over blocks.
@@ -70,14 +73,17 @@ private:
         vector_barrier();
         AscendC::Duplicate(largest, 0.0F, count * kFloatLanes);
         for (int64_t column = 0; column < width_; column += tile_columns_) {
-            const Matrix tile = load_tile(rows, column);
+            const Matrix tile = tile_at(count, column);
+            const Bytes raw = load(rows, column, tile);
+            const Matrix sizes{raw.ReinterpretCast<float>(), count, tile.columns, tile.row_step};
             vector_barrier();
-            AscendC::Abs(tile.data, tile.data, count * tile_columns_);
+            AscendC::Abs(sizes.data, tile.data, count * tile_columns_);
             const AscendC::BinaryRepeatParams strides(1, 1, 1, 8, 8, tile.row_step / kFloatsPerBlock);
             for (int32_t i = 0; i < tile.groups(); ++i) {
                 vector_barrier();
-                AscendC::Max(largest, largest, tile.group(i), tile.lanes(i), count, strides);
+                AscendC::Max(largest, largest, sizes.group(i), tile.lanes(i), count, strides);
             }
+            arrivals_.end_use();
         }
         vector_barrier();
         AscendC::WholeReduceMax(scales, largest, kFloatLanes, count, 1, 1, 8, AscendC::ReduceOrder::ORDER_ONLY_VALUE);
@@ -96,10 +102,14 @@ private:
         spread_over_blocks(spread, scales, count);
     }
 
-    // The second read of a row comes from L2.
+    // Rows that fit one tile are still in UB. Longer ones are read again, from L2.
     template <typename Rows>
     __aicore__ inline void quantize_tile(Rows& rows, int64_t column) {
-        const Matrix tile = load_tile(rows, column);
+        const Matrix tile = tile_at(rows.count(), column);
+        if (width_ > tile_columns_) {
+            load(rows, column, tile);
+            arrivals_.end_use();
+        }
         tile.by_row<Op::kDiv>(ub_tensor<float>(kSpread, kMaxTileRows * kFloatsPerBlock));
         const Bytes result = next_result();
         from_float(result, tile.data, Element::kInt8, tile.rows * tile_columns_, AscendC::RoundMode::CAST_RINT);

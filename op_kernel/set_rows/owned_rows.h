@@ -13,40 +13,57 @@ struct Move {
     int64_t slot;
 };
 
+// Indices come in batches. While the scalar unit reads one, the next is loaded and marked.
 class OwnedRows {
 public:
     // Vector instructions use this much at the start of UB, and keep nothing there.
-    static constexpr uint32_t kScratchBytes = 32 * 1024;
+    static constexpr uint32_t kScratchBytes = 16 * 1024;
     // What it keeps lies from here on.
     static constexpr uint32_t kBegin = quantize::Quantizer::kEnd;
 
-    __aicore__ inline OwnedRows(GM_ADDR indices, const SetRowsProblem& problem)
-        : indices_(indices), problem_(problem) {}
+    __aicore__ inline OwnedRows(GM_ADDR indices, const SetRowsProblem& problem) : indices_(indices), problem_(problem) {
+        prepare(0);
+    }
 
-    // False once there are no more. Slots outside the tensor are passed over, as -1 is.
+    // Must be called until it gives false. Slots outside the tensor are passed over, as -1 is.
     __aicore__ inline bool next(Move& move) {
         while (unseen_ != 0 || find_word()) {
             const uint64_t lowest = unseen_ & (~unseen_ + 1);
             unseen_ ^= lowest;
             const int32_t at = word_ * kWordBits + kWordBits - 1 - AscendC::ScalarCountLeadingZero(lowest);
-            move = {first_ + at, is_wide() ? batch<int64_t>().GetValue(at) : batch<int32_t>().GetValue(at)};
+            move = {first_ + at,
+                    is_wide() ? batch<int64_t>(buffer_).GetValue(at) : batch<int32_t>(buffer_).GetValue(at)};
             if (move.slot >= 0 && move.slot < problem_.slots) return true;
         }
         return false;
     }
 
+    __aicore__ inline void drain() {
+        if (count_ > 0) batches_.end_use();
+        batches_.drain();
+    }
+
 private:
     static constexpr int32_t kWordBits = 64;
-    static constexpr int32_t kBatchBytes = 16 * 1024;
+    static constexpr int32_t kBatchBytes = 8 * 1024;
     static constexpr int32_t kMaxBatch = kBatchBytes / sizeof(int32_t);
-    static constexpr uint32_t kBits = kBegin + kBatchBytes;
-    static_assert(kBits + kMaxBatch / 8 <= Chip::kUbBytes);
+    static constexpr int32_t kMarkBytes = kMaxBatch / 8;
+    static constexpr uint32_t kMarks = kBegin + 2 * kBatchBytes;
+    static_assert(kMarks + 2 * kMarkBytes <= Chip::kUbBytes);
     static_assert(2 * kMaxBatch * sizeof(float) <= kScratchBytes && kScratchBytes <= quantize::Quantizer::kSpareBytes);
 
     __aicore__ inline bool is_wide() const { return problem_.index_bytes == sizeof(int64_t); }
+    __aicore__ inline int32_t count_from(int64_t first) const {
+        return smaller<int64_t>(kBatchBytes / problem_.index_bytes, problem_.rows - first);
+    }
     template <typename T>
-    __aicore__ inline LocalTensor<T> batch() const {
-        return ub_tensor<T>(kBegin, kBatchBytes / sizeof(T));
+    __aicore__ inline static LocalTensor<T> batch(int32_t buffer) {
+        return ub_tensor<T>(kBegin + buffer * kBatchBytes, kBatchBytes / sizeof(T));
+    }
+    // A bit for each index of a batch.
+    template <typename T>
+    __aicore__ inline static LocalTensor<T> marks(int32_t buffer) {
+        return ub_tensor<T>(kMarks + buffer * kMarkBytes, kMarkBytes / sizeof(T));
     }
 
     __aicore__ inline bool find_word() {
@@ -54,61 +71,71 @@ private:
             if ((word_ + 1) * kWordBits < count_) {
                 ++word_;
             } else if (first_ + count_ < problem_.rows) {
-                load_batch();
-                mark_own();
+                enter_next_batch();
             } else {
                 return false;
             }
-            unseen_ = ub_tensor<uint64_t>(kBits, kMaxBatch / kWordBits).GetValue(word_);
+            unseen_ = marks<uint64_t>(buffer_).GetValue(word_);
         }
         return true;
     }
 
-    __aicore__ inline void load_batch() {
+    __aicore__ inline void enter_next_batch() {
+        if (count_ > 0) batches_.end_use();
         first_ += count_;
-        count_ = smaller<int64_t>(kBatchBytes / problem_.index_bytes, problem_.rows - first_);
+        count_ = count_from(first_);
         word_ = 0;
-        order_pipes<HardEvent::S_MTE2>();
-        RowCopy{problem_.index_bytes, 1, count_, count_, kBatchBytes}.load(batch<uint8_t>(), indices_, first_);
+        prepare(first_ + count_);
+        buffer_ = batches_.begin_use();
+    }
+
+    __aicore__ inline void prepare(int64_t first) {
+        const int32_t count = count_from(first);
+        if (count == 0) return;
+        const int32_t buffer = batches_.begin_fill();
+        RowCopy{problem_.index_bytes, 1, count, count, kBatchBytes}.load(batch<uint8_t>(buffer), indices_, first);
         order_pipes<HardEvent::MTE2_V>();
+        mark_own(buffer, count);
+        batches_.end_fill();
     }
 
     // The owner is the slot modulo the cores, which the vector unit finds in fp32. That is inexact for slots in the
     // millions, but every core computes the same owner, and nothing more is needed.
-    __aicore__ inline void mark_own() const {
+    __aicore__ inline void mark_own(int32_t buffer, int32_t count) const {
         const auto cores = static_cast<float>(static_cast<int32_t>(AscendC::GetBlockNum()));
-        const int32_t padded = round_up(count_, kWordBits);
+        const int32_t padded = round_up(count, kWordBits);
         const LocalTensor<float> owners = ub_tensor<float>(0, kMaxBatch);
         const LocalTensor<float> whole = ub_tensor<float>(kMaxBatch * sizeof(float), kMaxBatch);
         vector_barrier();
         if (is_wide()) {
-            AscendC::Cast(whole, batch<int64_t>(), AscendC::RoundMode::CAST_RINT, count_);
+            AscendC::Cast(whole, batch<int64_t>(buffer), AscendC::RoundMode::CAST_RINT, count);
         } else {
-            AscendC::Cast(whole, batch<int32_t>(), AscendC::RoundMode::CAST_RINT, count_);
+            AscendC::Cast(whole, batch<int32_t>(buffer), AscendC::RoundMode::CAST_RINT, count);
         }
         // Starting from the middle of core 0's share keeps rounding from moving a slot to the core before.
-        AscendC::Duplicate(owners, 0.5F / cores, count_);
+        AscendC::Duplicate(owners, 0.5F / cores, count);
         vector_barrier();
-        AscendC::Axpy(owners, whole, 1.0F / cores, count_);
+        AscendC::Axpy(owners, whole, 1.0F / cores, count);
         vector_barrier();
-        AscendC::Cast(whole, owners, AscendC::RoundMode::CAST_FLOOR, count_);
+        AscendC::Cast(whole, owners, AscendC::RoundMode::CAST_FLOOR, count);
         vector_barrier();
-        AscendC::Sub(whole, owners, whole, count_);
+        AscendC::Sub(whole, owners, whole, count);
         vector_barrier();
-        AscendC::Muls(whole, whole, cores, count_);
+        AscendC::Muls(whole, whole, cores, count);
         vector_barrier();
-        AscendC::Cast(owners, whole, AscendC::RoundMode::CAST_FLOOR, count_);
+        AscendC::Cast(owners, whole, AscendC::RoundMode::CAST_FLOOR, count);
         vector_barrier();
-        fill_range(owners, count_, padded, -1.0F);
+        fill_range(owners, count, padded, -1.0F);
         vector_barrier();
         const auto core = static_cast<float>(static_cast<int32_t>(AscendC::GetBlockIdx()));
-        AscendC::Compares(ub_tensor<uint8_t>(kBits, kMaxBatch / 8), owners, core, AscendC::CMPMODE::EQ, padded);
-        order_pipes<HardEvent::V_S>();
+        AscendC::Compares(marks<uint8_t>(buffer), owners, core, AscendC::CMPMODE::EQ, padded);
     }
 
     GM_ADDR indices_;
     const SetRowsProblem& problem_;
-    int64_t first_ = 0;  // The batch of indices in UB.
+    Pipeline<HardEvent::V_S, HardEvent::S_MTE2, 2> batches_{0};
+    int32_t buffer_ = 0;  // Of the batch being read.
+    int64_t first_ = 0;
     int32_t count_ = 0;
     int32_t word_ = 0;
     uint64_t unseen_ = 0;  // That word's bits, less those of the rows given out.

@@ -49,6 +49,8 @@ public:
         return rows_ > 0;
     }
 
+    __aicore__ inline void drain() { owned_.drain(); }
+
     __aicore__ inline int32_t count() const { return rows_ * lines_; }
 
     __aicore__ inline void load(const Bytes& tile, int64_t column, int32_t columns) const {

@@ -8,6 +8,7 @@ template <typename Stage>
 __aicore__ inline void write_rows(RowTile& tile, Stage stage) {
     while (tile.advance()) stage.run(tile);
     stage.drain();
+    tile.drain();
 }
 
 __aicore__ inline void run(const Tensors& tensors, const SetRowsTiling& tiling) {

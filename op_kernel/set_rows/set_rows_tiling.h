@@ -6,7 +6,7 @@ namespace aa {
 namespace scatter {
 
 constexpr int32_t kTileElements = 4096;  // Of rows that are converted. A tile of bytes holds four times as many.
-constexpr int32_t kMaxTileRows = 16;     // Each row is an instruction, and a pipe's queue must hold two tiles.
+constexpr int32_t kMaxTileRows = 64;
 
 }  // namespace scatter
 }  // namespace aa

@@ -21,7 +21,7 @@ def measure(settings: Settings) -> Iterator[Table]:
         for name, dtype in _DTYPES.items():
             case = f"{shape[0]} x {shape[1]}, {name}"
             x = torch.randn(shape, generator=torch.Generator().manual_seed(0)).to(dtype)
-            peer = partial(_peer, x, torch.empty(shape))
+            peer = partial(torch_quantize, x, torch.empty(shape))
             if not all(map(torch.equal, quantize(x), peer())):
                 raise DisagreementError(f"{case}: ours and PyTorch quantise differently")
             times = race({"ours": partial(quantize, x), "eager": peer}, settings.repeats)
@@ -29,7 +29,7 @@ def measure(settings: Settings) -> Iterator[Table]:
     yield Table("peers", "quantize, rows x width", [*peer_columns(["eager"]), BANDWIDTH], rows)
 
 
-def _peer(x: torch.Tensor, work: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def torch_quantize(x: torch.Tensor, work: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """Works in a reused fp32 buffer."""
     floats = x if x.dtype == torch.float32 else work.copy_(x)
     scale = torch.maximum(floats.amax(-1), -floats.amin(-1)) / 127

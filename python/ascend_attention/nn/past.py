@@ -21,6 +21,11 @@ class Extended(NamedTuple):
 _buffers: dict[torch.Tensor, torch.Tensor] = WeakIdKeyDictionary()  # type: ignore[assignment]
 
 
+def capacity_for(length: int) -> int:
+    """Room in proportion to the length keeps the copying per token constant."""
+    return length + max(length // 4, _LEAST_ROOM)
+
+
 def _claim_buffer(past: torch.Tensor, length: int) -> torch.Tensor | None:
     buffer = _buffers.pop(past, None)
     if buffer is None or buffer.shape[1] < length or buffer.data_ptr() != past.data_ptr():
@@ -36,8 +41,7 @@ def extend(past: torch.Tensor | None, rows: torch.Tensor, capacity: int | None =
     length = start + count
     buffer = None if past is None else _claim_buffer(past, length)
     if buffer is None or capacity not in (None, buffer.shape[1]):
-        # Room in proportion to the length keeps the copying per token constant.
-        buffer = rows.new_empty(batch, capacity or length + max(length // 4, _LEAST_ROOM), heads, width)
+        buffer = rows.new_empty(batch, capacity or capacity_for(length), heads, width)
         if past is not None:
             buffer[:, :start] = past.transpose(1, 2)
         buffer[:, length:] = 0  # torch.save writes a view's whole buffer.
