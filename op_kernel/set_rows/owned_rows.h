@@ -30,7 +30,7 @@ public:
         while (unseen_ != 0 || find_word()) {
             const uint64_t lowest = unseen_ & (~unseen_ + 1);
             unseen_ ^= lowest;
-            const int32_t at = word_ * kWordBits + kWordBits - 1 - AscendC::ScalarCountLeadingZero(lowest);
+            const int32_t at = word_ * kWordBits + kWordBits - 1 - AscendC::CountLeadingZero(lowest);
             move = {first_ + at,
                     is_wide() ? batch<int64_t>(buffer_).GetValue(at) : batch<int32_t>(buffer_).GetValue(at)};
             if (move.slot >= 0 && move.slot < problem_.slots) return true;

@@ -5,13 +5,13 @@
 
 namespace aa::scatter {
 
-// Stores overlap each other, so a second one to a place needs a barrier first. This remembers the places by a hash;
-// a false match costs only a needless barrier.
+// Stores overlap each other, so a second one to a place needs a barrier first. This remembers the places by a hash
+// of their offsets; a false match costs only a needless barrier.
 class StoreOrder {
 public:
-    __aicore__ inline void before_storing_at(GM_ADDR tensor, int64_t offset) {
+    __aicore__ inline void before_storing_at(int64_t offset) {
         constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15ULL;
-        const uint64_t hash = (reinterpret_cast<uint64_t>(tensor) + offset) * kGoldenRatio >> 55;
+        const uint64_t hash = static_cast<uint64_t>(offset) * kGoldenRatio >> 55;
         const uint64_t bit = uint64_t{1} << (hash % 64);
         if ((in_flight_[hash / 64] & bit) != 0) {
             AscendC::PipeBarrier<PIPE_MTE3>();
@@ -98,7 +98,7 @@ private:
                                    int64_t first) {
         for (int32_t i = 0; i < rows_; ++i) {
             const int64_t offset = offset_of(map, moves_[i].slot) + first * copy.element_bytes;
-            order_.before_storing_at(tensor, offset);
+            order_.before_storing_at(offset);
             copy.store(tensor + offset, 0, tile[i * lines_ * copy.ub_pitch_bytes]);
         }
     }

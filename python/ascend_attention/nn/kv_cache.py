@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 
 from ascend_attention.nn import cache_dtypes, past
@@ -73,8 +74,8 @@ class KVCache(QuantizedModule):
             buffer, scales = self._hold(*self._nothing_like(rows), end)
         elif end > buffer.shape[1]:
             buffer, scales = self._hold(buffer[:, : self.length], self.scales, end)
-        starts = torch.arange(len(buffer), device=buffer.device)[:, None] * buffer.shape[1]
-        set_rows(buffer, starts + torch.arange(self.length, end, device=buffer.device), rows.detach(), scales=scales)
+        slots = np.arange(len(buffer))[:, None] * buffer.shape[1] + np.arange(self.length, end)
+        set_rows(buffer, torch.from_numpy(slots).to(buffer.device), rows.detach(), scales=scales)
         if buffer is not self.buffer:
             self.buffer, self.scale_buffer = buffer, scales
         self.length = end
