@@ -13,10 +13,13 @@ add_library(aa_cpu OBJECT
     levels/kernels.cpp
     levels/portable.cpp
     levels/portable_int8.cpp
+    levels/portable_rows.cpp
     lightning_indexer/indexer.cpp
     row_quantize/quantize.cpp
+    set_rows/set_rows.cpp
     simd/level.cpp
     simd/peak.cpp
+    uniform_causal_attention/running_mean.cpp
     w8a8_linear/linear.cpp
 )
 get_filename_component(repository_root "${CMAKE_CURRENT_SOURCE_DIR}" DIRECTORY)
@@ -38,7 +41,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # GCC would put interleaved chains of instructions back one after the other.
     list(APPEND int8_flags -fno-tree-ter)
 endif()
-set_source_files_properties(levels/portable_int8.cpp PROPERTIES COMPILE_OPTIONS "${int8_flags}")
+set_source_files_properties(levels/portable_int8.cpp levels/portable_rows.cpp PROPERTIES COMPILE_OPTIONS "${int8_flags}")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
     set(avx2_flags -mavx2 -mfma -mf16c)
@@ -49,12 +52,15 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
     endif()
     target_sources(aa_cpu PRIVATE levels/avx2.cpp levels/avx512.cpp levels/avx512_bf16.cpp)
     target_sources(aa_cpu PRIVATE levels/avx2_int8.cpp levels/avx512_int8.cpp levels/avx512_vnni.cpp)
+    target_sources(aa_cpu PRIVATE levels/avx2_rows.cpp levels/avx512_rows.cpp)
     target_compile_definitions(aa_cpu PRIVATE AA_CPU_X86)
     set_source_files_properties(levels/avx2.cpp PROPERTIES COMPILE_OPTIONS "${avx2_flags}")
     set_source_files_properties(levels/avx512.cpp PROPERTIES COMPILE_OPTIONS "${avx512_flags}")
     set_source_files_properties(levels/avx512_bf16.cpp PROPERTIES COMPILE_OPTIONS "${avx512_flags};-mavx512bf16")
-    set_source_files_properties(levels/avx2_int8.cpp PROPERTIES COMPILE_OPTIONS "${avx2_flags};${int8_flags}")
-    set_source_files_properties(levels/avx512_int8.cpp PROPERTIES COMPILE_OPTIONS "${avx512_flags};${int8_flags}")
+    set_source_files_properties(levels/avx2_int8.cpp levels/avx2_rows.cpp PROPERTIES
+        COMPILE_OPTIONS "${avx2_flags};${int8_flags}")
+    set_source_files_properties(levels/avx512_int8.cpp levels/avx512_rows.cpp PROPERTIES
+        COMPILE_OPTIONS "${avx512_flags};${int8_flags}")
     set_source_files_properties(levels/avx512_vnni.cpp PROPERTIES
         COMPILE_OPTIONS "${avx512_flags};-mavx512vnni;${int8_flags}")
 endif()

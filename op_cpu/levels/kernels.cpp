@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "op_cpu/levels/int8_kernels.h"
+#include "op_cpu/levels/row_kernels.h"
 
 namespace aa::cpu {
 namespace {
@@ -31,6 +32,15 @@ const Int8Kernels& int8_kernels_for(SimdLevel level) {
     if (level == SimdLevel::kAvx2) return avx2_int8_kernels();
 #endif
     return portable_int8_kernels();
+}
+
+const RowKernels& row_kernels_for(SimdLevel level) {
+    require(level);
+#ifdef AA_CPU_X86
+    if (level >= SimdLevel::kAvx512) return avx512_row_kernels();
+    if (level == SimdLevel::kAvx2) return avx2_row_kernels();
+#endif
+    return portable_row_kernels();
 }
 
 }  // namespace aa::cpu

@@ -7,6 +7,8 @@ from ascend_attention.ops.int8_attention import AttentionOutput, int8_attention
 from ascend_attention.ops.lightning_indexer import IndexerOutput, lightning_indexer
 from ascend_attention.ops.quantize import Quantized, quantize
 from ascend_attention.ops.sparse_attention import SparseAttentionOutput, sparse_flash_attention
+from ascend_attention.ops.set_rows import set_rows
+from ascend_attention.ops.uniform_causal_attention import RunningMean, uniform_causal_attention
 from ascend_attention.ops.w8a8_linear import w8a8_linear
 from ascend_attention.runtime.interface import SimulatorError
 from ascend_attention.simulator.builder import BuildError, build_operators
@@ -22,6 +24,7 @@ __all__ = [
     "Launch",
     "Quantized",
     "Run",
+    "RunningMean",
     "SimulatorError",
     "SparseAttentionOutput",
     "build_operators",
@@ -31,7 +34,9 @@ __all__ = [
     "nn",
     "quantize",
     "reference",
+    "set_rows",
     "simulate",
     "sparse_flash_attention",
+    "uniform_causal_attention",
     "w8a8_linear",
 ]

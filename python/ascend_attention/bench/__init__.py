@@ -12,6 +12,7 @@ import torch
 
 from ascend_attention import cpu
 from ascend_attention.bench import attention, indexer, linear, opt_attention, row_quantize, sparse_attention
+from ascend_attention.bench import attention, indexer, linear, opt_attention, row_quantize, running_mean, scatter
 from ascend_attention.bench.harness import DisagreementError, Settings, Table, use_threads
 from ascend_attention.commands.options import positive
 
@@ -22,6 +23,8 @@ _SUITES: dict[str, Callable[[Settings], Iterator[Table]]] = {
     "w8a8_linear": linear.measure,
     "quantize": row_quantize.measure,
     "int8_opt_attention": opt_attention.measure,
+    "set_rows": scatter.measure,
+    "uniform_causal_attention": running_mean.measure,
 }
 
 

@@ -9,12 +9,20 @@ import torch
 from tabulate import tabulate
 
 import ascend_attention as aa
+from ascend_attention.bench.running_mean import running_mean_inputs
+from ascend_attention.bench.scatter import set_rows_inputs
 from ascend_attention.commands.options import add_soc, positive
 from ascend_attention.workloads import attention_inputs, indexer_inputs, linear_inputs, scattered_picks, sparse_inputs
 
 # Under this share, no one resource explains the time.
 _BOUND_SHARE = 0.5
-_DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32, "int8": torch.int8}
+_DTYPES = {
+    "bf16": torch.bfloat16,
+    "fp16": torch.float16,
+    "fp32": torch.float32,
+    "int8": torch.int8,
+    "uint8": torch.uint8,
+}
 _INT8_OUTPUT_SCALE = 0.01
 
 
@@ -50,6 +58,14 @@ def _quantize(dtype: str, rows: int, width: int) -> None:
     aa.quantize(torch.randn(rows, width, generator=torch.Generator().manual_seed(0)).to(_DTYPES[dtype]))
 
 
+def _set_rows(dtype: str, rows_dtype: str, **sizes: int) -> None:
+    aa.set_rows(**set_rows_inputs(dtype=_DTYPES[dtype], rows_dtype=_DTYPES[rows_dtype], **sizes))
+
+
+def _running_mean(dtype: str, **sizes: int) -> None:
+    aa.uniform_causal_attention(**running_mean_inputs(dtype=_DTYPES[dtype], **sizes))
+
+
 _WORKLOADS = {
     "lightning_indexer": _Workload(
         _indexer,
@@ -68,11 +84,14 @@ _WORKLOADS = {
     ),
     "w8a8_linear": _Workload(_linear, {"rows": 1024, "in_features": 768, "out_features": 768, "dtype": "int8"}),
     "quantize": _Workload(_quantize, {"rows": 32768, "width": 128, "dtype": "bf16"}),
+    "set_rows": _Workload(_set_rows, {"rows": 4096, "width": 576, "dtype": "bf16", "rows_dtype": "fp32"}),
+    "uniform_causal_attention": _Workload(_running_mean, {"beams": 8, "width": 512, "dtype": "fp32"}),
 }
 _OPTIONS = list(dict.fromkeys(option for workload in _WORKLOADS.values() for option in workload.options))
 _SIZE = {"type": positive, "metavar": "N"}
 _OTHER_KINDS: dict[str, dict[str, Any]] = {
     "dtype": {"choices": list(_DTYPES)},
+    "rows_dtype": {"choices": list(_DTYPES)},
     "causal": {"action": "store_const", "const": True},
     "probs": {"choices": ["block", "global"]},
 }
