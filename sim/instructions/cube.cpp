@@ -145,6 +145,13 @@ void take_unit_flag(const Machine& machine, Instruction& instruction, int unit_f
     instruction.unit_flag = unit_flag;
 }
 
+// The hardware keeps ten bits of the scale's mantissa, and saturates the result.
+float scaled_for_half(int32_t sum, uint64_t scale_bits) {
+    constexpr float kLargestHalf = 65504;
+    const auto scale = bit_cast<float>(static_cast<uint32_t>(scale_bits) & 0xFFFFE000U);
+    return std::clamp(static_cast<float>(sum) * scale, -kLargestHalf, kLargestHalf);
+}
+
 void convert_row(const CopyOut& copy, const Bytes& to, const Bytes& from, int64_t count) {
     if (copy.quantisation == Quantisation::kNone) {
         to.assign(from, count * 4);
@@ -160,7 +167,12 @@ void convert_row(const CopyOut& copy, const Bytes& to, const Bytes& from, int64_
     }
     for (int64_t i = 0; i < count; ++i) {
         auto value = from.get<float>(i);
-        if (copy.relu && value <= 0) value = 0;
+        if (copy.quantisation == Quantisation::kScaledToHalf) {
+            const auto sum = from.get<int32_t>(i);
+            value = scaled_for_half(copy.relu ? std::max(sum, 0) : sum, copy.scale_bits);
+        } else if (copy.relu && value <= 0) {
+            value = 0;
+        }
         const uint16_t bits = copy.dst.type == DType::kHalf ? HalfFormat::encode(value) : Bf16Format::encode(value);
         std::memcpy(to.data + i * 2, &bits, 2);
         (to + i * 2).mark(2, (from + i * 4).defined(4));
@@ -168,13 +180,17 @@ void convert_row(const CopyOut& copy, const Bytes& to, const Bytes& from, int64_
 }
 
 void check_conversion(const Machine& machine, const Call& call, const CopyOut& copy) {
-    if (copy.quantisation == Quantisation::kOther) not_implemented(call, "quantPre modes with a scale");
+    if (copy.quantisation == Quantisation::kOther) not_implemented(call, "quantPre modes with a scale, except DEQF16");
+    const bool is_scaled = copy.quantisation == Quantisation::kScaledToHalf;
+    constexpr uint64_t kShiftFirst = uint64_t{1} << 36;
+    if (is_scaled && !machine.chip.is_950 && (copy.scale_bits & kShiftFirst) != 0)
+        not_implemented(call, "deqScalar's shift");
     DType expected = copy.src.type;
     if (copy.quantisation != Quantisation::kNone) {
-        expected = copy.quantisation == Quantisation::kToHalf ? DType::kHalf : DType::kBf16;
+        expected = copy.quantisation == Quantisation::kToBf16 ? DType::kBf16 : DType::kHalf;
     }
-    const bool valid_source =
-        copy.src.type == DType::kFloat || (copy.src.type == DType::kInt32 && copy.quantisation == Quantisation::kNone);
+    const bool valid_source = copy.src.type == DType::kInt32 ? is_scaled || copy.quantisation == Quantisation::kNone
+                                                             : copy.src.type == DType::kFloat && !is_scaled;
     if (!valid_source || copy.dst.type != expected) {
         machine.fail("unsupported", text("this quantPre does not turn ", copy.src.type, " into ", copy.dst.type));
     }
