@@ -2,8 +2,10 @@
 
 import functools
 from dataclasses import dataclass, field
+from itertools import product
 
 import torch
+from hypothesis import strategies as st
 
 import ascend_attention as aa
 from backends import assert_same
@@ -98,4 +100,74 @@ CASES = {
     "grouped paged key heads": Case(RAGGED, 60, PAGED, key_heads=2, group=17),
     "key rows over 65535 elements apart": Case([(1, 20)], 4, key_heads=257, group=1, width=256),
     "no values": Case(RAGGED, 100, PAGED, spare_rows=3, options={"return_value": False}),
+}
+
+
+@st.composite
+def random_cases(draw):
+    key_length = st.integers(0, 70) | st.integers(500, 530) | st.integers(0, 2600)
+    window = st.just(2**63 - 1) | st.integers(0, 8) | st.integers(0, 900)
+    return Case(
+        lengths=draw(st.lists(st.tuples(st.integers(0, 10), key_length), min_size=1, max_size=4)),
+        k=draw(st.integers(1, 70) | st.integers(1, 3000)),
+        layouts=draw(st.sampled_from(LAYOUT_PAIRS)),
+        dtypes=draw(st.sampled_from(DTYPE_COLUMNS)),
+        group=draw(st.integers(1, 12) | st.integers(1, 64)),
+        key_heads=draw(st.integers(1, 2)),
+        width=16 * draw(st.integers(1, 3) | st.integers(1, 16)),
+        page_size=16 * draw(st.integers(1, 9)),
+        spare_rows=draw(st.integers(0, 3)),
+        options={"sparse_mode": draw(st.sampled_from([0, 3])), "pre_tokens": draw(window), "next_tokens": draw(window)},
+        seed=draw(st.integers(0, 99)),
+    )
+
+
+def assert_distinct_and_visible(row, count, visible):
+    chosen = row[:count].tolist()
+    assert len(set(chosen)) == count
+    assert set(chosen) <= set(visible)
+    assert (row[count:] == -1).all()
+
+
+# Of the weights, the query scale and the key scale.
+QUANT_DTYPE_COLUMNS = list(product((FP16, BF16, FP32), (FP16, FP32), (FP16, FP32)))
+
+
+@dataclass(frozen=True, eq=False)
+class QuantCase:
+    """A case for the int8 indexer. Its scales are small multiples of powers of two, so scores stay exact."""
+
+    case: Case
+    dtypes: tuple = (FP16, FP16, FP16)
+
+    def inputs(self, gaussian=False):
+        """Whatever no row may read is 127 with a scale of NaN."""
+        inputs = self.case.inputs(gaussian)
+        del inputs["return_value"]
+        generator = torch.Generator().manual_seed(self.case.seed)
+        inputs["weights"] = inputs["weights"].to(self.dtypes[0])
+        for name, dtype in zip(("query", "key"), self.dtypes[1:], strict=True):
+            unused = inputs[name][..., 0].isnan()
+            if gaussian:
+                inputs[name], scale = aa.reference.quantize(inputs[name].nan_to_num())
+            else:
+                inputs[name] = inputs[name].nan_to_num().to(torch.int8)
+                scale = torch.randint(1, 7, unused.shape, generator=generator) / 8
+            inputs[name][unused] = 127
+            inputs[f"{name}_dequant_scale"] = scale.masked_fill(unused, torch.nan).to(dtype)
+        return inputs
+
+    @functools.cached_property
+    def expected(self):
+        return aa.reference.quant_lightning_indexer(**self.inputs())
+
+    def check(self, indexer=aa.quant_lightning_indexer):
+        assert_same(indexer(**self.inputs()), self.expected)
+
+
+QUANT_CASES = {
+    **{name: QuantCase(case) for name, case in CASES.items() if not name.endswith((" weights", "no values"))},
+    **{str(dtypes): QuantCase(Case([(3, 600)], 64, PAGED), dtypes) for dtypes in QUANT_DTYPE_COLUMNS},
+    "fp32 scales of grouped key heads": QuantCase(Case(RAGGED, 60, PAGED, key_heads=3), (FP32, FP32, FP32)),
+    "many short pieces for each core": QuantCase(Case([(1 + i % 6, 3 + i % 40) for i in range(500)], 8, PAGED)),
 }

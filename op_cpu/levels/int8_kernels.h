@@ -6,6 +6,7 @@
 #include "op_cpu/int8_flash_attention/shortlist_kernels.h"
 #include "op_cpu/int8_flash_attention/softmax_kernels.h"
 #include "op_cpu/int8_flash_attention/value_kernels.h"
+#include "op_cpu/int8_lightning_indexer/int8_scoring.h"
 #include "op_cpu/row_quantize/quantize_kernels.h"
 #include "op_cpu/simd/level.h"
 #include "op_cpu/w8a8_linear/output_kernels.h"
@@ -20,12 +21,13 @@ struct Int8Kernels {
     ValueKernels values;
     WritePanel write_panel;
     QuantizeRows quantize;
+    ScoreKernels score;
 };
 
 template <class Simd>
-constexpr Int8Kernels kInt8KernelsOf = {kProductKernelsOf<Simd>,   kMaskKernelsOf<Simd>,  kSoftmaxKernelsOf<Simd>,
-                                        kShortlistKernelsOf<Simd>, kValueKernelsOf<Simd>, write_panel<Simd>,
-                                        Quantizer<Simd>::run};
+constexpr Int8Kernels kInt8KernelsOf = {
+    kProductKernelsOf<Simd>, kMaskKernelsOf<Simd>, kSoftmaxKernelsOf<Simd>, kShortlistKernelsOf<Simd>,
+    kValueKernelsOf<Simd>,   write_panel<Simd>,    Quantizer<Simd>::run,    kScoreKernelsOf<Int8Scoring<Simd>>};
 
 // Each is defined in the file that is built with its level's flags.
 const Int8Kernels& portable_int8_kernels();

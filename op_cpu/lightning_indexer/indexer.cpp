@@ -9,14 +9,25 @@
 #include "op_cpu/common/requests.h"
 #include "op_cpu/common/schedule.h"
 #include "op_cpu/common/top_k.h"
+#include "op_cpu/levels/int8_kernels.h"
 #include "op_cpu/levels/kernels.h"
 #include "op_cpu/simd/half.h"
 
 namespace aa::cpu {
 namespace {
 
-constexpr int64_t kElementBytes = 2;
 static_assert(kMaxTileKeys <= TopK::kMaxOffer);
+
+int64_t size_of(Element element) {
+    if (element == Element::kFloat) return sizeof(float);
+    return element == Element::kInt8 ? 1 : sizeof(uint16_t);
+}
+
+float read_float(const void* tensor, int64_t index, Element element) {
+    if (element == Element::kFloat) return static_cast<const float*>(tensor)[index];
+    const uint16_t half = static_cast<const uint16_t*>(tensor)[index];
+    return element == Element::kBf16 ? from_bf16(half) : from_fp16(half);
+}
 
 // The rows of a task share the cost of packing each key tile, but their queries and candidates must stay in L2.
 int64_t rows_per_task(const IndexerProblem& problem) { return std::clamp<int64_t>(problem.sequences.query_rows, 1, 8); }
@@ -24,18 +35,24 @@ int64_t rows_per_task(const IndexerProblem& problem) { return std::clamp<int64_t
 // One thread's share of the scratch, and the work it does there.
 class Worker {
 public:
-    Worker(Arena& arena, const IndexerProblem& problem, const IndexerTensors& tensors, const Kernels& kernels)
-        : problem_(problem), tensors_(tensors), kernels_(kernels.score) {
+    Worker(Arena& arena, const IndexerProblem& problem, const IndexerTensors& tensors, const ScoreKernels& score,
+           const SelectKernels& select)
+        : problem_(problem), tensors_(tensors), kernels_(score) {
         const auto heads = static_cast<int>(problem.heads_per_group);
         const auto head_dim = static_cast<int>(problem.head_dim);
         const int64_t operands = head_dim / kernels_.depth;
         tile_ = arena.take<uint32_t>(operands * kernels_.tile_keys);
         scores_ = arena.take<float>(kernels_.tile_keys + kMaxLanes);
+        key_scales_ = arena.take<float>(kernels_.tile_keys);
         sort_space_ = arena.take<uint64_t>(2 * problem.sparse_count);
         for (int64_t row = 0; row < rows_per_task(problem); ++row) {
-            const PackedQuery query{arena.take<uint32_t>(operands * heads + kMaxLanes), arena.take<float>(heads), heads,
+            const PackedQuery query{arena.take<uint32_t>(operands * heads + kMaxLanes),
+                                    arena.take<float>(heads),
+                                    arena.take<HeadNotes>(heads),
+                                    arena.take<Leftover>(kernels_.has_leftovers ? operands * heads : 0),
+                                    heads,
                                     head_dim};
-            rows_.push_back({query, TopK(arena, static_cast<int>(problem.sparse_count), kernels.select), {}});
+            rows_.push_back({query, TopK(arena, static_cast<int>(problem.sparse_count), select), {}});
         }
     }
 
@@ -75,9 +92,17 @@ private:
     }
 
     float weight(int64_t index) const {
-        if (problem_.weights_are_fp32) return static_cast<const float*>(tensors_.weights)[index];
-        const uint16_t half = static_cast<const uint16_t*>(tensors_.weights)[index];
-        return problem_.is_bf16 ? from_bf16(half) : from_fp16(half);
+        const float given = read_float(tensors_.weights, index, problem_.weights);
+        return tensors_.query_scale == nullptr ? given
+                                               : given * read_float(tensors_.query_scale, index, problem_.query_scale);
+    }
+
+    // Of a tensor with `width` elements for each key and head.
+    CacheHead cache_head(const Task& task, const void* tensor, Element element, int64_t width,
+                         int64_t page_stride) const {
+        const int64_t head_bytes = width * size_of(element);
+        return {static_cast<const char*>(tensor) + task.key_head * head_bytes, problem_.key_heads * head_bytes,
+                page_stride * size_of(element), problem_.sequences.page_size};
     }
 
     void start_row(const Task& task, int64_t row) {
@@ -88,17 +113,16 @@ private:
         if (state.visible.size() == 0) return;
 
         const int64_t first_head = group_index(task, row) * problem_.heads_per_group;
-        const char* heads = static_cast<const char*>(tensors_.query) + first_head * problem_.head_dim * kElementBytes;
+        const char* heads =
+            static_cast<const char*>(tensors_.query) + first_head * problem_.head_dim * size_of(problem_.data);
         kernels_.pack_query(heads, state.query);
         for (int head = 0; head < state.query.heads; ++head) state.query.weights[head] = weight(first_head + head);
     }
 
     void scan_keys(const Task& task) {
         if (task.keys.size() == 0) return;
-        const int64_t head_bytes = problem_.head_dim * kElementBytes;
-        const CacheHead cache{static_cast<const char*>(tensors_.key) + task.key_head * head_bytes,
-                              problem_.key_heads * head_bytes, tensors_.key_page_stride * kElementBytes,
-                              problem_.sequences.page_size};
+        const CacheHead cache =
+            cache_head(task, tensors_.key, problem_.data, problem_.head_dim, tensors_.key_page_stride);
         const auto tile_at = [&](int64_t first) { return Range{first, first + kernels_.tile_keys}.within(task.keys); };
 
         const char* keys[kMaxTileKeys] = {};
@@ -110,17 +134,31 @@ private:
             kernels_.pack_keys(keys, static_cast<int>(problem_.head_dim), tile_);
 
             const Range next = tile_at(tile.end);
+            if (tensors_.key_scale != nullptr) read_key_scales(task, tile, next);
             cache.locate(task.request, next, keys);
-            Prefetcher prefetcher{keys, keys + next.size(), head_bytes, 0};
+            Prefetcher prefetcher{keys, keys + next.size(), problem_.head_dim * size_of(problem_.data), 0};
             for (int64_t row = 0; row < task.rows.size(); ++row) score_row(rows_[row], tile, prefetcher);
             tile = next;
         }
+    }
+
+    void read_key_scales(const Task& task, Range tile, Range next) {
+        const Element element = problem_.key_scale;
+        const CacheHead cache = cache_head(task, tensors_.key_scale, element, 1, tensors_.key_scale_page_stride);
+        const char* scales[kMaxTileKeys];
+        cache.locate(task.request, tile, scales);
+        for (int64_t key = 0; key < tile.size(); ++key) key_scales_[key] = read_float(scales[key], 0, element);
+        cache.locate(task.request, next, scales);
+        for (int64_t key = next.size() - 1; key >= 0; key -= kMaxLanes) __builtin_prefetch(scales[key]);
     }
 
     void score_row(Row& row, Range tile, Prefetcher& prefetcher) {
         const Range seen = tile.within(row.visible);
         if (seen.size() == 0) return;
         kernels_.score_tile(row.query, tile_, prefetcher, scores_);
+        if (tensors_.key_scale != nullptr) {
+            for (int64_t key = 0; key < tile.size(); ++key) scores_[key] *= key_scales_[key];
+        }
         row.best.offer(scores_ + (seen.begin - tile.begin), static_cast<int32_t>(seen.begin),
                        static_cast<int>(seen.size()));
     }
@@ -133,7 +171,9 @@ private:
         std::fill(indices + best.size, indices + k, -1);
         if (!problem_.return_values) return;
 
-        const auto narrow = [&](float score) { return problem_.is_bf16 ? to_bf16(score) : to_fp16(score); };
+        const auto narrow = [&](float score) {
+            return problem_.data == Element::kBf16 ? to_bf16(score) : to_fp16(score);
+        };
         uint16_t* values = static_cast<uint16_t*>(tensors_.values) + group_index(task, row) * k;
         for (int i = 0; i < best.size; ++i) values[i] = narrow(best.score(i));
         std::fill(values + best.size, values + k, narrow(-std::numeric_limits<float>::infinity()));
@@ -144,6 +184,7 @@ private:
     const ScoreKernels& kernels_;
     uint32_t* tile_;
     float* scores_;
+    float* key_scales_;
     uint64_t* sort_space_;
     std::vector<Row> rows_;
 };
@@ -151,8 +192,10 @@ private:
 // All that lives in the scratch.
 struct Team {
     Team(Arena& arena, const IndexerProblem& problem, const IndexerTensors& tensors, SimdLevel level, int threads) {
-        const Kernels& kernels = kernels_for(level, problem.is_bf16);
-        for (int thread = 0; thread < threads; ++thread) workers.emplace_back(arena, problem, tensors, kernels);
+        const Kernels& kernels = kernels_for(level, problem.data == Element::kBf16);
+        const ScoreKernels& score = problem.data == Element::kInt8 ? int8_kernels_for(level).score : kernels.score;
+        for (int thread = 0; thread < threads; ++thread)
+            workers.emplace_back(arena, problem, tensors, score, kernels.select);
         for (int64_t i = 0; i < max_slots(threads) * rows_per_task(problem); ++i) {
             partials.emplace_back(arena, static_cast<int>(problem.sparse_count));
         }

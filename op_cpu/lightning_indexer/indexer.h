@@ -1,4 +1,4 @@
-// The lightning indexer on the host CPU.
+// Both lightning indexers on the host CPU.
 #pragma once
 
 #include <cstddef>
@@ -19,7 +19,10 @@ struct IndexerTensors {
     const int32_t* block_table;
     int64_t key_page_stride;  // Elements between pages; paged only.
     int32_t* indices;
-    void* values;
+    void* values = nullptr;
+    const void* query_scale = nullptr;
+    const void* key_scale = nullptr;
+    int64_t key_scale_page_stride = 0;
 };
 
 // Does not depend on the number of keys.

@@ -13,10 +13,25 @@ namespace aa::cpu {
 
 constexpr int kMaxTileKeys = 48;
 
+// A word of a head that is multiplied outside the main loop.
+struct Leftover {
+    uint32_t word;
+    uint32_t step;
+};
+
+// What only int8 heads need.
+struct HeadNotes {
+    int32_t start;  // Of its sums.
+    int32_t leftover_count;
+    const Leftover* leftovers;
+};
+
 // The heads of one query row that share a key head.
 struct PackedQuery {
     uint32_t* operands;
     float* weights;
+    HeadNotes* notes;
+    Leftover* leftovers;  // Room for one for each word.
     int heads;
     int head_dim;
 };
@@ -24,11 +39,31 @@ struct PackedQuery {
 struct ScoreKernels {
     int tile_keys;
     int depth;  // Elements in one 32-bit operand.
-    // `heads` is [heads][head_dim]. Fills the operands, not the weights.
+    bool has_leftovers;
+    // `heads` is [heads][head_dim]. Fills all but the weights.
     void (*pack_query)(const char* heads, const PackedQuery& query);
     // Transposes tile_keys keys into [head_dim / depth][tile_keys].
     void (*pack_keys)(const char* const* keys, int head_dim, uint32_t* tile);
     void (*score_tile)(const PackedQuery& query, const uint32_t* tile, Prefetcher& prefetcher, float* scores);
+};
+
+// How Score reads 16-bit floats, for a Dot of simd/dot.h.
+template <class Dot>
+struct HalfScoring : Dot {
+    using Sums = typename Dot::Simd::Floats;
+
+    static constexpr int kElementBytes = 2;
+    static constexpr int kBlockVectors = Dot::Simd::kBlockVectors;
+    static constexpr int kPrefetchLines = 2 * Dot::kDepth;
+    static constexpr bool kHasLeftovers = false;
+
+    template <class Operands>
+    static AA_INLINE void expand_query(typename Dot::Simd::Words words, Operands& operands) {
+        Dot::expand(words, operands);
+    }
+    static AA_INLINE void take_notes(const char* /*heads*/, const PackedQuery& /*query*/) {}
+    static AA_INLINE Sums start(const HeadNotes& /*notes*/) { return Sums{}; }
+    static AA_INLINE Sums as_floats(Sums sums) { return sums; }
 };
 
 template <class Dot>
@@ -37,32 +72,34 @@ struct Score {
     using Floats = typename Simd::Floats;
     using Words = typename Simd::Words;
     using Operand = typename Dot::Operand;
+    using Sums = typename Dot::Sums;
 
     static constexpr int64_t kLanes = Simd::kLanes;
-    static constexpr int64_t kVectors = Simd::kBlockVectors;
+    static constexpr int64_t kVectors = Dot::kBlockVectors;
     static constexpr int64_t kTileKeys = kVectors * kLanes;
-    static constexpr int64_t kOperandsPerWord = 2 / Dot::kDepth;
+    static constexpr int64_t kOperandsPerWord = 4 / Dot::kElementBytes / Dot::kDepth;
     // Steps between prefetches. A head has a multiple of this many operands, as its width is a multiple of 16.
-    static constexpr int64_t kSteps = 8;
+    static constexpr int64_t kSteps = Dot::kDepth == 4 ? 4 : 8;
     static_assert(kTileKeys <= kMaxTileKeys);
 
     // Heads go in blocks of kBlockRows, and those left over in blocks of half the size, and so on.
     // A block is laid out as [operand][head], the order in which score_block reads it.
     static void pack_query(const char* heads, const PackedQuery& query) {
-        const int64_t row_bytes = int64_t{2} * query.head_dim;
+        const int64_t row_bytes = int64_t{Dot::kElementBytes} * query.head_dim;
         uint32_t* to = query.operands;
         for (int first = 0, block = Simd::kBlockRows; first < query.heads; first += block) {
             while (first + block > query.heads) block /= 2;
             const char* rows[kLanes];
             for (int lane = 0; lane < kLanes; ++lane) rows[lane] = heads + (first + lane % block) * row_bytes;
             // Each store overwrites the surplus lanes of the one before.
-            to = transpose(rows, row_bytes, to, block);
+            to = transpose<true>(rows, row_bytes, to, block);
         }
+        Dot::take_notes(heads, query);
     }
 
     static void pack_keys(const char* const* keys, int head_dim, uint32_t* tile) {
         for (int64_t key = 0; key < kTileKeys; key += kLanes) {
-            transpose(keys + key, int64_t{2} * head_dim, tile + key, kTileKeys);
+            transpose<false>(keys + key, int64_t{Dot::kElementBytes} * head_dim, tile + key, kTileKeys);
         }
     }
 
@@ -76,6 +113,7 @@ struct Score {
 
 private:
     // Writes one vector for each operand of kLanes rows, `stride` apart. Returns where the next would go.
+    template <bool kIsQuery>
     static AA_INLINE uint32_t* transpose(const char* const* rows, int64_t row_bytes, uint32_t* to, int64_t stride) {
         for (int64_t offset = 0; offset < row_bytes; offset += 16) {
             Words columns[4];
@@ -83,7 +121,11 @@ private:
             AA_UNROLL
             for (int column = 0; column < 4; ++column) {
                 Operand operands[kOperandsPerWord];
-                Dot::expand(columns[column], operands);
+                if constexpr (kIsQuery) {
+                    Dot::expand_query(columns[column], operands);
+                } else {
+                    Dot::expand(columns[column], operands);
+                }
                 AA_UNROLL
                 for (int i = 0; i < kOperandsPerWord; ++i, to += stride) store(to, operands[i]);
             }
@@ -96,23 +138,28 @@ private:
                                       float* scores) {
         const int64_t steps = query.head_dim / Dot::kDepth;
         for (; first + kHeads <= query.heads; first += kHeads) {
-            score_block<kHeads>(query.operands + first * steps, query.weights + first, steps, tile, prefetcher, scores);
+            score_block<kHeads>(query.operands + first * steps, query.weights + first, query.notes + first, steps, tile,
+                                prefetcher, scores);
         }
         if constexpr (kHeads > 1) score_heads<kHeads / 2>(query, first, tile, prefetcher, scores);
     }
 
     template <int kHeads>
-    static AA_INLINE void score_block(const uint32_t* query, const float* weights, int64_t steps, const uint32_t* tile,
-                                      Prefetcher& prefetcher, float* scores) {
-        Floats products[kHeads][kVectors];
+    static AA_INLINE void score_block(const uint32_t* query, const float* weights, const HeadNotes* notes,
+                                      int64_t steps, const uint32_t* tile, Prefetcher& prefetcher, float* scores) {
+        Sums products[kHeads][kVectors];
         AA_UNROLL
         for (int h = 0; h < kHeads; ++h) {
             AA_UNROLL
-            for (int v = 0; v < kVectors; ++v) products[h][v] = Floats{};
+            for (int v = 0; v < kVectors; ++v) products[h][v] = Dot::start(notes[h]);
+        }
+        if constexpr (Dot::kHasLeftovers) {
+            AA_UNROLL
+            for (int h = 0; h < kHeads; ++h) add_leftovers(notes[h], tile, products[h]);
         }
         const uint32_t* const end = query + steps * kHeads;
         do {
-            prefetcher.advance<2 * Dot::kDepth>();
+            prefetcher.advance<Dot::kPrefetchLines>();
             // Unrolled further, GCC shuffles the accumulators between registers or spills them.
 #pragma GCC unroll 2
             for (int step = 0; step < kSteps; ++step, query += kHeads, tile += kTileKeys) {
@@ -125,15 +172,26 @@ private:
             auto sum = load<Floats>(scores + v * kLanes);
             AA_UNROLL
             for (int h = 0; h < kHeads; ++h) {
-                sum = Simd::multiply_add(Simd::relu(products[h][v]), broadcast<Floats>(weights[h]), sum);
+                sum =
+                    Simd::multiply_add(Simd::relu(Dot::as_floats(products[h][v])), broadcast<Floats>(weights[h]), sum);
             }
             store(scores + v * kLanes, sum);
         }
     }
 
+    static AA_INLINE void add_leftovers(const HeadNotes& notes, const uint32_t* tile, Sums (&products)[kVectors]) {
+        for (int i = 0; i < notes.leftover_count; ++i) {
+            const auto word = broadcast<Operand>(notes.leftovers[i].word);
+            const uint32_t* keys = tile + notes.leftovers[i].step * kTileKeys;
+            AA_UNROLL
+            for (int v = 0; v < kVectors; ++v)
+                products[v] = Dot::accumulate(products[v], load<Operand>(keys + v * kLanes), word);
+        }
+    }
+
     template <int kHeads>
     static AA_INLINE void multiply_step(const uint32_t* query, const uint32_t* tile,
-                                        Floats (&products)[kHeads][kVectors]) {
+                                        Sums (&products)[kHeads][kVectors]) {
         Operand keys[kVectors];
         AA_UNROLL
         for (int v = 0; v < kVectors; ++v) keys[v] = load<Operand>(tile + v * kLanes);
@@ -147,7 +205,7 @@ private:
 };
 
 template <class Dot>
-constexpr ScoreKernels kScoreKernelsOf = {Score<Dot>::kTileKeys, Dot::kDepth, Score<Dot>::pack_query,
-                                          Score<Dot>::pack_keys, Score<Dot>::score_tile};
+constexpr ScoreKernels kScoreKernelsOf = {Score<Dot>::kTileKeys,  Dot::kDepth,           Dot::kHasLeftovers,
+                                          Score<Dot>::pack_query, Score<Dot>::pack_keys, Score<Dot>::score_tile};
 
 }  // namespace aa::cpu

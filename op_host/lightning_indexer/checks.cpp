@@ -36,13 +36,18 @@ gert::Shape indices_shape(const gert::Shape& query, int64_t key_heads, int64_t s
     return shape;
 }
 
-bool check_arguments(const gert::TilingContext& context, IndexerProblem& problem) {
+bool check_shared_arguments(const gert::TilingContext& context, size_t query_lengths, IndexerProblem& problem) {
     const gert::RuntimeAttrs& attributes = *context.GetAttrs();
     const gert::Shape& query = context.GetInputShape(kQuery)->GetStorageShape();
     const gert::Shape& key = context.GetInputShape(kKey)->GetStorageShape();
-    const SequenceArguments sequences{
-        kKeyNames, attributes.GetStr(kQueryLayout),  attributes.GetStr(kKeyLayout),  query,
-        key,       shape_of(context, kQueryLengths), shape_of(context, kKeyLengths), shape_of(context, kBlockTable)};
+    const SequenceArguments sequences{kKeyNames,
+                                      attributes.GetStr(kQueryLayout),
+                                      attributes.GetStr(kKeyLayout),
+                                      query,
+                                      key,
+                                      shape_of(context, query_lengths),
+                                      shape_of(context, query_lengths + 1),
+                                      shape_of(context, query_lengths + 2)};
     Heads heads{};
     if (!check_sequences(sequences, problem.sequences) || !check_sparse_count(attributes) ||
         !check_window(attributes, problem.window) || !check_heads(query, key, heads) ||
@@ -54,12 +59,18 @@ bool check_arguments(const gert::TilingContext& context, IndexerProblem& problem
     problem.heads_per_group = heads.per_group;
     problem.head_dim = heads.width;
     problem.sparse_count = *attributes.GetInt(kSparseCount);
-    problem.return_values = *attributes.GetBool(kReturnValues);
-    problem.is_bf16 = context.GetInputDesc(kQuery)->GetDataType() == ge::DT_BF16;
-    problem.weights_are_fp32 = context.GetInputDesc(kWeights)->GetDataType() == ge::DT_FLOAT;
-    const gert::Shape expected = indices_shape(query, problem.key_heads, problem.sparse_count);
-    return check_output(context, kIndices, "sparse_indices", expected) &&
-           (!problem.return_values || check_output(context, kValues, "sparse_values", expected));
+    problem.data = element_of(context.GetInputDesc(kQuery));
+    problem.weights = element_of(context.GetInputDesc(kWeights));
+    problem.key_page_stride = problem.sequences.page_size * problem.key_heads * problem.head_dim;
+    return check_output(context, kIndices, "sparse_indices",
+                        indices_shape(query, problem.key_heads, problem.sparse_count));
+}
+
+bool check_arguments(const gert::TilingContext& context, IndexerProblem& problem) {
+    if (!check_shared_arguments(context, kQueryLengths, problem)) return false;
+    problem.return_values = *context.GetAttrs()->GetBool(kReturnValues);
+    return !problem.return_values ||
+           check_output(context, kValues, "sparse_values", context.GetOutputShape(kIndices)->GetStorageShape());
 }
 
 }  // namespace indexer

@@ -1,8 +1,9 @@
-// A lightning indexer call whose arguments have passed the checks.
+// A call of either indexer whose arguments have passed the checks.
 #pragma once
 
 #include <cstdint>
 
+#include "../../op_kernel/common/element.h"
 #include "../../op_kernel/common/sequence_shape.h"
 
 namespace aa {
@@ -14,8 +15,12 @@ struct IndexerProblem {
     int64_t heads_per_group;
     int64_t head_dim;
     int64_t sparse_count;
-    bool is_bf16;  // Query, key and values; otherwise fp16.
-    bool weights_are_fp32;
+    Element data;  // Query, key and values.
+    Element weights;
+    Element query_scale;  // The scales come with int8 data only.
+    Element key_scale;
+    int64_t key_page_stride;  // Elements, as the device sees the cache.
+    int64_t key_scale_page_stride;
     bool return_values;
 };
 

@@ -1,6 +1,7 @@
-// The kernel's arguments, and where things lie in them.
+// The arguments that both indexers have, and where things lie in them.
 #pragma once
 
+#include "../common/cube_tiles.h"
 #include "../common/schedule.h"
 #include "lightning_indexer_tiling.h"
 
@@ -16,13 +17,40 @@ struct Arguments {
     GM_ADDR indices;
     GM_ADDR values;
     GM_ADDR workspace;
-    const LightningIndexerTiling& tiling;
+    const Tiling& tiling;
 
     __aicore__ inline RequestCursor requests() const { return {tiling.work, query_lengths, key_lengths}; }
 
-    // Products of one step: [rows x heads][kKeyTile].
+    // What the cube makes of one step, in lines of kKeyTile.
     __aicore__ inline GlobalTensor<float> ring_slot(int64_t worker, int32_t slot) const {
         return global_tensor<float>(workspace)[(worker * tiling.ring_depth + slot) * tiling.slot_floats];
+    }
+
+    // Of the row's first head, in the weights.
+    __aicore__ inline int64_t first_head(const Block& block, int32_t row) const {
+        return block.group(row, tiling.work.key_heads) * tiling.heads_per_group;
+    }
+
+    // Fills the tile from `line` on with the row's heads.
+    template <typename T>
+    __aicore__ inline void load_query(const NzTile<T>& tile, int32_t line, const Block& block, int32_t row) const {
+        tile.load(line, global_tensor<T>(query)[first_head(block, row) * tiling.head_dim], tiling.heads_per_group,
+                  tiling.head_dim);
+    }
+
+    // The vector core hides the scores of absent keys.
+    template <typename T>
+    __aicore__ inline void load_keys(const NzTile<T>& tile, const Block& block, int64_t first, int32_t count) const {
+        const KeyLocator locator(tiling.work.sequences, block_table);
+        const int64_t stride = tiling.work.key_heads * tiling.head_dim;
+        for (int32_t done = 0; done < count;) {
+            const KeyRun run = locator.run_at(block.request, first + done, count - done);
+            if (run.present) {
+                const int64_t offset = run.offset(tiling.key_page_stride, stride) + block.key_head * tiling.head_dim;
+                tile.load(done, global_tensor<T>(key)[offset], run.count, stride);
+            }
+            done += run.count;
+        }
     }
 };
 

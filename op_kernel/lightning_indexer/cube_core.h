@@ -12,7 +12,6 @@ public:
     __aicore__ inline explicit CubeCore(const Arguments& arguments)
         : arguments_(arguments),
           tiling_(arguments.tiling),
-          locator_(tiling_.work.sequences, arguments.block_table),
           tile_side_(tiling_.head_dim <= kMaxSide ? kMaxSide : kMaxSide / 2) {}
 
     __aicore__ inline void run() {
@@ -43,14 +42,16 @@ private:
         const NzTile<T> queries = Cube::held_tile(vector, heads, tiling_.head_dim);
         if (lane.starts_piece()) {
             queries_[vector].begin_fill();
-            load_queries(queries, lane.block());
+            for (int32_t row = 0; row < lane.block().rows; ++row) {
+                arguments_.load_query(queries, row * tiling_.heads_per_group, lane.block(), row);
+            }
             queries_[vector].end_fill();
             queries_[vector].begin_use();
         }
         for (int32_t first = 0; first < lane.key_count(); first += tile_side_) {
             const int32_t count = smaller(tile_side_, lane.key_count() - first);
             const NzTile<T> keys = cube_.begin_right(round_up(count, kFractalSide), tiling_.head_dim);
-            load_keys(keys, lane.block(), lane.first_key() + first, count);
+            arguments_.load_keys(keys, lane.block(), lane.first_key() + first, count);
             cube_.use_as_right(keys);
             for (int32_t head = 0; head < heads; head += tile_side_) {
                 const int32_t rows = smaller(tile_side_, heads - head);
@@ -64,31 +65,8 @@ private:
         }
     }
 
-    __aicore__ inline void load_queries(const NzTile<T>& tile, const Block& block) const {
-        const int32_t heads = tiling_.heads_per_group;
-        for (int32_t row = 0; row < block.rows; ++row) {
-            const int64_t offset = block.group(row, tiling_.work.key_heads) * heads * tiling_.head_dim;
-            tile.load(row * heads, global_tensor<T>(arguments_.query)[offset], heads, tiling_.head_dim);
-        }
-    }
-
-    // The vector core hides the scores of absent keys.
-    __aicore__ inline void load_keys(const NzTile<T>& tile, const Block& block, int64_t first, int32_t count) const {
-        const int64_t stride = tiling_.work.key_heads * tiling_.head_dim;
-        for (int32_t done = 0; done < count;) {
-            const KeyRun run = locator_.run_at(block.request, first + done, count - done);
-            if (run.present) {
-                const int64_t offset =
-                    run.offset(tiling_.work.sequences.page_size * stride, stride) + block.key_head * tiling_.head_dim;
-                tile.load(done, global_tensor<T>(arguments_.key)[offset], run.count, stride);
-            }
-            done += run.count;
-        }
-    }
-
     const Arguments& arguments_;
-    const LightningIndexerTiling& tiling_;
-    KeyLocator locator_;
+    const Tiling& tiling_;
     int32_t tile_side_;
     Cube cube_;
     IntoL1<1> queries_[kVectorsPerCube] = {IntoL1<1>(Cube::kHeldEventId), IntoL1<1>(Cube::kHeldEventId + 1)};

@@ -9,30 +9,32 @@ namespace aa::indexer {
 template <typename Weight>
 class HeadSum {
 public:
-    __aicore__ inline explicit HeadSum(const Arguments& arguments)
+    __aicore__ inline HeadSum(const Arguments& arguments, const HeadSumMemory& memory)
         : arguments_(arguments),
           tiling_(arguments.tiling),
-          chunks_(ub_tensor<float>(tiling_.scoring.chunks, kChunkBuffers * kChunkFloats)),
-          weights_(ub_tensor<float>(tiling_.scoring.weights,
-                                    tiling_.work.block_rows * kMaxHeadsPerGroup * kFloatsPerBlock)) {}
+          memory_(memory),
+          chunks_(ub_tensor<float>(memory_.chunks, kChunkBuffers * kChunkFloats)),
+          weights_(ub_tensor<float>(memory_.weights, tiling_.work.block_rows * kMaxHeadsPerGroup * kFloatsPerBlock)) {}
 
-    // Leaves each weight spread over a block.
-    __aicore__ inline void load_weights(const Block& block) {
+    __aicore__ inline void begin_round() {}
+
+    // Loads the weights, and leaves each spread over a block.
+    __aicore__ inline void start_piece(const Block& block) {
         const int32_t heads = tiling_.heads_per_group;
         const int32_t count = block.rows * kMaxHeadsPerGroup;
-        const LocalTensor<Weight> raw = ub_tensor<Weight>(tiling_.scoring.raw_weights, count);
+        const LocalTensor<Weight> raw = ub_tensor<Weight>(memory_.raw_weights, count);
         const AscendC::DataCopyExtParams one_row(1, heads * sizeof(Weight), 0, 0, 0);
         order_pipes<HardEvent::V_MTE2>();
         for (int32_t row = 0; row < block.rows; ++row) {
             const GlobalTensor<Weight> source =
-                global_tensor<Weight>(arguments_.weights)[block.group(row, tiling_.work.key_heads) * heads];
+                global_tensor<Weight>(arguments_.weights)[arguments_.first_head(block, row)];
             AscendC::DataCopyPad(raw[row * kMaxHeadsPerGroup], source, one_row,
                                  AscendC::DataCopyPadExtParams<Weight>());
         }
         order_pipes<HardEvent::MTE2_V>();
         LocalTensor<float> floats = raw.template ReinterpretCast<float>();
         if constexpr (sizeof(Weight) != sizeof(float)) {
-            floats = ub_tensor<float>(tiling_.scoring.float_weights, count);
+            floats = ub_tensor<float>(memory_.float_weights, count);
             AscendC::Cast(floats, raw, AscendC::RoundMode::CAST_NONE, count);
             vector_barrier();
         }
@@ -40,16 +42,16 @@ public:
     }
 
     // `width` is a multiple of 64.
-    __aicore__ inline void begin_step(const GlobalTensor<float>& products, int32_t rows, int32_t width) {
+    __aicore__ inline void begin_step(const Lane& lane, const GlobalTensor<float>& products, int32_t width) {
         products_ = products;
-        rows_ = rows;
+        rows_ = lane.block().rows;
         width_ = width;
         next_row_ = 0;
         for (int32_t i = 0; i < kChunkBuffers; ++i) fetch_next_chunk();
     }
 
     // Leaves the row's scores at the start of `sums`, which holds a chunk. Rows go in order.
-    __aicore__ inline void sum_row(int32_t row, const LocalTensor<float>& sums) {
+    __aicore__ inline void score_row(int32_t row, const LocalTensor<float>& sums) {
         // A repeat takes one block of keys from each of eight heads, so one instruction covers a chunk.
         constexpr uint8_t kPitchBlocks = kChunkPitch / kFloatsPerBlock;
         const AscendC::BinaryRepeatParams across_heads(kPitchBlocks, kPitchBlocks, 1, 1, 1, 0);
@@ -90,7 +92,8 @@ private:
     }
 
     const Arguments& arguments_;
-    const LightningIndexerTiling& tiling_;
+    const Tiling& tiling_;
+    const HeadSumMemory& memory_;
     LocalTensor<float> chunks_;
     LocalTensor<float> weights_;
     IntoUb<kChunkBuffers> fetches_{0};

@@ -1,5 +1,6 @@
 // The lightning indexer: each query row's top-k keys by sum over heads of weight * relu(query . key).
 #include "cube_core.h"
+#include "head_sum.h"
 #include "kernel_operator.h"
 #include "vector_core.h"
 
@@ -22,11 +23,13 @@ extern "C" __global__ __aicore__ void lightning_indexer(GM_ADDR query, GM_ADDR k
                                            sparse_indices,
                                            sparse_values,
                                            AscendC::GetUserWorkspace(workspace),
-                                           tiling_data};
+                                           tiling_data.indexer};
     if ASCEND_IS_AIC {
         aa::indexer::CubeCore<DTYPE_QUERY>(arguments).run();
     } else {
-        aa::indexer::VectorCore<DTYPE_QUERY, DTYPE_WEIGHTS>(arguments).run();
+        using Scorer = aa::indexer::HeadSum<DTYPE_WEIGHTS>;
+        Scorer scorer(arguments, tiling_data.head_sum);
+        aa::indexer::VectorCore<DTYPE_QUERY, Scorer>(arguments, aa::share_out(arguments.requests()), scorer).run();
     }
     AscendC::PipeBarrier<PIPE_ALL>();
 }

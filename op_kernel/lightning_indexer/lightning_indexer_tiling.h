@@ -1,4 +1,4 @@
-// What the host decides for the lightning indexer. It depends on shapes only, never on lengths.
+// What the host decides for both indexers. It depends on shapes only, never on lengths.
 #pragma once
 
 #include "../common/work_shape.h"
@@ -22,16 +22,19 @@ constexpr int32_t kHeaderFloats = 8;
 constexpr int32_t kMergePiece = 2048;
 
 // Byte addresses in UB.
-struct ScoringMemory {
+struct HeadSumMemory {
     uint32_t chunks;
+    uint32_t raw_weights;
+    uint32_t float_weights;
+    uint32_t weights;
+};
+
+struct ScoringMemory {
     uint32_t scratch;
     uint32_t offsets;
     uint32_t positions;
     uint32_t mask;
     uint32_t header;
-    uint32_t raw_weights;
-    uint32_t float_weights;
-    uint32_t weights;
     uint32_t best;
     uint32_t pending;
     uint32_t scratch_floats;
@@ -46,19 +49,26 @@ struct MergingMemory {
     uint32_t scratch;
 };
 
-}  // namespace indexer
-}  // namespace aa
-
-struct LightningIndexerTiling {
-    aa::WorkShape work;
+// What does not depend on how the scores are made.
+struct Tiling {
+    WorkShape work;
+    int64_t key_page_stride;
     int32_t heads_per_group;
     int32_t head_dim;
     int32_t sparse_count;
     int32_t list_floats;  // Room for sparse_count pairs, in whole sort groups.
     int32_t return_values;
     int32_t ring_depth;
-    int32_t slot_floats;       // One vector core's products of one step.
+    int32_t slot_floats;       // What the cube hands one vector core for one step.
     uint64_t partials_offset;  // Bytes into the workspace; the ring comes first.
-    aa::indexer::ScoringMemory scoring;
-    aa::indexer::MergingMemory merging;
+    ScoringMemory scoring;
+    MergingMemory merging;
+};
+
+}  // namespace indexer
+}  // namespace aa
+
+struct LightningIndexerTiling {
+    aa::indexer::Tiling indexer;
+    aa::indexer::HeadSumMemory head_sum;
 };

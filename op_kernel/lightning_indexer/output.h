@@ -66,7 +66,7 @@ private:
     }
 
     const Arguments& arguments_;
-    const LightningIndexerTiling& tiling_;
+    const Tiling& tiling_;
     LocalTensor<float> scratch_;
 };
 

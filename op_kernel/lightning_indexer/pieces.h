@@ -74,7 +74,7 @@ private:
     }
 
     const Arguments& arguments_;
-    const LightningIndexerTiling& tiling_;
+    const Tiling& tiling_;
     MergeTree tree_;
 };
 

@@ -1,26 +1,27 @@
-// A vector core: for each tile of keys, sum over the heads, hide what a row cannot see, and keep the best.
+// A vector core of either indexer: for each tile of keys, finish the scores, hide what a row cannot see, and keep the
+// best.
 #pragma once
 
 #include "../common/top_k.h"
-#include "head_sum.h"
 #include "pieces.h"
 
 namespace aa::indexer {
 
-template <typename T, typename Weight>
+// `Scorer` turns what the cube has left in the ring into scores. `T` is the type of the values that are returned.
+template <typename T, typename Scorer>
 class VectorCore {
 public:
-    __aicore__ inline explicit VectorCore(const Arguments& arguments)
+    __aicore__ inline VectorCore(const Arguments& arguments, const Shares& shares, Scorer& scorer)
         : arguments_(arguments),
           tiling_(arguments.tiling),
           worker_(AscendC::GetBlockIdx()),
-          shares_(share_out(arguments.requests())),
+          shares_(shares),
           scratch_(ub_tensor<float>(tiling_.scoring.scratch, static_cast<int32_t>(tiling_.scoring.scratch_floats))),
           offsets_(ub_tensor<int32_t>(tiling_.scoring.offsets, kKeyTile)),
           positions_(ub_tensor<int32_t>(tiling_.scoring.positions, kKeyTile)),
           mask_(ub_tensor<uint8_t>(tiling_.scoring.mask, kKeyTile / 8)),
           locator_(tiling_.work.sequences, arguments.block_table),
-          head_sum_(arguments),
+          scorer_(scorer),
           output_(arguments, scratch_),
           pieces_(arguments, shares_, worker_) {
         constexpr int32_t kPendingFloats = kPendingCapacity * kFloatsPerPair;
@@ -39,28 +40,29 @@ public:
         for (Rounds rounds(arguments_.requests(), shares_, worker_ / kVectorsPerCube); rounds.active();
              rounds.advance()) {
             const Lane& lane = rounds.lanes[worker_ % kVectorsPerCube];
+            scorer_.begin_round();
             if (lane.active() && lane.starts_piece()) start_piece(lane.block());
             const int32_t slot = ring.begin_use();
             if (lane.active()) select_from_step(lane, arguments_.ring_slot(worker_, slot));
             ring.end_use();
             if (lane.active() && lane.ends_piece()) end_piece(lane.block());
         }
-        head_sum_.finish();
+        scorer_.finish();
         pieces_.merge_all();
     }
 
 private:
     __aicore__ inline void start_piece(const Block& block) {
-        head_sum_.load_weights(block);
+        scorer_.start_piece(block);
         for (int32_t row = 0; row < block.rows; ++row) top_k_[row].reset();
     }
 
-    __aicore__ inline void select_from_step(const Lane& lane, const GlobalTensor<float>& products) {
+    __aicore__ inline void select_from_step(const Lane& lane, const GlobalTensor<float>& slot) {
         const int32_t width = round_up(lane.key_count(), kFloatLanes);
-        head_sum_.begin_step(products, lane.block().rows, width);
+        scorer_.begin_step(lane, slot, width);
         AscendC::Adds(positions_, offsets_, static_cast<int32_t>(lane.first_key()), width);
         for (int32_t row = 0; row < lane.block().rows; ++row) {
-            head_sum_.sum_row(row, scratch_);
+            scorer_.score_row(row, scratch_);
             vector_barrier();
             normalise_scores(scratch_, width, mask_);
             hide_unseen(lane, row, width);
@@ -105,7 +107,7 @@ private:
     }
 
     const Arguments& arguments_;
-    const LightningIndexerTiling& tiling_;
+    const Tiling& tiling_;
     int64_t worker_;
     Shares shares_;
     LocalTensor<float> scratch_;
@@ -113,7 +115,7 @@ private:
     LocalTensor<int32_t> positions_;
     LocalTensor<uint8_t> mask_;
     KeyLocator locator_;
-    HeadSum<Weight> head_sum_;
+    Scorer& scorer_;
     OutputWriter<T> output_;
     Pieces<T> pieces_;
     StreamingTopK top_k_[kMaxBlockRows];

@@ -41,6 +41,15 @@ def indexer_inputs(
     }
 
 
+def quantized_indexer_inputs(inputs: dict[str, Any], dtype: torch.dtype = torch.float16) -> dict[str, Any]:
+    """`lightning_indexer`'s keyword arguments made into `quant_lightning_indexer`'s, weights and scales in `dtype`."""
+    quantized = {**inputs, "weights": inputs["weights"].to(dtype)}
+    for name in ("query", "key"):
+        quantized[name], scale = quantize(inputs[name])
+        quantized[f"{name}_dequant_scale"] = scale.to(dtype)
+    return quantized
+
+
 def attention_inputs(
     *,
     requests: int,

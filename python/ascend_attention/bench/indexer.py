@@ -67,14 +67,18 @@ class _Plan(NamedTuple):
     long_context: int
     contexts: list[int]
 
+    def describe(self) -> str:
+        shapes = "; ".join(f"{case.name} {case.requests} x {case.rows} x {case.keys}" for case in self.cases)
+        return f"{_HEADS} heads of {_HEAD_DIM}, k={self.sparse_count}. Requests x rows x keys: {shapes}"
 
-_FULL = _Plan(
+
+FULL = _Plan(
     sparse_count=2048,
     cases=[_Case("prefill", 1, 256, 8192), _Case("decode", 8, 1, 32768)],
     long_context=128 * 1024,
     contexts=[size * 1024 for size in (32, 64, 128, 192, 256, 320)],
 )
-_QUICK = _Plan(
+QUICK = _Plan(
     sparse_count=128,
     cases=[_Case("prefill", 1, 12, 640), _Case("decode", 2, 1, 2048)],
     long_context=4096,
@@ -84,7 +88,7 @@ _QUICK = _Plan(
 
 def measure(settings: Settings) -> Iterator[Table]:
     """Yield each table as soon as it is measured."""
-    plan = _QUICK if settings.quick else _FULL
+    plan = QUICK if settings.quick else FULL
     for section in (_against_peers, _levels, _threads, _contexts):
         yield section(plan, settings.repeats)
 
@@ -93,10 +97,15 @@ def _ours(inputs: dict[str, Any], sparse_count: int) -> torch.Tensor:
     return lightning_indexer(**inputs, sparse_count=sparse_count)[0]
 
 
-def _check_picks(what: str, ours: torch.Tensor, peers: torch.Tensor, peer_dtype: torch.dtype) -> float:
-    """The share of the peer's picks that are ours too. Raises if rounding cannot explain it."""
+def shared_picks(ours: torch.Tensor, peers: torch.Tensor) -> float:
+    """The share of the peer's picks that are ours too."""
     pairs = zip(peers.flatten(0, -2), ours.flatten(0, -2), strict=True)
-    shared = sum(int(torch.isin(peer_row, our_row).sum()) for peer_row, our_row in pairs) / peers.numel()
+    return sum(int(torch.isin(peer_row, our_row).sum()) for peer_row, our_row in pairs) / peers.numel()
+
+
+def _check_picks(what: str, ours: torch.Tensor, peers: torch.Tensor, peer_dtype: torch.dtype) -> float:
+    """Gives `shared_picks`, and raises if rounding cannot explain it."""
+    shared = shared_picks(ours, peers)
     if shared < _MIN_SHARED_PICKS[peer_dtype]:
         raise DisagreementError(f"{what}: ours and PyTorch in {peer_dtype} share only {shared:.2%} of their picks")
     return shared
@@ -122,8 +131,6 @@ def _against_peers(plan: _Plan, repeats: int) -> Table:
         row["speedup"] = min(best[name] for name in _PEER_DTYPES) / best["ours"]
         rows.append(row | case.speed(best["ours"], max(peaks.values())))
 
-    shapes = "; ".join(f"{case.name} {case.requests} x {case.rows} x {case.keys}" for case in plan.cases)
-    title = f"bf16, {_HEADS} heads of {_HEAD_DIM}, k={plan.sparse_count}. Requests x rows x keys: {shapes}"
     columns = [
         _CASE,
         *(Column(f"torch_{name}_ms", f"torch {name} ms", "{:.1f}") for name in _PEER_DTYPES),
@@ -132,7 +139,7 @@ def _against_peers(plan: _Plan, repeats: int) -> Table:
         _SHARE,
         *(Column(f"torch_{name}_shared_picks", f"Picks as {name}", "{:.2%}") for name in _PEER_DTYPES),
     ]
-    return Table("peers", title, columns, rows)
+    return Table("peers", f"bf16, {plan.describe()}", columns, rows)
 
 
 def _levels(plan: _Plan, repeats: int) -> Table:

@@ -1,0 +1,21 @@
+#include "op_cpu/lightning_indexer/binding.h"
+
+#include "op_host/int8_lightning_indexer/host.h"
+
+namespace aa::int8_indexer {
+namespace {
+
+cpu::IndexerTensors tensors_of(const cpu::Pointers& data) {
+    cpu::IndexerTensors tensors = indexer::shared_tensors(data, kQueryLengths);
+    tensors.query_scale = data.get(kQueryScale);
+    tensors.key_scale = data.get(kKeyScale);
+    tensors.key_scale_page_stride = data.outer_stride(kKeyScale);
+    return tensors;
+}
+
+[[maybe_unused]] const bool kRegistered = cpu::register_kernel<IndexerProblem, cpu::IndexerTensors, struct Int8>(
+    "Int8LightningIndexer",
+    {check_arguments, tensors_of, indexer::values_are_valid, cpu::indexer_scratch_bytes, cpu::run_indexer});
+
+}  // namespace
+}  // namespace aa::int8_indexer

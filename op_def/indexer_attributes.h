@@ -1,0 +1,19 @@
+// The attributes with which both indexers begin.
+#pragma once
+
+#include <cstdint>
+
+#include "register/op_def_registry.h"
+
+namespace aa {
+
+inline void add_indexer_attributes(ops::OpDef& definition) {
+    definition.Attr("layout_query").AttrType(ops::OPTIONAL).String("BSND");
+    definition.Attr("layout_key").AttrType(ops::OPTIONAL).String("BSND");
+    definition.Attr("sparse_count").AttrType(ops::OPTIONAL).Int(2048);
+    definition.Attr("sparse_mode").AttrType(ops::OPTIONAL).Int(3);
+    definition.Attr("pre_tokens").AttrType(ops::OPTIONAL).Int(INT64_MAX);
+    definition.Attr("next_tokens").AttrType(ops::OPTIONAL).Int(INT64_MAX);
+}
+
+}  // namespace aa

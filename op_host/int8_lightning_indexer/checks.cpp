@@ -1,0 +1,42 @@
+#include "../common/tensors.h"
+#include "host.h"
+
+namespace aa {
+namespace int8_indexer {
+namespace {
+
+bool check_quant_mode(const char* name, int64_t mode) {
+    return mode == 0 || refuse(name, " is ", mode, "; allowed: 0 (a scale for each token and head)");
+}
+
+// -1 stands for `dense`.
+bool read_page_stride(const char* name, int64_t given, int64_t dense, Layout layout, int64_t& stride) {
+    stride = given == -1 ? dense : given;
+    return check_range(name, given, -1, layout == Layout::kPaged ? kUnbounded : -1);
+}
+
+}  // namespace
+
+bool check_arguments(const gert::TilingContext& context, IndexerProblem& problem) {
+    if (!indexer::check_shared_arguments(context, kQueryLengths, problem)) return false;
+    const gert::RuntimeAttrs& attributes = *context.GetAttrs();
+    const gert::Shape& query = context.GetInputShape(indexer::kQuery)->GetStorageShape();
+    const gert::Shape& key = context.GetInputShape(indexer::kKey)->GetStorageShape();
+    const Layout layout = problem.sequences.key_layout;
+    const int64_t per_page = problem.sequences.page_size * problem.key_heads;
+    problem.query_scale = element_of(context.GetInputDesc(kQueryScale));
+    problem.key_scale = element_of(context.GetInputDesc(kKeyScale));
+    return check_shape("query_dequant_scale", shape_of(context, kQueryScale), without_last_axis(query),
+                       ", query's without the last axis") &&
+           check_shape("key_dequant_scale", shape_of(context, kKeyScale), without_last_axis(key),
+                       ", key's without the last axis") &&
+           check_quant_mode("query_quant_mode", *attributes.GetInt(kQueryQuantMode)) &&
+           check_quant_mode("key_quant_mode", *attributes.GetInt(kKeyQuantMode)) &&
+           read_page_stride("key_page_stride", *attributes.GetInt(kKeyPageStride), per_page * problem.head_dim, layout,
+                            problem.key_page_stride) &&
+           read_page_stride("key_dequant_scale_page_stride", *attributes.GetInt(kKeyScalePageStride), per_page, layout,
+                            problem.key_scale_page_stride);
+}
+
+}  // namespace int8_indexer
+}  // namespace aa

@@ -1,0 +1,62 @@
+#include "../../op_kernel/int8_lightning_indexer/int8_lightning_indexer_tiling.h"
+#include "../lightning_indexer/selection_plan.h"
+#include "host.h"
+
+namespace aa {
+namespace int8_indexer {
+namespace {
+
+constexpr int64_t kBlock = 32;
+constexpr int64_t kHalfBytes = 2;
+constexpr int64_t kRowBytes = kMaxHeadsPerGroup * kFloatBytes;
+
+UbPlan plan_scorer(const WorkShape& work, ScorerMemory& memory) {
+    const int64_t rows = work.block_rows;
+    UbPlan plan;
+    memory.sums = plan.take(rows * kKeyTile * kFloatBytes);
+    memory.raw_scale_bytes = static_cast<uint32_t>(kKeyTile * (work.key_heads == 1 ? kFloatBytes : kBlock));
+    memory.raw_scales = plan.take(int64_t{kScaleBuffers} * memory.raw_scale_bytes);
+    memory.scale_offsets = plan.take(kKeyTile * kFloatBytes);
+    memory.packed_scales = plan.take(kKeyTile * kFloatBytes);
+    memory.key_scales = plan.take(kKeyTile * kFloatBytes);
+    memory.raw_factors = plan.take(2 * rows * kRowBytes);
+    memory.factors = plan.take(2 * rows * kRowBytes);
+    memory.band = plan.take(kRowBytes);
+    memory.peak = plan.take(kBlock);
+    memory.mask = plan.take(kBlock);
+    memory.weights = plan.take(rows * kMaxBands * kMaxHeadsPerGroup * kHalfBytes);
+    return plan;
+}
+
+}  // namespace
+
+ge::graphStatus tile(gert::TilingContext* context) {
+    IndexerProblem problem{};
+    auto* tiling = context->GetTilingData<Int8LightningIndexerTiling>();
+    if (tiling == nullptr || !check_arguments(*context, problem)) return ge::GRAPH_FAILED;
+
+    indexer::Tiling& shared = tiling->indexer;
+    const int64_t query_row_bytes =
+        divide_up(problem.heads_per_group, 16) * 16 * divide_up(problem.head_dim, kBlock) * kBlock;
+    indexer::describe_work(problem, query_row_bytes, kQueryBytes, shared);
+    LaunchPlan plan(*context);
+    while (!indexer::plan_lists(plan_scorer(shared.work, tiling->memory), plan.ub_bytes(), shared)) {
+        if (!indexer::drop_a_row(plan.ub_bytes(), shared)) return ge::GRAPH_FAILED;
+    }
+    tiling->weights = problem.weights;
+    tiling->query_scale = problem.query_scale;
+    tiling->key_scale = problem.key_scale;
+    tiling->key_scale_page_stride = problem.key_scale_page_stride;
+    tiling->bands =
+        problem.weights == Element::kHalf && problem.query_scale == Element::kHalf ? kBandsOfHalves : kMaxBands;
+
+    const int64_t workers = plan.cubes() * kWorkersPerCube;
+    tiling->weights_offset = indexer::plan_workspace(workers, tiling->bands, shared);
+    const int64_t weights_bytes =
+        workers * kRoundsAhead * shared.work.block_rows * tiling->bands * kMaxHeadsPerGroup * kHalfBytes;
+    plan.start_cores_together();
+    return plan.launch(plan.cubes(), tiling->weights_offset + weights_bytes);
+}
+
+}  // namespace int8_indexer
+}  // namespace aa

@@ -1,0 +1,25 @@
+// The part of the tiling that both indexers share: the work, the vector cores' lists and the workspace.
+#pragma once
+
+#include "../../op_kernel/lightning_indexer/lightning_indexer_tiling.h"
+#include "../common/launch_plan.h"
+#include "../common/ub_plan.h"
+#include "problem.h"
+
+namespace aa {
+namespace indexer {
+
+// Starts with the most rows to a block whose queries, of `query_row_bytes` each, fit in `query_bytes`.
+void describe_work(const IndexerProblem& problem, int64_t query_row_bytes, int64_t query_bytes, Tiling& tiling);
+
+// Places the lists after the scorer's buffers, which `plan` holds. Returns whether all fits.
+bool plan_lists(UbPlan plan, uint64_t ub_bytes, Tiling& tiling);
+
+// For when the lists did not fit. Refuses the call if no row is left.
+bool drop_a_row(uint64_t ub_bytes, Tiling& tiling);
+
+// Lays out a ring with `lines` for each row of a step, and the partial results. Returns where they end.
+int64_t plan_workspace(int64_t workers, int32_t lines, Tiling& tiling);
+
+}  // namespace indexer
+}  // namespace aa

@@ -1,0 +1,55 @@
+// The kernel's arguments, and what its two kinds of core agree on.
+#pragma once
+
+#include "../lightning_indexer/arguments.h"
+#include "int8_lightning_indexer_tiling.h"
+
+namespace aa::int8_indexer {
+
+// Products reach 2^22. Divided by 2^7, every one but 0 is a normal fp16 number.
+constexpr int32_t kProductShift = 7;
+
+constexpr int32_t kExponentBias = 127;
+constexpr int32_t kMantissaBits = 23;
+
+__aicore__ inline uint32_t bits_of_power_of_two(int32_t exponent) {
+    return static_cast<uint32_t>(exponent + kExponentBias) << kMantissaBits;
+}
+
+struct Arguments {
+    indexer::Arguments shared;
+    GM_ADDR query_scale;
+    GM_ADDR key_scale;
+    const Int8LightningIndexerTiling& tiling;
+
+    // A row's weights as the cube takes them: [bands][kMaxHeadsPerGroup]. `piece` counts the worker's pieces.
+    __aicore__ inline GlobalTensor<half> banded_weights(int64_t worker, int64_t piece, int32_t row) const {
+        const int64_t slot = worker * kRoundsAhead + piece % kRoundsAhead;
+        return global_tensor<half>(
+            shared.workspace +
+            tiling.weights_offset)[(slot * tiling.indexer.work.block_rows + row) * tiling.bands * kMaxHeadsPerGroup];
+    }
+};
+
+// In a round in which either lane starts a piece, both vector cores tell the cube that the weights are stored.
+struct WeightsSignal {
+    static constexpr uint8_t kMode = 2;
+    static constexpr uint16_t kFlag = 2 * CubeToVectorRing::kMaxDepth;
+
+    __aicore__ inline static bool is_due(const Rounds& rounds) {
+        for (const Lane& lane : rounds.lanes) {
+            if (lane.active() && lane.starts_piece()) return true;
+        }
+        return false;
+    }
+    __aicore__ inline static void send() {
+        // The flag counts, so the vector cores may be several rounds ahead.
+        AscendC::CrossCoreSetFlag<kMode, PIPE_MTE3>(kFlag);
+    }
+    __aicore__ inline static void await() {
+        // Only loads need to wait.
+        AscendC::CrossCoreWaitFlag<kMode, PIPE_MTE2>(kFlag);
+    }
+};
+
+}  // namespace aa::int8_indexer

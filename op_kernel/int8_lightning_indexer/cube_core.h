@@ -1,0 +1,149 @@
+// The cube core: loads keys one step ahead, and multiplies each tile of them by each row's heads.
+#pragma once
+
+#include "head_sum.h"
+
+namespace aa::int8_indexer {
+
+class CubeCore {
+public:
+    __aicore__ inline explicit CubeCore(const Arguments& arguments)
+        : arguments_(arguments),
+          tiling_(arguments.tiling.indexer),
+          tile_keys_(tiling_.head_dim * kMaxTileKeys <= kTileBytes ? kMaxTileKeys : kMaxTileKeys / 2),
+          padded_heads_(round_up(tiling_.heads_per_group, kFractalSide)),
+          query_bytes_(padded_heads_ * round_up(tiling_.head_dim, kBlockBytes)),
+          head_sum_(arguments, KeysInL0a::kCount + 1, ProductsInL0c::kCount) {}
+
+    __aicore__ inline void run(const Shares& shares) {
+        Load loaded = {};
+        for (Rounds rounds(arguments_.shared.requests(), shares, AscendC::GetBlockIdx()); rounds.active();
+             rounds.advance()) {
+            bool opens_round = true;
+            for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
+                const Lane& lane = rounds.lanes[vector];
+                if (!lane.active()) continue;
+                if (lane.starts_piece()) ++pieces_[vector];
+                const bool is_last = vector + 1 == kVectorsPerCube || !rounds.lanes[vector + 1].active();
+                for (int32_t first = 0; first < lane.key_count(); first += kTilesPerLoad * tile_keys_) {
+                    const int32_t count = smaller(kTilesPerLoad * tile_keys_, lane.key_count() - first);
+                    const Load next{lane.worker, lane.block().rows, first,
+                                    count,       opens_round,       is_last && first + count == lane.key_count()};
+                    load(next, lane, opens_round && WeightsSignal::is_due(rounds));
+                    if (loaded.count > 0) multiply(loaded);
+                    loaded = next;
+                    opens_round = false;
+                }
+            }
+        }
+        if (loaded.count > 0) multiply(loaded);
+        head_sum_.finish();
+        loads_.drain();
+        keys_.drain();
+        queries_.drain();
+        products_.drain();
+    }
+
+private:
+    // `count` keys of a step, from `first` on.
+    struct Load {
+        int64_t worker;
+        int32_t rows;
+        int32_t first;
+        int32_t count;
+        bool opens_round;
+        bool closes_round;
+    };
+
+    __aicore__ inline NzTile<int8_t> keys_in_l1(int32_t slot, const Load& load) const {
+        return {KeysInL1::at(slot), round_up(load.count, kFractalSide), tiling_.head_dim};
+    }
+    __aicore__ inline NzTile<int8_t> query_in_l1(int32_t slot, int32_t row) const {
+        return {QueriesInL1::at(slot)[row * query_bytes_], padded_heads_, tiling_.head_dim};
+    }
+    __aicore__ inline NzTile<half> weights_in_l1(int32_t slot, int32_t row) const {
+        return {WeightsInL1::at(slot)[row * kRowWeights], kFractalSide, tiling_.heads_per_group};
+    }
+
+    // Queries and weights come again with every load, from L2, so that all three can share a buffer's flags.
+    __aicore__ inline void load(const Load& load, const Lane& lane, bool awaits_weights) {
+        const int32_t slot = loads_.begin_fill();
+        arguments_.shared.load_keys(keys_in_l1(slot, load), lane.block(), lane.first_key() + load.first, load.count);
+        for (int32_t row = 0; row < load.rows; ++row)
+            arguments_.shared.load_query(query_in_l1(slot, row), 0, lane.block(), row);
+        if (awaits_weights) WeightsSignal::await();
+        const int64_t piece = pieces_[lane.worker % kVectorsPerCube];
+        for (int32_t row = 0; row < load.rows; ++row) {
+            weights_in_l1(slot, row).load(0, arguments_.banded_weights(lane.worker, piece, row),
+                                          arguments_.tiling.bands, kMaxHeadsPerGroup);
+        }
+        loads_.end_fill();
+    }
+
+    __aicore__ inline void multiply(const Load& load) {
+        const int32_t slot = loads_.begin_use();
+        const NzTile<int8_t> keys = keys_in_l1(slot, load);
+        // Once the last load's queries are free, so are the weights of any that came kLag + 1 before it.
+        const LocalTensor<int8_t> queries = QueriesInL0b::at(queries_.begin_fill());
+        const LocalTensor<half> weights = WeightsInL0a::at(weights_slot_);
+        weights_slot_ = (weights_slot_ + 1) % WeightsInL0a::kCount;
+        for (int32_t row = 0; row < load.rows; ++row) {
+            query_in_l1(slot, row).to_l0b_transposed(queries[row * query_bytes_]);
+            weights_in_l1(slot, row).to_l0a(weights[row * kRowWeights], 0, kFractalSide);
+        }
+        queries_.end_fill();
+        queries_.begin_use();
+        for (int32_t first = 0; first < keys.rows; first += tile_keys_) {
+            const int32_t count = smaller(tile_keys_, keys.rows - first);
+            const LocalTensor<int8_t> tile = KeysInL0a::at(keys_.begin_fill());
+            to_l0a_by_strips(tile, keys, first, count);
+            keys_.end_fill();
+            keys_.begin_use();
+            for (int32_t row = 0; row < load.rows; ++row) {
+                const LocalTensor<int32_t> exact = ProductsInL0c::at(products_.begin_fill());
+                multiply_tiles(exact, tile, queries[row * query_bytes_], count, padded_heads_, tiling_.head_dim, false);
+                products_.end_fill();
+                products_.begin_use();
+                const bool is_last = first + count == keys.rows && row + 1 == load.rows;
+                if (is_last) queries_.end_use();
+                head_sum_.accept({weights[row * kRowWeights], count, load.worker,
+                                  row * arguments_.tiling.bands * kKeyTile + load.first + first,
+                                  load.opens_round && first == 0 && row == 0, load.closes_round && is_last},
+                                 exact);
+                products_.end_use();
+                head_sum_.sum_all_but(kLag);
+            }
+            keys_.end_use();
+        }
+        loads_.end_use();
+    }
+
+    // As NzTile::to_l0a. A tile is taller than wide, so on the 910B this order needs fewer instructions.
+    __aicore__ inline static void to_l0a_by_strips(const LocalTensor<int8_t>& l0a, const NzTile<int8_t>& keys,
+                                                   int32_t first, int32_t count) {
+        if constexpr (Chip::kL0aIsNz) {
+            keys.to_l0a(l0a, first, count);
+        } else {
+            const AscendC::LoadData2DParams one_strip(0, count / kFractalSide, 1, 0, keys.strips() - 1, false, 0);
+            for (int32_t strip = 0; strip < keys.strips(); ++strip) {
+                AscendC::LoadData(l0a[strip * kFractalSide * kBlockBytes],
+                                  keys.data[(strip * keys.rows + first) * kBlockBytes], one_strip);
+            }
+        }
+    }
+
+    const Arguments& arguments_;
+    const indexer::Tiling& tiling_;
+    int32_t tile_keys_;
+    int32_t padded_heads_;
+    int32_t query_bytes_;  // Of one row.
+    int32_t weights_slot_ = 0;
+    int64_t pieces_[kVectorsPerCube] = {-1, -1};
+    Pipeline<HardEvent::MTE2_MTE1, HardEvent::MTE1_MTE2, KeysInL1::kCount> loads_{0};
+    IntoL0<KeysInL0a::kCount> keys_{0};
+    IntoL0<1> queries_{KeysInL0a::kCount};
+    OutOfL0c<ProductsInL0c::kCount> products_{0};
+    HeadSum head_sum_;
+};
+
+}  // namespace aa::int8_indexer

@@ -1,0 +1,50 @@
+// Where the cube core keeps things. A tile is at most 128 keys, and a load is four tiles with their queries and
+// weights.
+#pragma once
+
+#include "arguments.h"
+
+namespace aa::int8_indexer {
+
+constexpr int32_t kMaxTileKeys = 128;
+constexpr int32_t kTilesPerLoad = 4;
+// A tile's heads are summed this many products after it was multiplied, so that no pipe waits for its trip through L1.
+constexpr int32_t kLag = 2;
+
+// Equal buffers, one after the other.
+template <AscendC::TPosition kPosition, typename T, uint32_t kStart, int32_t kSlots, uint32_t kElements>
+struct Buffers {
+    static constexpr int32_t kCount = kSlots;
+    static constexpr uint32_t kEnd = kStart + kSlots * kElements * sizeof(T);
+
+    __aicore__ inline static LocalTensor<T> at(int32_t slot) {
+        return LocalTensor<T>(kPosition, kStart + slot * kElements * sizeof(T), kElements);
+    }
+};
+
+using Position = AscendC::TPosition;
+
+constexpr int32_t kTileBytes = 16 * 1024;
+constexpr int32_t kTileProducts = kMaxTileKeys * kMaxHeadsPerGroup;
+constexpr int32_t kRowWeights = kFractalSide * kMaxHeadsPerGroup;
+constexpr int32_t kBlockWeights = indexer::kMaxBlockRows * kRowWeights;
+
+using KeysInL1 = Buffers<Position::A1, int8_t, 0, 3, kTilesPerLoad * kTileBytes>;
+using QueriesInL1 = Buffers<Position::B1, int8_t, KeysInL1::kEnd, KeysInL1::kCount, kQueryBytes>;
+using WeightsInL1 = Buffers<Position::A1, half, QueriesInL1::kEnd, KeysInL1::kCount, kBlockWeights>;
+using ProductsInL1 = Buffers<Position::B1, half, WeightsInL1::kEnd, kLag + 2, kTileProducts>;
+static_assert(ProductsInL1::kEnd <= Chip::kL1Bytes);
+
+using KeysInL0a = Buffers<Position::A2, int8_t, 0, 2, kTileBytes>;
+using WeightsInL0a = Buffers<Position::A2, half, KeysInL0a::kEnd, kLag + 2, kBlockWeights>;
+static_assert(WeightsInL0a::kEnd <= Chip::kL0aBytes);
+
+using QueriesInL0b = Buffers<Position::B2, int8_t, 0, 1, kQueryBytes>;
+using ProductsInL0b = Buffers<Position::B2, half, QueriesInL0b::kEnd, 2, kTileProducts>;
+static_assert(ProductsInL0b::kEnd <= Chip::kL0bBytes);
+
+using ProductsInL0c = Buffers<Position::CO1, int32_t, 0, 3, kTileProducts>;
+using SumsInL0c = Buffers<Position::CO1, float, ProductsInL0c::kEnd, 2, kFractalSide * kMaxTileKeys>;
+static_assert(SumsInL0c::kEnd <= Chip::kL0cBytes);
+
+}  // namespace aa::int8_indexer

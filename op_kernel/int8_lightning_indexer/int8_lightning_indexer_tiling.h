@@ -1,0 +1,50 @@
+// What the host decides for the int8 indexer, beyond what both indexers share.
+#pragma once
+
+#include "../common/element.h"
+#include "../lightning_indexer/lightning_indexer_tiling.h"
+
+namespace aa {
+namespace int8_indexer {
+
+constexpr int32_t kQueryBytes = 32 * 1024;  // Of a block; they stay in L0B.
+constexpr int32_t kScaleBuffers = 2;
+
+// A band holds the weights of 28 binades, which fp16 can span without subnormals. Products of two fp16 numbers lie in
+// 80 binades, and fp32 has 254.
+constexpr int32_t kBandBinades = 28;
+constexpr int32_t kBandsOfHalves = 3;
+constexpr int32_t kMaxBands = 10;
+
+// How far the weights are prepared ahead: the cube may lead by a full ring, and loads three more rounds meanwhile.
+constexpr int32_t kRoundsAhead = 7;
+
+// Byte addresses in UB.
+struct ScorerMemory {
+    uint32_t sums;
+    uint32_t raw_scales;
+    uint32_t raw_scale_bytes;
+    uint32_t scale_offsets;
+    uint32_t packed_scales;
+    uint32_t key_scales;
+    uint32_t raw_factors;
+    uint32_t factors;
+    uint32_t band;
+    uint32_t peak;
+    uint32_t mask;
+    uint32_t weights;
+};
+
+}  // namespace int8_indexer
+}  // namespace aa
+
+struct Int8LightningIndexerTiling {
+    aa::indexer::Tiling indexer;
+    aa::Element weights;
+    aa::Element query_scale;
+    aa::Element key_scale;
+    int32_t bands;  // The most that a row can need with these dtypes.
+    int64_t key_scale_page_stride;
+    int64_t weights_offset;  // Bytes into the workspace.
+    aa::int8_indexer::ScorerMemory memory;
+};
