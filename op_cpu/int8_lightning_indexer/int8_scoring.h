@@ -44,11 +44,11 @@ struct PairScoring : IntegerScoring<Simd> {
     static AA_INLINE Ints accumulate(Ints sums, Words keys, Words head) { return Simd::add_pairs(sums, keys, head); }
 };
 
-// Multiplies bytes as they are stored. Keys are made unsigned by adding 128, so a sum starts at -128 times its head's
-// total.
+// Multiplies bytes as they are stored. Keys are made unsigned by adding 128, so a sum starts at -128 times the total
+// of its head.
 //
 // Without full quads, two neighbouring products are first added in 16 bits. That cannot saturate while the head's two
-// bytes add up to at most 128 in magnitude. Of any other pair, the second byte is left over and multiplied by itself.
+// bytes add up to at most 128 in magnitude. Of any other pair, the second byte is left over and multiplied apart.
 template <class Simd>
 struct QuadScoring : IntegerScoring<Simd> {
     using Words = typename Simd::Words;

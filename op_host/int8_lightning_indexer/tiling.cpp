@@ -21,7 +21,7 @@ UbPlan plan_scorer(const WorkShape& work, ScorerMemory& memory) {
     memory.key_scales = plan.take(kKeyTile * kFloatBytes);
     memory.raw_factors = plan.take(2 * rows * kRowBytes);
     memory.factors = plan.take(2 * rows * kRowBytes);
-    memory.band = plan.take(kRowBytes);
+    memory.band = plan.take(2 * kRowBytes);
     memory.peak = plan.take(kBlock);
     memory.mask = plan.take(kBlock);
     memory.weights = plan.take(rows * kMaxBands * kMaxHeadsPerGroup * kHalfBytes);

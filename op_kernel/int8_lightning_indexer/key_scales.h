@@ -65,7 +65,6 @@ private:
     template <typename T>
     __aicore__ inline Bytes packed(const Bytes& blocks, int32_t count) const {
         const LocalTensor<T> target = ub_tensor<T>(memory_.packed_scales, kKeyTile);
-        vector_barrier();
         AscendC::Gather(target, blocks.ReinterpretCast<T>(), offsets_.ReinterpretCast<uint32_t>(), 0, count);
         return target.template ReinterpretCast<uint8_t>();
     }

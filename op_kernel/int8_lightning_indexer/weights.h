@@ -52,7 +52,7 @@ private:
         const Bytes raw_weights = ub_tensor<uint8_t>(tiling_.memory.raw_factors, 2 * count * sizeof(float));
         const Bytes raw_scales = raw_weights[count * sizeof(float)];
         const LocalTensor<float> weights = ub_tensor<float>(tiling_.memory.factors, 2 * count);
-        order_pipes<HardEvent::V_MTE2>();
+        // The last block's are no longer being read: the scalar unit has waited for a result that came later.
         load_rows(raw_weights, arguments_.shared.weights, tiling_.weights, block);
         load_rows(raw_scales, arguments_.query_scale, tiling_.query_scale, block);
         order_pipes<HardEvent::MTE2_V>();
@@ -72,7 +72,8 @@ private:
     // Each band takes the largest weights that are left. Spoils `weights`.
     __aicore__ inline void split(const LocalTensor<float>& weights, const LocalTensor<half>& operand,
                                  Bands& bands) const {
-        const LocalTensor<float> band = ub_tensor<float>(tiling_.memory.band, kFloatLanes);
+        const LocalTensor<float> band = ub_tensor<float>(tiling_.memory.band, 2 * kFloatLanes);
+        const LocalTensor<float> scaled = band[kFloatLanes];
         const LocalTensor<uint8_t> mask = ub_tensor<uint8_t>(tiling_.memory.mask, kBlockBytes);
         for (bands.count = 0; bands.count < tiling_.bands; ++bands.count) {
             vector_barrier();
@@ -87,10 +88,9 @@ private:
             AscendC::Select(band, mask, weights, 0.0F, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, kFloatLanes);
             vector_barrier();
             AscendC::Sub(weights, weights, band, kFloatLanes);
+            AscendC::Muls(scaled, band, power_of_two(kTopExponent - top), kFloatLanes);
             vector_barrier();
-            AscendC::Muls(band, band, power_of_two(kTopExponent - top), kFloatLanes);
-            vector_barrier();
-            AscendC::Cast(operand[bands.count * kMaxHeadsPerGroup], band, AscendC::RoundMode::CAST_RINT, kFloatLanes);
+            AscendC::Cast(operand[bands.count * kMaxHeadsPerGroup], scaled, AscendC::RoundMode::CAST_RINT, kFloatLanes);
         }
     }
 

@@ -1,16 +1,18 @@
-"""Drops each synchronisation site of the indexer in turn; the simulator must object.
+"""Drops each synchronisation site of the indexers in turn; the simulator must object.
 
-One copy of the kernel is built in which every site asks an environment variable whether it is the one to go.
+One copy of each kernel is built in which every site asks an environment variable whether it is the one to go.
 """
 
 import re
 import shutil
 
 import pytest
+import torch
 
 import ascend_attention as aa
+from ascend_attention.reference.compare import quant_indexer_mismatch
 from backends import ROOT, assert_same
-from indexer_cases import PAGED, Case
+from indexer_cases import PAGED, Case, QuantCase
 
 # A whole statement on its own line. The wrappers count both inside and wherever they are called.
 SITE = re.compile(
@@ -31,14 +33,29 @@ def with_includes(file):
     return {file}.union(*(with_includes(header) for header in headers if header.exists()))
 
 
-def kernel_lines():
-    for file in sorted(with_includes(ROOT / "op_kernel/lightning_indexer/lightning_indexer.cpp")):
+ENTRIES = [ROOT / f"op_kernel/{name}/{name}.cpp" for name in ("lightning_indexer", "int8_lightning_indexer")]
+FLOAT_FILES = with_includes(ENTRIES[0])
+INT8_FILES = set(ENTRIES[1].parent.iterdir())
+
+
+def kernel_lines(files=FLOAT_FILES | INT8_FILES):
+    for file in sorted(files):
         for number, line in enumerate(file.read_text().splitlines(), start=1):
             yield file, number, line
 
 
-# The barrier on the cube's own pipe is for products that accumulate, and the indexer has none.
-SITES = [f"{file.name}:{number}" for file, number, line in kernel_lines() if SITE.match(line) and "PIPE_M>" not in line]
+def site_name(file, number):
+    return f"{file.parent.name}/{file.name}:{number}"
+
+
+def sites(files):
+    # The barrier on the cube's own pipe is for products that accumulate, and the indexers have none.
+    lines = kernel_lines(files)
+    return [site_name(file, number) for file, number, line in lines if SITE.match(line) and "PIPE_M>" not in line]
+
+
+SITES = sites(FLOAT_FILES)
+INT8_SITES = sites(INT8_FILES)
 # Dropping a lone set or wait is easy to see, so each direction of each pipeline is also dropped whole.
 DIRECTIONS = [*CUBE_EVENTS, "MTE2_V", "V_MTE2", "ring filled", "ring emptied"]
 
@@ -48,21 +65,25 @@ RUNS = [
     (Case([(2, 11000), (1, 700)], 2100, group=2, width=16), 2),
     (Case([(1, 20)] * 6, 33, group=1, width=16, options={"return_value": False}), 1),
 ]
+INT8_RUNS = [
+    QuantCase(Case([(5, 1300), (1, 600)], 1100, PAGED, key_heads=2)),
+    QuantCase(Case([(1, 20)] * 24, 8, width=16)),
+]
 
 
 def guard(file, number, line):
     if not (site := SITE.match(line)):
         return line
-    names = [f'"{file.name}:{number}"']
+    names = [f'"{site_name(file, number)}"']
     if direction := PIPELINE.search(line):
         names.append(f"event_name({direction[1]})")
-    if "CrossCore" in line and "kMode" in line:
+    if "CrossCore" in line and "kMode" in line and file.name == "pipeline.h":
         names.append('"ring emptied"' if "kMaxDepth" in line else '"ring filled"')
     return f"{site['indent']}if ({' && '.join(f'!dropped({name})' for name in names)}) {site['statement']}"
 
 
 @pytest.fixture(scope="module")
-def indexer(tmp_path_factory, build_cache):
+def operators(tmp_path_factory, build_cache):
     folder = tmp_path_factory.mktemp("mutant")
     for part in ("op_def", "op_host", "op_kernel"):
         shutil.copytree(ROOT / part, folder / part)
@@ -72,21 +93,30 @@ def indexer(tmp_path_factory, build_cache):
     for file, lines in rewritten.items():
         file.write_text("\n".join(lines))
     names = "".join(f'if (event == AscendC::HardEvent::{name}) return "{name}";\n' for name in DIRECTIONS[:-2])
-    entry = folder / "op_kernel/lightning_indexer/lightning_indexer.cpp"
-    entry.write_text(
-        f'{SWITCH}inline const char* event_name(AscendC::HardEvent event) {{{names}return "?";}}\n{entry.read_text()}'
-    )
-    return aa.build_operators(folder, cache=build_cache)["LightningIndexer"]
+    switch = f'{SWITCH}inline const char* event_name(AscendC::HardEvent event) {{{names}return "?";}}\n'
+    for entry in ENTRIES:
+        copy = folder / entry.relative_to(ROOT)
+        copy.write_text(switch + copy.read_text())
+    return aa.build_operators(folder, cache=build_cache)
 
 
-def run_all(indexer):
+def run_all(operators):
     for case, cores in RUNS:
         inputs = case.inputs()
         inputs["return_values"] = inputs.pop("return_value")
         with aa.simulate(auto_sync=False, figures={"cube_cores": cores}):
-            outputs = indexer(**inputs)
+            outputs = operators["LightningIndexer"](**inputs)
         for actual, expected in zip(outputs, case.expected, strict=True):
             assert_same(actual, expected)
+
+
+def run_int8(operators):
+    for case in INT8_RUNS:
+        inputs = case.inputs()
+        for name in ("weights", "query_dequant_scale"):  # So that every band is used.
+            inputs[name][..., :3] = torch.tensor([2.0**-24, 1, 2.0**15])
+        with aa.simulate("ascend910b", auto_sync=False, figures={"cube_cores": 1}):
+            assert quant_indexer_mismatch(operators["Int8LightningIndexer"](**inputs), inputs) is None
 
 
 def test_no_site_escapes_the_pattern():
@@ -94,14 +124,15 @@ def test_no_site_escapes_the_pattern():
     assert [line for _, _, line in kernel_lines() if ANY_SYNC.search(line) and not SITE.match(line)] == []
 
 
-def test_with_every_site_the_kernel_is_clean(indexer, monkeypatch):
+def test_with_every_site_the_kernel_is_clean(operators, monkeypatch):
     monkeypatch.setenv("DROPPED_SITE", "none")
-    run_all(indexer)
+    run_all(operators)
+    run_int8(operators)
 
 
-@pytest.mark.parametrize("site", SITES + DIRECTIONS)
-def test_dropping_a_site_is_noticed(site, indexer, monkeypatch):
+@pytest.mark.parametrize("site", SITES + DIRECTIONS + INT8_SITES)
+def test_dropping_a_site_is_noticed(site, operators, monkeypatch):
     monkeypatch.setenv("DROPPED_SITE", site)
     with pytest.raises(aa.SimulatorError) as raised:
-        run_all(indexer)
+        (run_int8 if site in INT8_SITES else run_all)(operators)
     assert raised.value.kind in ("race", "deadlock", "flag", "unfinished")

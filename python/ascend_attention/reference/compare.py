@@ -62,7 +62,8 @@ def quant_indexer_mismatch(indices: torch.Tensor, inputs: dict[str, Any]) -> str
     """The same for `quant_lightning_indexer`: no key that is surely better may come after a pick, or be left out."""
     most = _longest_ranking(inputs, indices.shape[-1])
     unused = ("query_quant_mode", "key_quant_mode", "query_dtype", "key_dtype")
-    options = {name: value for name, value in inputs.items() if name not in unused} | {"sparse_count": most}
+    options = {name: value for name, value in inputs.items() if name not in unused}
+    options["sparse_count"] = most
     weights = options.pop("weights").float() * options.pop("query_dequant_scale").float()
     key_scale = options.pop("key_dequant_scale")
     order, scores = ranked_keys(weights=weights, key_scale=key_scale, **options)
