@@ -23,6 +23,7 @@ add_subdirectory(sim/card)
 # reads its dtypes from its tiling.
 aa_operator(lightning_indexer DTYPES_OF query weights
     VARIANTS bfloat16-bfloat16 float16-float16 bfloat16-float32 float16-float32)
+aa_operator(int8_lightning_indexer)
 aa_operator(int8_flash_attention)
 aa_operator(indexed_flash_attention)
 aa_operator(w8a8_linear)

@@ -1,8 +1,7 @@
 // The type has CANN's own name and signature, so that torch_npu.npu_lightning_indexer can reach this kernel.
-#include <cstdint>
-
 #include "../op_host/lightning_indexer/host.h"
 #include "definition.h"
+#include "indexer_attributes.h"
 
 namespace ops {
 
@@ -19,12 +18,7 @@ public:
         aa::always(Output("sparse_indices"), ge::DT_INT32, REQUIRED);
         aa::by_column(Output("sparse_values"), data);
 
-        Attr("layout_query").AttrType(OPTIONAL).String("BSND");
-        Attr("layout_key").AttrType(OPTIONAL).String("BSND");
-        Attr("sparse_count").AttrType(OPTIONAL).Int(2048);
-        Attr("sparse_mode").AttrType(OPTIONAL).Int(3);
-        Attr("pre_tokens").AttrType(OPTIONAL).Int(INT64_MAX);
-        Attr("next_tokens").AttrType(OPTIONAL).Int(INT64_MAX);
+        aa::add_indexer_attributes(*this);
         Attr("return_values").AttrType(OPTIONAL).Bool(false);
 
         SetInferShape(aa::indexer::infer_shape).SetInferDataType(aa::indexer::infer_dtype);

@@ -4,11 +4,11 @@ import pytest
 
 from backends import ROOT
 
+PAGES = ["int8_attention", "w8a8_linear", "int8_opt_attention", "quant_lightning_indexer", "sparse_flash_attention"]
+PAGES += ["set_rows", "kv_caches", "uniform_causal_attention"]
 
-@pytest.mark.parametrize("page", ["int8_attention", "w8a8_linear", "int8_opt_attention", "sparse_flash_attention"])
-@pytest.mark.parametrize(
-    "page", ["int8_attention", "w8a8_linear", "int8_opt_attention", "set_rows", "kv_caches", "uniform_causal_attention"]
-)
+
+@pytest.mark.parametrize("page", PAGES)
 def test_the_examples_run(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)

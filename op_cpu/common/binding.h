@@ -30,7 +30,8 @@ struct HostKernel {
     void (*run)(const Problem&, const Tensors&, SimdLevel, int, void*);
 };
 
-template <typename Problem, typename Tensors>
+// The kernel is kept in a static, so operators that share both types must differ in `Tag`.
+template <typename Problem, typename Tensors, typename Tag = void>
 bool register_kernel(const char* type, const HostKernel<Problem, Tensors>& given) {
     using ascendsim::HostCall;
     static const HostKernel<Problem, Tensors> kernel = given;

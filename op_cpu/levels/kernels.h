@@ -21,8 +21,8 @@ struct Kernels {
 
 // `Simd` is Dot's level, with what FloatOps needs.
 template <class Dot, class Simd>
-constexpr Kernels kKernelsOf = {kScoreKernelsOf<Dot>, kSelectKernelsOf<typename Dot::Simd>, kBlockKernelsOf<Dot, Simd>,
-                                spin<Dot>};
+constexpr Kernels kKernelsOf = {kScoreKernelsOf<HalfScoring<Dot>>, kSelectKernelsOf<typename Dot::Simd>,
+                                kBlockKernelsOf<Dot, Simd>, spin<Dot>};
 
 // Each is defined in the file that is built with its level's flags.
 const Kernels& portable_kernels(bool bf16);

@@ -5,7 +5,7 @@
 namespace aa {
 namespace indexer {
 
-ge::graphStatus infer_shape(gert::InferShapeContext* context) {
+ge::graphStatus infer_indices(gert::InferShapeContext* context) {
     const gert::RuntimeAttrs& attributes = *context->GetAttrs();
     Layout query_layout = Layout::kBsnd;
     Layout key_layout = Layout::kBsnd;
@@ -21,7 +21,13 @@ ge::graphStatus infer_shape(gert::InferShapeContext* context) {
     }
     const gert::Shape indices = indices_shape(query, key.GetDim(key.GetDimNum() - 2), *attributes.GetInt(kSparseCount));
     *context->GetOutputShape(kIndices) = indices;
-    *context->GetOutputShape(kValues) = *attributes.GetBool(kReturnValues) ? indices : gert::Shape({0});
+    return ge::GRAPH_SUCCESS;
+}
+
+ge::graphStatus infer_shape(gert::InferShapeContext* context) {
+    if (infer_indices(context) != ge::GRAPH_SUCCESS) return ge::GRAPH_FAILED;
+    const bool has_values = *context->GetAttrs()->GetBool(kReturnValues);
+    *context->GetOutputShape(kValues) = has_values ? *context->GetOutputShape(kIndices) : gert::Shape({0});
     return ge::GRAPH_SUCCESS;
 }
 

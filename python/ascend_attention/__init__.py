@@ -5,9 +5,10 @@ from importlib.metadata import version
 from ascend_attention import cpu, nn, reference
 from ascend_attention.ops.int8_attention import AttentionOutput, int8_attention
 from ascend_attention.ops.lightning_indexer import IndexerOutput, lightning_indexer
+from ascend_attention.ops.quant_lightning_indexer import quant_lightning_indexer
 from ascend_attention.ops.quantize import Quantized, quantize
-from ascend_attention.ops.sparse_attention import SparseAttentionOutput, sparse_flash_attention
 from ascend_attention.ops.set_rows import set_rows
+from ascend_attention.ops.sparse_attention import SparseAttentionOutput, sparse_flash_attention
 from ascend_attention.ops.uniform_causal_attention import RunningMean, uniform_causal_attention
 from ascend_attention.ops.w8a8_linear import w8a8_linear
 from ascend_attention.runtime.interface import SimulatorError
@@ -32,6 +33,7 @@ __all__ = [
     "int8_attention",
     "lightning_indexer",
     "nn",
+    "quant_lightning_indexer",
     "quantize",
     "reference",
     "set_rows",

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import ascend_attention as aa
 from ascend_attention.reference.compare import indexer_mismatch
 from backends import BACKENDS, SOCS, assert_same, running_on
-from indexer_cases import CASES, DTYPE_COLUMNS, LAYOUT_PAIRS, PAGED, Case
+from indexer_cases import CASES, DTYPE_COLUMNS, PAGED, Case, random_cases
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -45,25 +45,6 @@ def test_the_reference_on_a_case_worked_by_hand():
     indices, values = aa.reference.lightning_indexer(query, key, weights, sparse_count=4, return_value=True)
     assert indices.flatten().tolist() == [1, 0, 2, -1, 3, 1, 0, 2]
     assert values.flatten().tolist() == [3, 2, 2, -torch.inf, 9, 3, 1, 1]
-
-
-@st.composite
-def random_cases(draw):
-    key_length = st.integers(0, 70) | st.integers(500, 530) | st.integers(0, 2600)
-    window = st.just(2**63 - 1) | st.integers(0, 8) | st.integers(0, 900)
-    return Case(
-        lengths=draw(st.lists(st.tuples(st.integers(0, 10), key_length), min_size=1, max_size=4)),
-        k=draw(st.integers(1, 70) | st.integers(1, 3000)),
-        layouts=draw(st.sampled_from(LAYOUT_PAIRS)),
-        dtypes=draw(st.sampled_from(DTYPE_COLUMNS)),
-        group=draw(st.integers(1, 12) | st.integers(1, 64)),
-        key_heads=draw(st.integers(1, 2)),
-        width=16 * draw(st.integers(1, 3) | st.integers(1, 16)),
-        page_size=16 * draw(st.integers(1, 9)),
-        spare_rows=draw(st.integers(0, 3)),
-        options={"sparse_mode": draw(st.sampled_from([0, 3])), "pre_tokens": draw(window), "next_tokens": draw(window)},
-        seed=draw(st.integers(0, 99)),
-    )
 
 
 @settings(max_examples=120)

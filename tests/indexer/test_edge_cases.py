@@ -7,19 +7,12 @@ import torch
 
 import ascend_attention as aa
 from backends import EACH_KIND, assert_same, running_on, running_on_cores, scratch_bytes
-from indexer_cases import PAGED, Case
+from indexer_cases import PAGED, Case, assert_distinct_and_visible
 
 
 def picks(backend, inputs):
     with running_on(backend):
         return aa.lightning_indexer(**inputs).sparse_indices
-
-
-def assert_distinct_and_visible(row, count, visible):
-    chosen = row[:count].tolist()
-    assert len(set(chosen)) == count
-    assert set(chosen) <= set(visible)
-    assert (row[count:] == -1).all()
 
 
 @pytest.mark.parametrize("others", [[], [(3, 700), (1, 9000)]], ids=["alone", "in a batch"])

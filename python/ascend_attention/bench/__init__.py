@@ -11,13 +11,23 @@ from collections.abc import Callable, Iterator
 import torch
 
 from ascend_attention import cpu
-from ascend_attention.bench import attention, indexer, linear, opt_attention, row_quantize, sparse_attention
-from ascend_attention.bench import attention, indexer, linear, opt_attention, row_quantize, running_mean, scatter
+from ascend_attention.bench import (
+    attention,
+    indexer,
+    linear,
+    opt_attention,
+    quant_indexer,
+    row_quantize,
+    running_mean,
+    scatter,
+    sparse_attention,
+)
 from ascend_attention.bench.harness import DisagreementError, Settings, Table, use_threads
 from ascend_attention.commands.options import positive
 
 _SUITES: dict[str, Callable[[Settings], Iterator[Table]]] = {
     "lightning_indexer": indexer.measure,
+    "quant_lightning_indexer": quant_indexer.measure,
     "int8_attention": attention.measure,
     "sparse_flash_attention": sparse_attention.measure,
     "w8a8_linear": linear.measure,

@@ -12,7 +12,14 @@ import ascend_attention as aa
 from ascend_attention.bench.running_mean import running_mean_inputs
 from ascend_attention.bench.scatter import set_rows_inputs
 from ascend_attention.commands.options import add_soc, positive
-from ascend_attention.workloads import attention_inputs, indexer_inputs, linear_inputs, scattered_picks, sparse_inputs
+from ascend_attention.workloads import (
+    attention_inputs,
+    indexer_inputs,
+    linear_inputs,
+    quantized_indexer_inputs,
+    scattered_picks,
+    sparse_inputs,
+)
 
 # Under this share, no one resource explains the time.
 _BOUND_SHARE = 0.5
@@ -33,6 +40,11 @@ class _Workload(NamedTuple):
 
 def _indexer(dtype: str, sparse_count: int, **sizes: int) -> None:
     aa.lightning_indexer(**indexer_inputs(dtype=_DTYPES[dtype], **sizes), sparse_count=sparse_count)
+
+
+def _quant_indexer(dtype: str, sparse_count: int, **sizes: int) -> None:
+    inputs = quantized_indexer_inputs(indexer_inputs(dtype=torch.bfloat16, **sizes), _DTYPES[dtype])
+    aa.quant_lightning_indexer(**inputs, sparse_count=sparse_count)
 
 
 def _attention(dtype: str, causal: bool, probs: str, sparse_count: int | None, **sizes: int) -> None:
@@ -66,12 +78,10 @@ def _running_mean(dtype: str, **sizes: int) -> None:
     aa.uniform_causal_attention(**running_mean_inputs(dtype=_DTYPES[dtype], **sizes))
 
 
+_INDEXER_SIZES = {"requests": 1, "rows": 1, "keys": 32768, "heads": 64, "head_dim": 128, "page_size": 128}
 _WORKLOADS = {
-    "lightning_indexer": _Workload(
-        _indexer,
-        {"requests": 1, "rows": 1, "keys": 32768, "heads": 64, "head_dim": 128, "page_size": 128}
-        | {"sparse_count": 2048, "dtype": "bf16"},
-    ),
+    "lightning_indexer": _Workload(_indexer, _INDEXER_SIZES | {"sparse_count": 2048, "dtype": "bf16"}),
+    "quant_lightning_indexer": _Workload(_quant_indexer, _INDEXER_SIZES | {"sparse_count": 2048, "dtype": "fp16"}),
     "int8_attention": _Workload(
         _attention,
         {"requests": 1, "rows": 1, "keys": 8192, "heads": 32, "key_heads": 8, "head_dim": 128, "page_size": None}

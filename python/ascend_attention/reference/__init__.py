@@ -2,19 +2,19 @@
 
 from ascend_attention.reference.attention import int8_attention
 from ascend_attention.reference.cache import set_rows
-from ascend_attention.reference.indexer import indexer_scores, lightning_indexer
+from ascend_attention.reference.indexer import indexer_scores, lightning_indexer, quant_lightning_indexer
 from ascend_attention.reference.linear import quantize, w8a8_linear
-from ascend_attention.reference.sparse_attention import sparse_flash_attention
-
-__all__ = ["indexer_scores", "int8_attention", "lightning_indexer", "quantize", "sparse_flash_attention", "w8a8_linear"]
 from ascend_attention.reference.running_mean import uniform_causal_attention
+from ascend_attention.reference.sparse_attention import sparse_flash_attention
 
 __all__ = [
     "indexer_scores",
     "int8_attention",
     "lightning_indexer",
+    "quant_lightning_indexer",
     "quantize",
     "set_rows",
+    "sparse_flash_attention",
     "uniform_causal_attention",
     "w8a8_linear",
 ]

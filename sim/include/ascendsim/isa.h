@@ -170,7 +170,7 @@ struct MatrixProduct {
     int unit_flag;
 };
 
-enum class Quantisation : uint8_t { kNone, kToHalf, kToBf16, kOther };
+enum class Quantisation : uint8_t { kNone, kToHalf, kToBf16, kScaledToHalf, kOther };
 enum class UbTarget : uint8_t { kFirst, kSecond, kSplitRows, kSplitColumns };
 
 struct CopyOut {
@@ -188,6 +188,7 @@ struct CopyOut {
     int64_t src_matrix_step = 0;
     int64_t dst_matrix_step = 0;
     UbTarget ub_target = UbTarget::kFirst;
+    uint64_t scale_bits = 0;  // deqScalar.
 };
 
 // What SetFixpipeNz2ndFlag leaves for later copies.
