@@ -8,14 +8,21 @@ import sys
 import torch
 import torch_npu  # noqa: F401  Gives torch the npu device.
 import torchair
+from torch import Tensor
 
 import ascend_attention as aa
 
 
-def decode(query: torch.Tensor, cache: torch.Tensor, weights: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
-    picks, _ = aa.lightning_indexer(query, cache, weights, actual_seq_lengths_key=lengths, sparse_count=64)
-    (query8, query_scale), (key8, key_scale) = aa.quantize(query), aa.quantize(cache)
-    out: torch.Tensor = aa.int8_attention(query8, key8, key8, query_scale, key_scale, key_scale, sparse_indices=picks)
+def decode(
+    cache: Tensor, scales: Tensor, query: Tensor, key: Tensor, weights: Tensor, slot: Tensor, length: Tensor
+) -> Tensor:
+    """Append a key to an int8 cache, pick the 64 best keys, and attend to those."""
+    aa.set_rows(cache, slot, key, scales=scales)
+    query8, query_scale = aa.quantize(query)
+    picks = aa.quant_lightning_indexer(
+        query8, cache, weights, query_scale, scales, actual_seq_lengths_key=length, sparse_count=64
+    )
+    out: Tensor = aa.int8_attention(query8, cache, cache, query_scale, scales, scales, sparse_indices=picks)
     return out
 
 
@@ -25,11 +32,14 @@ config.debug.run_eagerly = "--no-engine" in sys.argv
 compiled = torch.compile(decode, backend=torchair.get_npu_backend(compiler_config=config), fullgraph=True)
 
 torch.manual_seed(0)
-cache = torch.randn(1, 256, 1, 64).to("npu", torch.float16)
+prompt = torch.randn(1, 256, 1, 64).to("npu")
+caches, eager_caches = aa.quantize(prompt), aa.quantize(prompt)
 steps = range(200, 203)
-for length in steps:
-    query, weights = torch.randn(1, 1, 8, 64).to("npu", torch.float16), torch.rand(1, 1, 8).to("npu")
-    # Lengths are a tensor that the kernel reads, so one graph serves every step.
-    inputs = (query, cache, weights, torch.tensor([length], dtype=torch.int32).to("npu"))
-    assert torch.equal(compiled(*inputs).cpu(), decode(*inputs).cpu())
+for position in steps:
+    query, key, weights = (torch.randn(shape).to("npu") for shape in ((1, 1, 8, 64), (1, 64), (1, 1, 8)))
+    # These are tensors that the kernels read, so one graph serves every step.
+    slot, length = (torch.tensor([each], dtype=torch.int32).to("npu") for each in (position, position + 1))
+    out = compiled(*caches, query, key, weights, slot, length)
+    assert torch.equal(out.cpu(), decode(*eager_caches, query, key, weights, slot, length).cpu())
+assert torch.equal(caches.values.cpu(), eager_caches.values.cpu())
 print(f"{len(steps)} steps match the eager calls")

@@ -13,6 +13,7 @@ import ascend_attention as aa
 import attention_cases
 import indexer_cases
 import linear_cases
+import sparse_cases
 from ascend_attention.ops.registration import OPERATORS
 from batches import PAGED
 
@@ -40,6 +41,30 @@ def _attention(size, layouts, **fields):
     return attention_cases.Case(_requests(size), layouts, key_heads=2, **fields).inputs()
 
 
+def _quant_indexer(size, layouts, scale_dtype):
+    inputs = _indexer(size, layouts)
+    for name in ("query", "key"):
+        inputs[name], scale = aa.quantize(inputs[name].nan_to_num())
+        inputs[f"{name}_dequant_scale"] = scale.to(scale_dtype)
+    del inputs["return_value"]
+    return inputs
+
+
+def _sparse_attention(size, layouts, **fields):
+    return sparse_cases.Case(_requests(size), layouts, k=6, **fields).inputs()
+
+
+def _cache_write(size, dtype):
+    slots = torch.arange(size) * 7 - 1
+    return {"dst": torch.ones(size + 1, 16, 2, 8, dtype=dtype), "indices": slots, "rows": _random(size, 2, 8)}
+
+
+def _running_mean(size, dtype, **scales):
+    features, state = (20 * _random(size, 8 * size).abs()).to(dtype), _random(size, 8 * size)
+    beams = torch.arange(size) // 2
+    return {"features": features, "state": state, "step": torch.tensor(size), "selected_beams": beams, **scales}
+
+
 SAMPLES = {
     "lightning_indexer/dense": lambda size: _indexer(size, BSND, return_value=False, actual_seq_lengths_query=None),
     "lightning_indexer/paged": lambda size: _widened(_indexer(size, PAGED, sparse_mode=0, pre_tokens=70)),
@@ -50,6 +75,16 @@ SAMPLES = {
     "quantize/rows": lambda size: {"x": _random(size, 2, 8 * size).half()},
     "w8a8_linear/plain": lambda size: linear_cases.Case(size, 32, 8 * size + 1, bias=None).inputs(),
     "w8a8_linear/per_output": lambda size: linear_cases.Case(size, 32, 7, torch.float16, per_output=True).inputs(),
+    "quant_lightning_indexer/dense": lambda size: _quant_indexer(size, BSND, torch.float32),
+    "quant_lightning_indexer/paged": lambda size: _quant_indexer(size, PAGED, torch.float16),
+    "sparse_flash_attention/grouped": lambda size: _sparse_attention(size, BSND, key_heads=2, sinks=True),
+    "sparse_flash_attention/absorbed": lambda size: _sparse_attention(size, PAGED, width=sparse_cases.LATENT),
+    "set_rows/plain": lambda size: _cache_write(size, torch.bfloat16),
+    "set_rows/scaled": lambda size: _cache_write(size, torch.int8) | {"scales": torch.ones(size + 1, 16, 2)},
+    "uniform_causal_attention/float": lambda size: _running_mean(size, torch.float16),
+    "uniform_causal_attention/uint8": lambda size: _running_mean(
+        size, torch.uint8, input_scale=0.5, input_zero_point=3, output_scale=0.25, output_zero_point=100
+    ),
 }
 
 

@@ -70,5 +70,13 @@ def convert_changing_attributes():
     return convert(pick_and_attend, run, dynamic=True)
 
 
+def convert_write_then_read():
+    def write_and_quantize(cache, rows):
+        return aa.quantize(aa.set_rows(cache, [3, 1], rows))
+
+    return convert(write_and_quantize, lambda run: run(torch.zeros(5, 16).npu(), torch.ones(2, 16).npu()), dynamic=True)
+
+
 found = {f"{sample} {dynamic}": convert_sample(sample, dynamic) for sample in SAMPLES for dynamic in (False, True)}
-Path(sys.argv[1]).write_text(json.dumps(found | {"changing attributes": convert_changing_attributes()}))
+found |= {"changing attributes": convert_changing_attributes(), "write, then read": convert_write_then_read()}
+Path(sys.argv[1]).write_text(json.dumps(found))

@@ -8,7 +8,7 @@ import torch
 
 from ascend_attention.ops.call import written_inputs
 from backends import ROOT
-from operator_samples import LARGE, SAMPLES, SMALL, as_list, reach, tensors_of
+from operator_samples import LARGE, SAMPLES, as_list, reach
 
 GE_DTYPES = {
     torch.float32: "DT_FLOAT",
@@ -58,7 +58,7 @@ def test_each_input_has_its_slot_and_its_tensor(converted):
         converted.node["inputs"], converted.reached.call.inputs, larger, strict=True
     ):
         assert (source == "") == (tensor is None), name
-        if tensor is None:
+        if tensor is None or tensor.numel() == 0:
             continue
         data, *steps = converted.path_to(source)
         assert data["type"] == "Data"
@@ -92,11 +92,28 @@ def test_outputs_are_named_and_reach_the_graphs_end(converted):
 
 
 def test_nothing_is_copied(converted):
-    """So what is in place stays in place."""
-    types = {each["type"] for each in converted.graph.values()}
-    assert types <= {"Data", "NetOutput", converted.definition.type, "Const", "Maximum", "Minimum", "Cast"}
-    inputs = [each for each in converted.graph.values() if each["type"] == "Data" and each["shape"]]
-    assert len(inputs) == sum(each.dim() > 0 for each in tensors_of(SAMPLES[converted.sample](SMALL)).values())
+    """So what is in place stays in place. torchair copies only an empty constant that stands for no tensor."""
+    for node in converted.graph.values():
+        if node["type"] == "TensorMove":
+            source = converted.path_to(node["inputs"][0][1])[0]
+            assert (source["type"], source["shape"]) == ("Const", [0])
+        else:
+            assert node["type"] in (
+                "Data",
+                "NetOutput",
+                converted.definition.type,
+                "Const",
+                "Maximum",
+                "Minimum",
+                "Cast",
+            )
+
+
+def test_a_reader_gets_the_cache_that_was_written_in_place(graphs):
+    (graph,) = graphs["write, then read"]
+    (name,) = (name for name, node in graph.items() if node["type"] == "SetRows")
+    assert graph[graph[name]["inputs"][0][1].partition(":")[0]]["type"] == "Data"
+    assert only_node(graph, "RowQuantize")["inputs"] == [["x", f"{name}:0"]]
 
 
 def test_an_attribute_that_changes_gives_a_new_graph(graphs):

@@ -109,9 +109,12 @@ def test_inference_agrees_with_the_fake_when_nothing_is_known(sample):
         (tuple(-1 if isinstance(size, torch.SymInt) else size for size in each.shape), each.dtype)
         for each in faked(reached, ShapeEnv())
     ]
-    assert inferred(reached, [[-1] * len(shape) for shape in shapes_of(reached)]) == expected
-    for (shape, dtype), wanted in zip(inferred(reached, [[-2]] * len(shapes_of(reached))), expected, strict=True):
-        assert (shape, dtype) in (wanted, ((-2,), wanted[1]))
+    # torch takes the sizes 0 and 1 as fixed.
+    assert inferred(reached, [[-1 if size > 1 else size for size in shape] for shape in shapes_of(reached)]) == expected
+    rankless = inferred(reached, [[-2]] * len(shapes_of(reached)))
+    for (shape, dtype), (wanted, wanted_dtype) in zip(rankless, expected, strict=True):
+        assert dtype == wanted_dtype
+        assert shape == (-2,) or unknown_where_different(wanted, shape) == shape
 
 
 @each_sample
