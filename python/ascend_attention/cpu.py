@@ -30,9 +30,14 @@ def _library() -> ctypes.CDLL:
     return library
 
 
+@functools.cache
+def _best_level() -> int:
+    return int(_library().aa_best_simd_level())
+
+
 def simd_levels() -> list[str]:
     """The levels that this CPU has, lowest first."""
-    return list(LEVELS[: _library().aa_best_simd_level() + 1])
+    return list(LEVELS[: _best_level() + 1])
 
 
 def _available(name: str, level: str) -> str:
@@ -47,7 +52,7 @@ def simd_level() -> str:
         return forced
     if named := os.environ.get(VARIABLE):
         return _available(VARIABLE, named)
-    return simd_levels()[-1]
+    return LEVELS[_best_level()]
 
 
 @contextmanager

@@ -99,6 +99,9 @@ Executor::Executor(const Registry& registry, const std::string& type, AscendSimT
                    const AscendSimAttribute* attributes, bool infer)
     : spec(find_operator(registry, type)), tensors_(tensors) {
     node.type = type;
+    node.inputs.reserve(spec.inputs.size());
+    node.outputs.reserve(spec.outputs.size());
+    node.attributes.reserve(spec.attributes.size());
     for (size_t i = 0; i < tensor_count(); ++i) {
         const bool is_input = i < spec.inputs.size();
         if (is_input && tensors[i].rank < 0 && parameter(i).option == kRequired) {
@@ -125,6 +128,7 @@ const ParameterSpec& Executor::parameter(size_t index) const {
 // Narrows the OpDef's dtype columns one tensor at a time, so that a refusal can name the tensor that left none.
 void Executor::match_dtypes(size_t count) {
     const auto types_of = [&](size_t index) -> const ParameterSpec& {
+        if (parameter(index).follows.empty()) return parameter(index);
         for (const ParameterSpec* input : spec.inputs) {
             if (input->name == parameter(index).follows) return *input;
         }
@@ -141,31 +145,41 @@ void Executor::match_dtypes(size_t count) {
         if (types.empty()) throw std::runtime_error(text("the OpDef gives ", parameter(index).name, " no dtype"));
         return types[types_of(index).types_are_a_list ? 0 : std::min(column, types.size() - 1)];
     };
-    std::string given;
+    std::vector<size_t> deciding;  // The tensors that have narrowed the columns.
     for (size_t i = 0; i < count; ++i) {
         if (tensors_[i].rank < 0) continue;
         const auto type = static_cast<ge::DataType>(tensors_[i].dtype);
         const ParameterSpec& allowed = types_of(i);
-        std::set<ge::DataType> choices;
-        if (allowed.types_are_a_list) choices.insert(allowed.types.begin(), allowed.types.end());
-        for (const size_t column : columns) choices.insert(type_in(i, column));
-        if (choices.count(type) == 0) {
-            std::string names;
-            for (const ge::DataType choice : choices) names += text(names.empty() ? "" : " or ", name_of(choice));
-            throw BadType(text(parameter(i).name, " has dtype ", name_of(type), "; allowed",
-                               allowed.types_are_a_list ? "" : given, ": ", names));
+        const auto differs = [&](size_t column) { return type_in(i, column) != type; };
+        const auto differing = static_cast<size_t>(std::count_if(columns.begin(), columns.end(), differs));
+        if (allowed.types_are_a_list ? std::count(allowed.types.begin(), allowed.types.end(), type) == 0
+                                     : differing == columns.size()) {
+            std::set<ge::DataType> choices;
+            if (allowed.types_are_a_list) choices.insert(allowed.types.begin(), allowed.types.end());
+            for (const size_t column : columns) choices.insert(type_in(i, column));
+            refuse_dtype(i, choices, allowed.types_are_a_list ? std::vector<size_t>() : deciding);
         }
-        if (allowed.types_are_a_list || choices.size() == 1) continue;
-        columns.erase(
-            std::remove_if(columns.begin(), columns.end(), [&](size_t column) { return type_in(i, column) != type; }),
-            columns.end());
-        given += std::string(given.empty() ? " with " : " and ") + name_of(type) + " " + parameter(i).name;
+        if (allowed.types_are_a_list || differing == 0) continue;
+        columns.erase(std::remove_if(columns.begin(), columns.end(), differs), columns.end());
+        deciding.push_back(i);
     }
     kernel_types.clear();
+    kernel_types.reserve(tensor_count());
     for (size_t i = 0; i < tensor_count(); ++i) {
         kernel_types.push_back(tensors_[i].rank < 0 ? type_in(i, columns.front())
                                                     : static_cast<ge::DataType>(tensors_[i].dtype));
     }
+}
+
+void Executor::refuse_dtype(size_t index, const std::set<ge::DataType>& choices,
+                            const std::vector<size_t>& deciding) const {
+    const auto type_of = [&](size_t tensor) { return name_of(static_cast<ge::DataType>(tensors_[tensor].dtype)); };
+    std::string given;
+    for (const size_t each : deciding)
+        given += text(given.empty() ? " with " : " and ", type_of(each), " ", parameter(each).name);
+    std::string names;
+    for (const ge::DataType choice : choices) names += text(names.empty() ? "" : " or ", name_of(choice));
+    throw BadType(text(parameter(index).name, " has dtype ", type_of(index), "; allowed", given, ": ", names));
 }
 
 void Executor::infer_outputs() {

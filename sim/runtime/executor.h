@@ -1,6 +1,7 @@
 // One call of an operator, from its checks to its launch.
 #pragma once
 
+#include <set>
 #include <stdexcept>
 #include <string>
 
@@ -46,6 +47,8 @@ public:
 
 private:
     void match_dtypes(size_t count);
+    [[noreturn]] void refuse_dtype(size_t index, const std::set<ge::DataType>& choices,
+                                   const std::vector<size_t>& deciding) const;
     void infer_outputs();
     uint64_t tile();
     std::vector<Region> regions() const;

@@ -22,7 +22,7 @@ def require_tensors(**tensors: object) -> None:
     for name, tensor in tensors.items():
         if not isinstance(tensor, torch.Tensor):
             raise TypeError(f"{name} is of type {type(tensor).__name__}; allowed: a tensor")
-        if tensor.layout != torch.strided or tensor.is_nested:
+        if tensor.layout is not torch.strided or tensor.is_nested:
             raise TypeError(f"{name} is a sparse or nested tensor; allowed: a dense one")
         if device is None:
             device = tensor.device

@@ -40,7 +40,7 @@ from typing import Any
 
 import torch
 
-from ascend_attention.ops import gradients
+from ascend_attention.ops import dispatch, gradients
 from ascend_attention.ops.call import Call, Launcher
 from ascend_attention.runtime.operator import Operator
 
@@ -92,9 +92,10 @@ def define(
     in_place: Sequence[str] = (),
     backward: gradients.Backward | None = None,
 ) -> Any:
-    """Define and return `torch.ops.ascend_attention.<name>`. The name may have an overload: `set_rows.scaled`.
+    """Define `torch.ops.ascend_attention.<name>`. The name may have an overload: `set_rows.scaled`.
 
-    A call costs a fraction of `torch.library.custom_op`'s, which a decode step would feel.
+    Returns a function for the public one to call, with checked arguments. It costs a fraction of a call to a
+    `torch.library.custom_op`, which a decode step would feel.
     """
     signature = inspect.signature(call)
     packet, _, overload_name = name.partition(".")
@@ -120,7 +121,13 @@ def define(
     kernel = gradients.autograd_kernel(packet, overload, signature, in_place, backward)
     _LIBRARY.impl(name, kernel, "Autograd", with_keyset=True)  # type: ignore[no-untyped-call]
     OPERATORS[name] = TorchOperator(overload, operator, call, in_place, backward is not None)
-    return overload
+
+    def run(*arguments: Any, **named: Any) -> Any:
+        if not torch.compiler.is_compiling() and dispatch.is_idle(*arguments, *named.values()):
+            return launch(*arguments, **named)
+        return overload(*arguments, **named)
+
+    return run
 
 
 def define_wrapper(name: str, wrapper: Callable[..., Any], *, in_place: Sequence[str]) -> None:

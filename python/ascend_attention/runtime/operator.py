@@ -4,6 +4,7 @@ import ctypes
 import functools
 import os
 import struct
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -21,7 +22,12 @@ TensorSpec = tuple[Sequence[int], torch.dtype]
 # CTensor's bytes for each rank. Packing them at once is several times faster than setting its fields.
 _TENSOR_LAYOUTS = [struct.Struct(f"Pii{rank}q{8 * (MAX_RANK - rank)}xq") for rank in range(MAX_RANK + 1)]
 _NO_TENSOR = bytes(CTensor(rank=ABSENT))
+_TENSOR_HEADER = struct.Struct(f"Pii{MAX_RANK}q")
+_ADDRESS = struct.Struct("P")
 _CPU = torch.device("cpu")
+# A host kernel's scratch up to this size is kept for each thread, since allocating it costs more than a tiny call.
+_KEPT_SCRATCH_BYTES = 1 << 20
+_kept = threading.local()
 
 
 class Library:
@@ -58,6 +64,19 @@ def _pack_attribute(attribute: Attribute, value: object) -> CAttribute:
     return CAttribute(integer=value)
 
 
+@functools.cache
+def _host_options(level: str, threads: int) -> COptions:
+    return COptions(simd_level=cpu.LEVELS.index(level), threads=threads)
+
+
+def _host_scratch(size: int) -> torch.Tensor:
+    if size > _KEPT_SCRATCH_BYTES:
+        return torch.empty(size, dtype=torch.uint8, device=_CPU)
+    if (scratch := getattr(_kept, "scratch", None)) is None:
+        scratch = _kept.scratch = torch.empty(_KEPT_SCRATCH_BYTES, dtype=torch.uint8, device=_CPU)
+    return scratch
+
+
 def _device_of(inputs: Sequence[torch.Tensor | None]) -> torch.device:
     for tensor in inputs:
         if tensor is not None and not tensor.is_cpu:
@@ -81,6 +100,7 @@ class Operator:
     ) -> None:
         self.definition = library.definitions[type_name]
         self._library = library
+        self._type = type_name.encode()
         self._find_kernel = find_kernel
         self._auto_sync = auto_sync
         self._parameters = [*self.definition.inputs, *self.definition.outputs]
@@ -96,7 +116,7 @@ class Operator:
             for spec, parameter in zip([*inputs, *self._no_outputs], self._parameters, strict=True)
         ]
         tensors, packed = self._pack(described, attributes)
-        interface.library().ascendsim_infer(self._library.handle, self.definition.type.encode(), tensors, packed)
+        interface.library().ascendsim_infer(self._library.handle, self._type, tensors, packed)
         return [(tuple(each.shape[: each.rank]), DTYPES[each.dtype]) for each in tensors[len(inputs) :]]
 
     def launch(
@@ -132,7 +152,7 @@ class Operator:
             return self._launch_on_card(given, tensors, packed, device)
 
         if run is None:
-            options = COptions(simd_level=cpu.LEVELS.index(cpu.simd_level()), threads=torch.get_num_threads())
+            options = _host_options(cpu.simd_level(), torch.get_num_threads())
         else:
             options = run.options(auto_sync=self._auto_sync)
         runtime = interface.library()
@@ -142,11 +162,12 @@ class Operator:
             # CANN too launches nothing when every output is empty.
             if not any(map(torch.Tensor.numel, results)):
                 return results
-            workspace = torch.empty(workspace_bytes, dtype=torch.uint8, device=_CPU)
             if run is None:
                 cpu.note_scratch(workspace_bytes)
+                workspace = _host_scratch(workspace_bytes)
                 runtime.ascendsim_launch(workspace.data_ptr(), executor, None)
             else:
+                workspace = torch.empty(workspace_bytes, dtype=torch.uint8, device=_CPU)
                 run.launches.append(self._simulate(executor, workspace))
             return results
         finally:
@@ -165,7 +186,7 @@ class Operator:
     ) -> list[torch.Tensor]:
         """aclnn takes its outputs ready made, so our copy of op_host infers them. It reads no tensor's data."""
         runtime = interface.library()
-        runtime.ascendsim_infer(self._library.handle, self.definition.type.encode(), tensors, packed)
+        runtime.ascendsim_infer(self._library.handle, self._type, tensors, packed)
         results = self._allocate_outputs(given, tensors, device)
         if not any(map(torch.Tensor.numel, results)):
             # CANN would skip the tiling, and the checks with it. They are the same for every chip.
@@ -180,7 +201,7 @@ class Operator:
         """An executor, and the size of its workspace."""
         executor, workspace_bytes = ctypes.c_void_p(), ctypes.c_uint64()
         interface.library().ascendsim_get_workspace_size(
-            self._library.handle, self.definition.type.encode(), tensors, packed, options, workspace_bytes, executor
+            self._library.handle, self._type, tensors, packed, options, workspace_bytes, executor
         )
         return executor, workspace_bytes.value
 
@@ -189,10 +210,11 @@ class Operator:
     ) -> list[torch.Tensor]:
         first = len(self.definition.inputs)
         results = []
-        for tensor, described in zip(given[first:], tensors[first:], strict=True):
-            if tensor is None:
-                tensor = torch.empty(described.shape[: described.rank], dtype=DTYPES[described.dtype], device=device)
-            described.data = tensor.data_ptr()
+        for index in range(first, len(given)):
+            if (tensor := given[index]) is None:
+                _, code, rank, *shape = _TENSOR_HEADER.unpack_from(tensors, index * len(_NO_TENSOR))
+                tensor = torch.empty(shape[:rank], dtype=DTYPES[code], device=device)
+            _ADDRESS.pack_into(tensors, index * len(_NO_TENSOR), tensor.data_ptr())
             results.append(tensor)
         return results
 
