@@ -32,10 +32,11 @@ public:
             .FormatList({ge::FORMAT_ND})
             .AutoContiguous();
         aa::by_column(Input("rows"), sources).AutoContiguous();
-        aa::by_column(Input("scales"), scales, OPTIONAL).IgnoreContiguous();
+        // CANN takes no optional tensor that is written in place, so the shape [0] stands for none.
+        aa::by_column(Input("scales"), scales).IgnoreContiguous();
         // An output that is named like an input is that input.
         aa::by_column(Output("dst"), targets);
-        aa::by_column(Output("scales"), scales, OPTIONAL);
+        aa::by_column(Output("scales"), scales);
 
         Attr("dst_page_stride").AttrType(OPTIONAL).Int(-1);
         Attr("scales_page_stride").AttrType(OPTIONAL).Int(-1);

@@ -4,7 +4,15 @@ import pytest
 
 from backends import ROOT
 
-PAGES = ["int8_attention", "w8a8_linear", "int8_opt_attention", "quant_lightning_indexer", "sparse_flash_attention"]
+PAGES = [
+    "lightning_indexer",
+    "graph_mode",
+    "int8_attention",
+    "w8a8_linear",
+    "int8_opt_attention",
+    "quant_lightning_indexer",
+    "sparse_flash_attention",
+]
 PAGES += ["set_rows", "kv_caches", "uniform_causal_attention"]
 
 

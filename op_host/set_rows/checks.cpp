@@ -41,7 +41,7 @@ bool map_slots(const char* name, int64_t page_stride, const gert::Shape& shape, 
 
 bool check_scales(const gert::TilingContext& context, const gert::Shape& dst, bool quantises) {
     const gert::Shape* scales = shape_of(context, kScales);
-    if (scales == nullptr) {
+    if (*scales == gert::Shape({0}) && !(quantises && *scales == without_last_axis(dst))) {
         return !quantises || refuse("scales is None; allowed with an int8 dst and floating rows: a tensor of shape ",
                                     without_last_axis(dst));
     }

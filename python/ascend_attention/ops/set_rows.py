@@ -13,8 +13,8 @@ def _operator() -> Operator:
     return package.operator("SetRows", "set_rows")
 
 
-def _call(dst: torch.Tensor, indices: torch.Tensor, rows: torch.Tensor, scales: torch.Tensor | None = None) -> Call:
-    is_dense = dst.is_contiguous() and (scales is None or scales.is_contiguous())
+def _call(dst: torch.Tensor, indices: torch.Tensor, rows: torch.Tensor, scales: torch.Tensor) -> Call:
+    is_dense = dst.is_contiguous() and scales.is_contiguous()
     # A row that fills all of dst would cross from page to page.
     no_pages = is_dense or 0 < rows.numel() == indices.numel() * dst.numel()
     return Call([dst, indices, rows, scales], {}, paged=() if no_pages else ("dst", "scales"))
@@ -23,7 +23,12 @@ def _call(dst: torch.Tensor, indices: torch.Tensor, rows: torch.Tensor, scales: 
 def _fake(**_: object) -> None: ...
 
 
-_set_rows = registration.define("set_rows", _operator, _call, _fake, in_place=["dst", "scales"])
+def _set_rows(dst: torch.Tensor, indices: torch.Tensor, rows: torch.Tensor, scales: torch.Tensor | None = None) -> None:
+    _scaled(dst, indices, rows, dst.new_empty(0, dtype=torch.float32) if scales is None else scales)
+
+
+registration.define_wrapper("set_rows", _set_rows, in_place=["dst", "scales"])
+_scaled = registration.define("set_rows.scaled", _operator, _call, _fake, in_place=["dst", "scales"])
 
 
 def set_rows(
