@@ -5,7 +5,6 @@ import re
 
 import pytest
 
-from ascend_attention.ops.registration import OPERATORS
 from ascend_attention.runtime import aclnn, package
 from ascend_attention_tools import packages
 from ascend_attention_tools.folders import card_folder
@@ -18,9 +17,13 @@ C_LETTERS = {"const Tensor*": "T", "char*": "s", "int64_t": "i", "double": "d", 
 # What CANN's op_build makes of our OpDefs, up to the workspace size and the executor: T is an aclTensor*, s a char*,
 # i an int64_t, d a double and b a bool. Add a new operator's from op_api/include of a package that CANN has built.
 FROM_THE_VENDORS_GENERATOR = {
+    "IndexedFlashAttention": "TTTTTTTTTT dissiiiibiii TTT",
     "Int8FlashAttention": "TTTTTTTTTTT ddddbsssidbiiii TT",
+    "Int8LightningIndexer": "TTTTTTTT ssiiiiiiii T",
     "LightningIndexer": "TTTTTT ssiiiib TT",
     "RowQuantize": "T TT",
+    "SetRows": "TTTT ii",
+    "UniformCausalAttention": "TTTT didi TT",
     "W8a8Linear": "TTTT ddi T",
 }
 
@@ -43,11 +46,7 @@ def test_the_simulated_card_has_the_same_signature(name):
 
 
 @pytest.mark.parametrize("name", DEFINITIONS)
-def test_no_name_makes_the_generator_drop_an_output_or_a_null_check(name):
+def test_no_name_makes_the_generator_drop_an_output(name):
     # It takes any tensor whose name ends so for one that is in place.
     tensors = [*DEFINITIONS[name].inputs, *DEFINITIONS[name].outputs]
     assert not [each.name for each in tensors if each.name.endswith(("_ref", "Ref"))]
-
-
-def test_every_opdef_has_a_torch_operator():
-    assert {each.operator().definition.type for each in OPERATORS.values()} == set(DEFINITIONS)

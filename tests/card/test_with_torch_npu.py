@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from ascend_attention.ops.registration import OPERATORS
+from ascend_attention.bench.card_timing import PUBLIC_OPERATORS
 from ascend_attention_tools import packages
 from ascend_attention_tools.folders import card_folder
 from backends import ROOT
@@ -29,7 +29,7 @@ def state():
 def test_the_device_option_runs_the_cases_of_every_operator(card):
     tests = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "--device", "npu", "--every", "8"]
     printed = card.python(*tests, cwd=ROOT, env={"TASK_QUEUE_ENABLE": "1"})
-    assert f"Cases ran on a simulated Ascend910B3 for: {', '.join(sorted(OPERATORS))}\n" in printed
+    assert f"Cases ran on a simulated Ascend910B3 for: {', '.join(sorted(PUBLIC_OPERATORS))}\n" in printed
     assert "skipped" not in printed
 
 
@@ -96,7 +96,7 @@ def test_bench_times_every_operator_and_the_vendors_without_our_package(card, tm
     assert result.returncode == 0, result.stderr
     report = json.loads(result.stdout)
     assert (report["times"], report["chip"]) == ("modelled", "Ascend910B3")
-    assert set(report["results"]) == set(OPERATORS)
+    assert set(report["results"]) == set(PUBLIC_OPERATORS)
     for name, tables in report["results"].items():
         for row in tables["peers"]:
             assert row["us"] > 1

@@ -8,8 +8,7 @@ import torch_npu
 from torch.utils._pytree import tree_leaves
 
 import ascend_attention as aa
-from ascend_attention.bench.card_timing import cases
-from ascend_attention.ops.registration import OPERATORS
+from ascend_attention.bench.card_timing import PUBLIC_OPERATORS, cases
 from ascend_attention.reference.attention_bounds import attention_bounds
 from ascend_attention.runtime.mirror import Mirror
 from ascend_attention.workloads import attention_inputs
@@ -20,7 +19,7 @@ def tensors_in(*values):
     return [each for each in tree_leaves(values) if torch.is_tensor(each)]
 
 
-@pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.parametrize("name", PUBLIC_OPERATORS)
 def test_every_operator_reads_its_data_at_the_replay(name):
     _, overload, arguments = next(cases(name, quick=True))
     eager, captured = Mirror(arguments).arguments, Mirror(arguments).arguments

@@ -8,9 +8,8 @@ from typing import Any
 import torch
 
 from ascend_attention.bench import card_peers
-from ascend_attention.bench.card_timing import WORKLOADS, cases, microseconds
+from ascend_attention.bench.card_timing import PUBLIC_OPERATORS, WORKLOADS, cases, microseconds
 from ascend_attention.bench.harness import Column, Row, Settings, Table
-from ascend_attention.ops.registration import OPERATORS
 from ascend_attention.runtime.mirror import Mirror, require_card
 from ascend_attention_tools import packages
 from ascend_attention_tools.simulate import is_simulated
@@ -26,9 +25,8 @@ _COLUMNS = [
 def _installed() -> list[str]:
     """The operators that the package was built with. Without a package all of them, so that the first says so."""
     ours = packages.our_package()
-    return [
-        name for name in WORKLOADS if ours is None or packages.offers(ours, OPERATORS[name].operator().definition.type)
-    ]
+    types = {name: PUBLIC_OPERATORS[name].operator().definition.type for name in WORKLOADS}
+    return [name for name in WORKLOADS if ours is None or packages.offers(ours, types[name])]
 
 
 def _our_rows(name: str, settings: Settings) -> list[Row]:

@@ -7,13 +7,15 @@ import torch
 
 from ascend_attention.bench.harness import Settings
 from ascend_attention.commands import profile
+from ascend_attention.ops.registration import OPERATORS
 from ascend_attention.runtime.mirror import OperatorCalls
 
 _PREFILL = {"rows": 256, "keys": 8192}
 _QUICK_LIMITS = {"rows": 4, "keys": 512, "heads": 16, "sparse_count": 128}
 _CALLS_IN_A_GRAPH = 20
 
-# Every operator has one of `profile`'s workloads.
+# By their public names, which leave out an overload's. Each has one of `profile`'s workloads.
+PUBLIC_OPERATORS = {name.partition(".")[0]: each for name, each in OPERATORS.items()}
 WORKLOADS = profile._WORKLOADS
 
 
