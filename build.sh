@@ -98,15 +98,15 @@ doctor | simulate)
     ;;
 npu) exec bash npu/build.sh "${@:2}" ;;
 test)
-    install "[dev]"
+    install "[dev,models]"
     if asks_for_a_card "$@"; then use_torch_npu; else install_torch_npu; fi
     exec python -m pytest "${@:2}"
     ;;
 lint)
-    install "[dev]"
+    install "[dev,models]"
     exec bash .ci/lint
     ;;
-install) install "[dev]" ;;
+install) install "[dev,models]" ;;
 -h | --help | help) echo "$USAGE" ;;
 *)
     echo "$USAGE" >&2

@@ -1,7 +1,12 @@
 """Layers built from the operators."""
 
+from ascend_attention.nn.attention_modes import prepare_decoder_attention_mask
+from ascend_attention.nn.attention_past import PackedPast
 from ascend_attention.nn.kv_cache import KVCache
 from ascend_attention.nn.linear import W8A8B8O8Linear, W8A8BFP32OFP32Linear
+from ascend_attention.nn.llama import CausalLMOutput, LlamaForCausalLM
+from ascend_attention.nn.llama_config import LlamaConfig
+from ascend_attention.nn.llama_decoder import DecoderOutput, LlamaDecoder
 from ascend_attention.nn.opt_attention import Int8OPTAttention, OPTAttentionOutput
 from ascend_attention.nn.page_table import OutOfPagesError
 from ascend_attention.nn.paged_cache import CacheFormat, PagedKVCache
@@ -9,12 +14,19 @@ from ascend_attention.nn.uniform_attention import UniformCausalAttention
 
 __all__ = [
     "CacheFormat",
+    "CausalLMOutput",
+    "DecoderOutput",
     "Int8OPTAttention",
     "KVCache",
+    "LlamaConfig",
+    "LlamaDecoder",
+    "LlamaForCausalLM",
     "OPTAttentionOutput",
     "OutOfPagesError",
+    "PackedPast",
     "PagedKVCache",
     "UniformCausalAttention",
     "W8A8B8O8Linear",
     "W8A8BFP32OFP32Linear",
+    "prepare_decoder_attention_mask",
 ]

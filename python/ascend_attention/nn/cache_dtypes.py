@@ -19,5 +19,9 @@ def of_scales(name: str, value: object) -> torch.dtype:
     return _one_of(name, value, (torch.float32, torch.float16))
 
 
+def of_floats(name: str, value: object) -> torch.dtype:
+    return _one_of(name, value, _FLOATS)
+
+
 def check_floating(name: str, rows: torch.Tensor) -> None:
-    _one_of(f"the dtype of {name}", rows.dtype, _FLOATS)
+    of_floats(f"the dtype of {name}", rows.dtype)

@@ -92,6 +92,15 @@ class KVCache(QuantizedModule):
             raise ValueError(f"length is {kept}; allowed: 0..{self.length}")
         self.length = kept
 
+    def match_capacity(self, other: "KVCache") -> None:
+        """Give both caches the larger of their capacities, since an operator takes keys and values of one shape."""
+        capacity = max(0 if each.buffer is None else each.buffer.shape[1] for each in (self, other))
+        for cache in (self, other):
+            if cache.buffer is not None and cache.buffer.shape[1] < capacity:
+                scales = cache.scales
+                cache.buffer = _with_capacity(cache.buffer[:, : cache.length], capacity)
+                cache.scale_buffer = None if scales is None else _with_capacity(scales, capacity)
+
     def reset(self) -> None:
         """Start again, with rows of any shape."""
         self.buffer, self.scale_buffer, self.length = None, None, 0
