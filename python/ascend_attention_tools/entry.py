@@ -8,6 +8,8 @@ from importlib import import_module
 from importlib.metadata import metadata
 from types import ModuleType
 
+from ascend_attention_tools.terminal import printable
+
 AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 
 _COMMANDS = {
@@ -20,6 +22,8 @@ _COMMANDS = {
         "measure the CPU kernels beside plain PyTorch, or a card's beside the vendor's",
     ),
     "profile": ("ascend_attention.commands.profile", "model an operator's time on a chip, and name its bottleneck"),
+    "generate": ("ascend_attention.commands.generate", "answer a prompt with a Llama that runs on these operators"),
+    "perplexity": ("ascend_attention.commands.perplexity", "measure what int8 and sparse attention cost a Llama"),
     "simulate": ("ascend_attention_tools.simulate", "run a torch_npu script on a simulated card"),
     "doctor": ("ascend_attention_tools.doctor", "report what a card needs, and what is missing"),
 }
@@ -59,8 +63,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = _parse(sys.argv[1:] if argv is None else argv)
         return int(args.run(args))
-    except (ValueError, OSError, MemoryError, RuntimeError) as error:
-        print(f"error: {error}", file=sys.stderr)
+    except (ValueError, OSError, MemoryError, RuntimeError, ImportError) as error:
+        print(printable(f"error: {error}"), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

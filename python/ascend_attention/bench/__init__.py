@@ -15,6 +15,7 @@ from ascend_attention.bench import (
     attention,
     indexer,
     linear,
+    llama,
     opt_attention,
     quant_indexer,
     row_quantize,
@@ -36,11 +37,18 @@ _SUITES: dict[str, Callable[[Settings], Iterator[Table]]] = {
     "set_rows": scatter.measure,
     "uniform_causal_attention": running_mean.measure,
 }
+# These need the models extra and a download, and take minutes.
+_ON_REQUEST = {"llama": llama.measure}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options that `run` reads."""
-    parser.add_argument("--op", choices=list(_SUITES), action="append", help="an operator to measure (default: all)")
+    parser.add_argument(
+        "--op",
+        choices=[*_SUITES, *_ON_REQUEST],
+        action="append",
+        help="what to measure (default: every operator, but not llama, which is a whole model)",
+    )
     parser.add_argument(
         "--device", choices=["cpu", "npu"], default="cpu", help="npu: time a card, beside the vendor's operators"
     )
@@ -73,7 +81,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         with use_threads(threads), torch.inference_mode():
             for name in dict.fromkeys(args.op or _SUITES):
-                for table in _SUITES[name](settings):
+                for table in (_SUITES | _ON_REQUEST)[name](settings):
                     results.setdefault(name, {})[table.name] = table.rows
                     if not args.json:
                         print(f"\n{table.render()}", flush=True)

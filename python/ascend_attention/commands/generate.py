@@ -1,0 +1,155 @@
+"""`ascend-attention generate`: a Llama's greedy answer to a prompt, streamed to standard output."""
+
+import argparse
+import os
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import nullcontext
+from itertools import chain, islice
+
+import ascend_attention as aa
+from ascend_attention import extras
+from ascend_attention.commands import model_options
+from ascend_attention.commands.model_options import Loaded
+from ascend_attention.commands.options import positive
+from ascend_attention.nn.attention_modes import DEFAULT_SPARSE_COUNT, MODES, AttentionMode
+from ascend_attention.nn.llama import Generated
+from ascend_attention.nn.llama_config import read_json
+from ascend_attention_tools.terminal import printable
+
+_LONG_PROMPT = 512
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("prompt", nargs="?", help="the text to answer")
+    source.add_argument("--prompt", dest="named_prompt", metavar="TEXT", help="the same")
+    source.add_argument("--file", "--prompt-file", help="a file that holds it, or - for standard input")
+    model_options.add_encoding(parser)
+    model_options.add_model(parser)
+    parser.add_argument("--attention", choices=MODES, default="int8", help="(default: %(default)s)")
+    parser.add_argument(
+        "--sparse-count",
+        type=positive,
+        default=DEFAULT_SPARSE_COUNT,
+        help="keys that a token reads in the sparse modes (default: %(default)s)",
+    )
+    parser.add_argument("--max-new-tokens", type=positive, default=128, help="(default: %(default)s)")
+    parser.add_argument("--raw", action="store_true", help="continue the text, without the model's chat template")
+    parser.add_argument(
+        "--simulate",
+        nargs="?",
+        const="ascend910b",
+        metavar="SOC",
+        help="run the AscendC kernels on a simulated chip (default: %(const)s); slow, so keep the prompt short",
+    )
+
+
+def _prompt(args: argparse.Namespace) -> str:
+    if args.file is not None:
+        text = model_options.read_text(args.file, args.encoding)
+    else:
+        try:
+            text = os.fsencode(args.named_prompt if args.prompt is None else args.prompt).decode()
+        except UnicodeError as error:
+            raise ValueError(f"the prompt is not UTF-8: {error}") from None
+    if not text.strip():
+        raise ValueError("the prompt is empty")
+    return text
+
+
+def _encode(loaded: Loaded, text: str, raw: bool) -> list[int]:
+    tokenizer = loaded.tokenizer
+    is_chat = not raw and tokenizer.chat_template is not None
+    if is_chat:
+        try:
+            messages = [{"role": "user", "content": text}]
+            text = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+        except extras.require("jinja2").TemplateError as error:
+            raise ValueError(f"the model's chat template fails: {error}; --raw does without it") from None
+    ids: list[int] = tokenizer.encode(text, add_special_tokens=not is_chat, verbose=False)
+    if len(ids) > (limit := loaded.model.config.max_position_embeddings):
+        raise ValueError(f"the prompt has {len(ids)} tokens; allowed: up to {limit}, the model's context")
+    return ids
+
+
+def _end_tokens(loaded: Loaded) -> list[object]:
+    ends = [loaded.tokenizer.eos_token_id]
+    for name in ("config.json", "generation_config.json"):
+        if (path := loaded.folder / name).is_file():
+            listed = read_json(path).get("eos_token_id")
+            ends += listed if isinstance(listed, list) else [listed]
+    return ends
+
+
+def _write_answer(loaded: Loaded, prompt: list[int], steps: Iterator[Generated]) -> list[Generated]:
+    """Print each token as soon as its characters are whole, and return the steps taken."""
+    ends, taken = _end_tokens(loaded), []
+    # A token's text depends on the one before it, as for a leading space.
+    ids = prompt[-1:]
+    written = len(loaded.tokenizer.decode(ids, skip_special_tokens=True))
+
+    def write(final: bool) -> None:
+        nonlocal written
+        text = loaded.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        whole = text if final else text.rstrip("\N{REPLACEMENT CHARACTER}")
+        shown = printable(whole[written:]).encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
+        print(shown, end="\n" if final else "", flush=True)
+        written = max(written, len(whole))
+
+    try:
+        for step in steps:
+            taken.append(step)
+            if (token := int(step.tokens)) in ends:
+                break
+            ids.append(token)
+            write(final=False)
+    finally:
+        write(final=True)
+    return taken
+
+
+def _answer(args: argparse.Namespace, text: str) -> list[str]:
+    """Returns the lines of the summary."""
+    loaded = model_options.load(args.model, args.attention, args.sparse_count)
+    prompt = _encode(loaded, text, args.raw)
+    room = loaded.model.config.max_position_embeddings - len(prompt) + 1
+    quiet = len(prompt) <= _LONG_PROMPT
+    start = time.perf_counter()
+    with extras.require("tqdm").tqdm(total=len(prompt), desc="Prompt", unit="token", leave=False, disable=quiet) as bar:
+        steps = islice(loaded.model.stream(prompt, progress=bar.update), min(args.max_new_tokens, room))
+        first = next(steps)
+    prompt_read = time.perf_counter()
+    taken = _write_answer(loaded, prompt, chain([first], steps))
+    # The first token came with the prompt.
+    later, seconds = len(taken) - 1, time.perf_counter() - prompt_read
+    lines = [
+        f"Prompt: {len(prompt)} tokens, {len(prompt) / (prompt_read - start):.1f} tokens/s",
+        f"Answer: {len(taken)} tokens" + (f", {later / seconds:.1f} tokens/s" if later else ""),
+        f"Cache: {taken[-1].cache_bytes / 2**20:.2f} MiB for {len(prompt) + later} tokens, {args.attention} attention",
+    ]
+    return lines + ["The model's context is full."] * (len(taken) == room)
+
+
+def _launch_summary(simulation: aa.Run) -> list[str]:
+    counts = Counter(launch.operator for launch in simulation.launches)
+    modelled = sum(launch.time_us for launch in simulation.launches)
+    return [
+        f"Simulated {simulation.soc}: " + ", ".join(f"{count} x {name}" for name, count in counts.items()),
+        f"These kernels take {modelled / 1e3:.2f} ms, modelled. The rates above are the simulator's, not a card's.",
+    ]
+
+
+def run(args: argparse.Namespace) -> int:
+    try:
+        AttentionMode(args.attention, args.sparse_count)
+        text = _prompt(args)
+        with nullcontext() if args.simulate is None else aa.simulate(args.simulate) as simulation:
+            lines = _answer(args, text)
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    print("", *lines, *([] if simulation is None else _launch_summary(simulation)), sep="\n", file=sys.stderr)
+    return 0

@@ -1,0 +1,60 @@
+"""`ascend-attention perplexity`: what each attention mode costs a model on given texts."""
+
+import argparse
+import math
+
+import torch
+
+from ascend_attention.bench.harness import Column, Row, Table
+from ascend_attention.commands import model_options
+from ascend_attention.commands.options import positive
+from ascend_attention.nn.attention_modes import MODES, AttentionMode
+from ascend_attention.nn.llama import LlamaForCausalLM
+from ascend_attention_tools.terminal import printable
+
+_ROWS_AT_ONCE = 512  # Bounds the memory of the logits.
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="file", help="a text, or - for standard input")
+    model_options.add_encoding(parser)
+    model_options.add_model(parser)
+    parser.add_argument("--attention", choices=MODES, action="append", help="a mode to set beside float (default: all)")
+    parser.add_argument(
+        "--sparse-count", type=positive, default=512, help="keys that a token reads in the sparse modes (default: 512)"
+    )
+    parser.add_argument("--tokens", type=positive, default=2048, help="read from each text's start (default: 2048)")
+
+
+def perplexity(model: LlamaForCausalLM, ids: torch.Tensor) -> float:
+    """Of each of the tokens [S] but the first, given those before it."""
+    loss, keys, values = 0.0, None, None
+    for inputs, targets in zip(ids[:-1].split(_ROWS_AT_ONCE), ids[1:].split(_ROWS_AT_ONCE), strict=True):
+        logits, keys, values = model(inputs, keys, values)
+        loss += float(torch.nn.functional.cross_entropy(logits[0].float(), targets, reduction="sum"))
+    return math.exp(loss / (len(ids) - 1))
+
+
+def run(args: argparse.Namespace) -> int:
+    modes = [AttentionMode(name, args.sparse_count) for name in dict.fromkeys(["float", *(args.attention or MODES)])]
+    texts = {name: model_options.read_text(name, args.encoding) for name in args.files}
+    model, tokenizer, _ = model_options.load(args.model, modes[-1].name, args.sparse_count)
+    limit = model.config.max_position_embeddings
+    tokens = {name: tokenizer.encode(text, verbose=False)[: args.tokens] for name, text in texts.items()}
+    for name, ids in tokens.items():
+        if not 2 <= len(ids) <= limit:
+            raise ValueError(f"{name} gives {len(ids)} tokens; allowed: 2 to {limit}, the model's context")
+
+    rows: list[Row] = []
+    for name, ids in tokens.items():
+        row: Row = {"text": printable(name), "tokens": len(ids)}
+        for mode in modes:
+            model.decoder.set_attention(mode.name, mode.sparse_count)
+            value = perplexity(model, torch.tensor(ids))
+            row[mode.name] = f"{value:.3f} ({value / float(row['float']) - 1:+.2%})" if "float" in row else value
+        rows.append(row)
+    columns = [Column("text", "Text"), Column("tokens", "Tokens"), Column("float", "float", "{:.3f}")]
+    columns += [Column(mode.name, mode.name) for mode in modes[1:]]
+    title = f"Perplexity of {printable(args.model)}, with a sparse count of {args.sparse_count}"
+    print(Table("perplexity", title, columns, rows).render())
+    return 0

@@ -1,0 +1,68 @@
+"""The few tests that need the real model, and so a network or a filled cache."""
+
+import json
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+import ascend_attention as aa
+from ascend_attention.commands.perplexity import perplexity
+from ascend_attention.nn.llama_checkpoint import find_folder
+from ascend_attention_tools.entry import main
+from backends import ROOT
+from tiny_models import REAL_MODEL
+
+transformers = pytest.importorskip("transformers", reason="needs the models extra")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def folder():
+    try:
+        return find_folder(REAL_MODEL)
+    except OSError as error:
+        pytest.skip(f"needs a network: {error}")
+
+
+@pytest.fixture(scope="module")
+def story(folder):
+    text = (ROOT / "tests/data/texts/story.txt").read_text()
+    return transformers.AutoTokenizer.from_pretrained(folder)(text, return_tensors="pt").input_ids
+
+
+@torch.no_grad()
+def test_float_matches_transformers(folder, story):
+    stock = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    ours, ids = aa.nn.LlamaForCausalLM.from_pretrained(REAL_MODEL), story[:, :32]
+    assert_close(ours.decoder(ids).last_hidden_state, stock.model(ids).last_hidden_state, atol=1e-3, rtol=0)
+
+    image = 0.1 * torch.randn(1, 8, 576, generator=torch.Generator().manual_seed(0))
+    first, second = stock.model.embed_tokens(ids).chunk(2, 1)
+    expected = stock.model(inputs_embeds=torch.cat([first, image, second], 1)).last_hidden_state
+    hidden, _, _ = ours.decoder(ids[:, :16], image_embed=image, second_input_ids=ids[:, 16:])
+    assert_close(hidden, expected, atol=1e-3, rtol=0)
+    assert torch.equal(ours.generate(ids, 8), stock.generate(ids, max_new_tokens=8))
+
+
+def test_int8_and_sparse_int8_keep_the_perplexity(folder, story):
+    model, ids = aa.nn.LlamaForCausalLM.from_pretrained(folder), story[0, :2048]
+    exact = perplexity(model, ids)
+    for mode, limit in (("int8", 1.01), ("sparse_int8", 1.015)):
+        model.decoder.set_attention(mode, 512)
+        assert exact != perplexity(model, ids) < limit * exact
+
+
+def test_a_few_tokens_run_on_the_simulator(capsys):
+    words = ["generate", "One, two, three,", "--raw", "--attention", "sparse_int8", "--sparse-count", "6"]
+    assert main([*words, "--max-new-tokens", "2", "--simulate"]) == 0
+    out, err = capsys.readouterr()
+    assert out == " four,\n"
+    for expected in ("60 x Int8FlashAttention", "30 x Int8LightningIndexer", "SetRows", "modelled"):
+        assert expected in err
+
+
+def test_the_benchmark_reports_every_mode(capsys):
+    assert main(["bench", "--op", "llama", "--quick", "--json"]) == 0
+    rows = {row["attention"]: row for row in json.loads(capsys.readouterr().out)["results"]["llama"]["generation"]}
+    assert rows.keys() >= {"transformers, SDPA", "float", "int8", "sparse", "sparse_int8"}
+    assert rows["int8"]["cache_share"] == (64 + 4) / (64 * 4)
