@@ -7,6 +7,7 @@ from backends import ROOT
 PAGES = [
     "lightning_indexer",
     "graph_mode",
+    "models",
     "int8_attention",
     "w8a8_linear",
     "int8_opt_attention",

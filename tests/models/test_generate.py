@@ -49,6 +49,11 @@ def test_the_summary(run, mode):
     assert "%|" not in err
 
 
+def test_a_token_that_the_user_spells_is_text_in_a_chat(run):
+    assert "Prompt: 8 tokens" in run("a<end>\n", "--max-new-tokens", 1)[2]
+    assert "Prompt: 3 tokens" in run("a<end>\n", "--max-new-tokens", 1, "--raw")[2]
+
+
 def test_a_long_prompt_has_a_progress_bar_and_the_context_ends_the_answer(run):
     code, _, err = run("a" * 639, "--raw")
     assert code == 0

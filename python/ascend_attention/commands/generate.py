@@ -5,9 +5,11 @@ import os
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from functools import partial
 from itertools import chain, islice
+from typing import Any
 
 import ascend_attention as aa
 from ascend_attention import extras
@@ -20,6 +22,7 @@ from ascend_attention.nn.llama_config import read_json
 from ascend_attention_tools.terminal import printable
 
 _LONG_PROMPT = 512
+_STAND_IN = "\N{OBJECT REPLACEMENT CHARACTER}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,16 +63,25 @@ def _prompt(args: argparse.Namespace) -> str:
     return text
 
 
+def _chat(tokenizer: Any, text: str) -> list[int]:
+    """The text as a user's turn. If it spells a token such as the end of a turn, that stays text."""
+    spells_a_token = any(token in text for token in tokenizer.all_special_tokens)
+    turn = {"role": "user", "content": _STAND_IN if spells_a_token else text}
+    try:
+        chat = tokenizer.apply_chat_template([turn], add_generation_prompt=True, tokenize=False)
+    except extras.require("jinja2").TemplateError as error:
+        raise ValueError(f"the model's chat template fails: {error}; --raw does without it") from None
+    encode: Callable[..., list[int]] = partial(tokenizer.encode, add_special_tokens=False, verbose=False)
+    if not spells_a_token:
+        return encode(chat)
+    before, _, after = chat.partition(_STAND_IN)
+    return encode(before) + encode(text, split_special_tokens=True) + encode(after)
+
+
 def _encode(loaded: Loaded, text: str, raw: bool) -> list[int]:
     tokenizer = loaded.tokenizer
     is_chat = not raw and tokenizer.chat_template is not None
-    if is_chat:
-        try:
-            messages = [{"role": "user", "content": text}]
-            text = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
-        except extras.require("jinja2").TemplateError as error:
-            raise ValueError(f"the model's chat template fails: {error}; --raw does without it") from None
-    ids: list[int] = tokenizer.encode(text, add_special_tokens=not is_chat, verbose=False)
+    ids: list[int] = _chat(tokenizer, text.rstrip()) if is_chat else tokenizer.encode(text, verbose=False)
     if len(ids) > (limit := loaded.model.config.max_position_embeddings):
         raise ValueError(f"the prompt has {len(ids)} tokens; allowed: up to {limit}, the model's context")
     return ids

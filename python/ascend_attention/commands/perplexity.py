@@ -29,8 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def perplexity(model: LlamaForCausalLM, ids: torch.Tensor) -> float:
     """Of each of the tokens [S] but the first, given those before it."""
     loss, keys, values = 0.0, None, None
-    for inputs, targets in zip(ids[:-1].split(_ROWS_AT_ONCE), ids[1:].split(_ROWS_AT_ONCE), strict=True):
-        logits, keys, values = model(inputs, keys, values)
+    for start in range(0, len(ids) - 1, _ROWS_AT_ONCE):
+        targets = ids[start + 1 : start + 1 + _ROWS_AT_ONCE]
+        logits, keys, values = model(ids[start : start + len(targets)], keys, values)
         loss += float(torch.nn.functional.cross_entropy(logits[0].float(), targets, reduction="sum"))
     return math.exp(loss / (len(ids) - 1))
 

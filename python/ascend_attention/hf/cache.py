@@ -13,6 +13,11 @@ Pasts = tuple[Past | None, Past | None]
 class PastLayer(DynamicLayer):
     """Each sequence's keys and values, without its padding. Beams share a past until they write to it."""
 
+    pasts: list[Pasts]
+    is_claimed: bool
+    _length: int
+    _real: torch.Tensor | None  # [B, length], False for padding.
+
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.reset()
@@ -47,9 +52,7 @@ class PastLayer(DynamicLayer):
         return self._length
 
     def reset(self) -> None:
-        self.pasts: list[Pasts] = []
-        self._real: torch.Tensor | None = None
-        self._length = 0
+        self.pasts, self._real, self._length = [], None, 0
         self.is_claimed = self.is_initialized = False
 
     def crop(self, tokens_to_remove: int) -> None:

@@ -61,7 +61,7 @@ def _forward(
     # The stock code's two constant factors are positive, so they change no order.
     weights = indexer.weights_proj(hidden_states.to(indexer.weights_proj.weight.dtype)).float()
 
-    counts = torch.atleast_2d(attention_mask)
+    counts = attention_mask.reshape(-1, attention_mask.shape[-1])
     dtype = torch.bfloat16 if query.dtype == torch.bfloat16 else torch.float16
     ranks = _pick(query.to(dtype), key.to(dtype), weights, counts[:, -rows - 1 :], indexer.index_topk)
     # A static cache's counts start with negative entries, one for each slot that is not yet in use.

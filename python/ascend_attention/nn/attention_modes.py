@@ -37,10 +37,9 @@ def prepare_decoder_attention_mask(
     return hidden.triu_(past_length + 1)
 
 
-def _visible(query: torch.Tensor, length: int, window: int | None) -> torch.Tensor:
+def _window_mask(query: torch.Tensor, length: int, window: int) -> torch.Tensor:
     rows = query.shape[1]
-    causal = torch.ones(rows, length, dtype=torch.bool, device=query.device).tril_(length - rows)
-    return causal if window is None else causal.triu_(length - rows - window + 1)
+    return torch.ones(rows, length, dtype=torch.bool, device=query.device).triu_(length - rows - window + 1)
 
 
 def _float_attention(
@@ -52,9 +51,17 @@ def _float_attention(
     attention = torch.nn.functional.scaled_dot_product_attention
     if rows == 1 and window is None:  # With a group's heads as the rows, its keys are read once.
         return attention(query.reshape(batch, key.shape[1], -1, width), key, value, scale=scale).reshape(query.shape)
-    mask = None if rows == keys.length and window is None else _visible(query, keys.length, window)
-    out = attention(query.transpose(1, 2), key, value, mask, is_causal=mask is None, scale=scale, enable_gqa=True)
-    return out.transpose(1, 2)
+    if rows == keys.length and window is None:
+        return attention(query.transpose(1, 2), key, value, is_causal=True, scale=scale, enable_gqa=True).transpose(
+            1, 2
+        )
+    # With the rows reversed, each row of the mask is the one before it shifted by a key, so one line holds them all.
+    line = query.new_full((keys.length + rows - 1,), -torch.inf)
+    line[0 if window is None else keys.length - window : keys.length] = 0
+    mask = line.unfold(0, keys.length, 1)
+    return (
+        attention(query.flip(1).transpose(1, 2), key, value, mask, scale=scale, enable_gqa=True).transpose(1, 2).flip(1)
+    )
 
 
 def _lengths(query: torch.Tensor, keys: KVCache) -> torch.Tensor:
@@ -79,7 +86,7 @@ def _int8_attention(
         *(rows, key, value, row_scale, key_scale, value_scale),
         softmax_scale=scale,
         causal=True,
-        attn_mask=None if window is None or picks is not None else _visible(query, keys.length, window),
+        attn_mask=None if window is None or picks is not None else _window_mask(query, keys.length, window),
         actual_seq_lengths_kv=lengths,
         sparse_indices=picks,
         out_dtype=query.dtype,

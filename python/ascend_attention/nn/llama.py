@@ -115,7 +115,7 @@ class LlamaForCausalLM(FloatModule):
         pending = self.decoder.token_ids("input_ids", input_ids)
         capacity, keys, values = pending.shape[1] + _ROOM_AFTER_PROMPT, None, None
         while True:
-            for piece in pending.split(_PROMPT_CHUNK, 1):
+            for piece in torch.split(pending, _PROMPT_CHUNK, 1):
                 hidden, keys, values = self.decoder(piece, keys, values, capacity=capacity)
                 if progress is not None:
                     progress(piece.shape[1])

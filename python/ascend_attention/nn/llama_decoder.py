@@ -111,7 +111,7 @@ class LlamaDecoder(FloatModule):
             raise ValueError(f"{name} has shape {list(ids.shape)}; allowed: [batch, tokens] or [tokens]")
         if ids.numel() and (ids.is_floating_point() or ids.is_complex() or ids.dtype == torch.bool):
             raise TypeError(f"{name} has dtype {ids.dtype}; allowed: an integer one")
-        ids = torch.atleast_2d(ids).long()
+        ids = (ids if ids.dim() == 2 else ids[None]).long()
         if (outside := ids[(ids < 0) | (ids >= len(weight))]).numel():
             raise ValueError(f"{name} holds the token id {int(outside[0])}; allowed: 0..{len(weight) - 1}")
         return ids.to(weight.device)
