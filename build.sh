@@ -12,6 +12,7 @@ readonly USAGE="usage: ./build.sh COMMAND [arguments for it]
   test      run every test (arguments go to pytest); with --device npu, run the tables of cases on a card
   bench     measure the CPU kernels beside plain PyTorch; with --device npu, a card's beside the vendor's
   profile   model an operator's time on a chip
+  generate  answer a prompt with a small Llama on these operators: ./build.sh generate "Hello"
   npu       build the CANN operator package with an installed toolkit
   simulate  run a torch_npu script on a simulated card: ./build.sh simulate -- python script.py
   doctor    report what a card needs, and what is missing
@@ -93,6 +94,11 @@ demo | bench | profile)
 doctor | simulate)
     install ""
     use_torch_npu
+    cd "$caller_folder"
+    exec ascend-attention "$@"
+    ;;
+generate | perplexity)
+    install "[models]"
     cd "$caller_folder"
     exec ascend-attention "$@"
     ;;
