@@ -144,8 +144,8 @@ def serve(layer: Layer, requests: list[Tokens]) -> list[torch.Tensor]:
 
 def dense_attention(tokens: Tokens) -> torch.Tensor:
     query, key = torch.cat([tokens.query, tokens.query_rope], -1), torch.cat([tokens.latent, tokens.key_rope], -1)
-    by_head = [each.float().transpose(0, 1).expand(HEADS, -1, -1) for each in (query, key, tokens.latent)]
-    return torch.nn.functional.scaled_dot_product_attention(*by_head, is_causal=True, scale=SCALE).transpose(0, 1)
+    q, k, v = (each.float().transpose(0, 1).expand(HEADS, -1, -1) for each in (query, key, tokens.latent))
+    return torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True, scale=SCALE).transpose(0, 1)
 
 
 def random_requests() -> list[Tokens]:

@@ -78,7 +78,7 @@ def _in_stripes(call: LocalCall, query: torch.Tensor, query_scale: Scale, option
     scale_by_row = query_scale if isinstance(query_scale, torch.Tensor) and query_scale.dim() > 0 else None
     results = []
     for stripe in range(len(stripes)):
-        own = {
+        own: dict[str, Any] = {
             "query": deal.take("query", query, stripe),
             "query_scale": query_scale if scale_by_row is None else deal.take("query_scale", scale_by_row, stripe),
             "actual_seq_lengths_query": deal.lengths[stripe],

@@ -21,7 +21,7 @@ class LocalCall:
         name, packed = "actual_seq_lengths_kv", is_packed("layout_kv", options.get("layout_kv", "BSND"))
         self.whole_lengths = request_lengths(name, options.get(name), query, packed=packed, batch=self.rows.batch)
         lengths = shard.lengths(self.whole_lengths)
-        self.options = options | {name: lengths.cumsum(0) if packed else lengths}
+        self.options: dict[str, Any] = options | {name: lengths.cumsum(0) if packed else lengths}
 
     def picks(
         self, indices: torch.Tensor, before: int = INT64_MAX, after: int = INT64_MAX, block_size: int = 1
