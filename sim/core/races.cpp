@@ -63,6 +63,7 @@ void Machine::track(Storage& storage, int64_t offset, int64_t count, bool writes
         const Touch touch{running_, bytes};
         const Touch replaced = writes ? history.write : history.read;
         // A read may replace an earlier read of its own pipe: whatever waits for it has waited for that one too.
+        // Only an instruction that works in place has not, so the replaced read is kept for its write.
         const bool can_replace =
             (replaced.bytes & ~bytes) == 0 && (writes || replaced.bytes == 0 || replaced.instruction == running_ ||
                                                program[replaced.instruction].agent == program[running_].agent);
@@ -73,10 +74,13 @@ void Machine::track(Storage& storage, int64_t offset, int64_t count, bool writes
         const History before = history;
         if ((history.write.bytes & bytes) != 0) require_order(history.write.instruction, true, storage, block, writes);
         if (writes) {
-            if ((history.read.bytes & bytes) != 0) require_order(history.read.instruction, false, storage, block, true);
-            history.read.bytes &= ~bytes;
+            for (Touch* read : {&history.read, &history.hidden_read}) {
+                if ((read->bytes & bytes) != 0) require_order(read->instruction, false, storage, block, true);
+                read->bytes &= ~bytes;
+            }
             history.write = touch;
         } else {
+            if (history.read.instruction != running_) history.hidden_read = history.read;
             history.read = touch;
         }
         // Whole blocks that follow with the same past get the same verdict.
@@ -98,22 +102,32 @@ void Machine::track_in_overflow(Storage& storage, int64_t block, Touch touch, bo
         }
         history.overflow = storage.free_overflow.back();
         storage.free_overflow.pop_back();
-        storage.overflow[history.overflow - 1] = {{history.write, true}, {history.read, false}};
-        history.write = history.read = {};
+        storage.overflow[history.overflow - 1] = {
+            {history.write, true}, {history.hidden_read, false, true}, {history.read, false}};
+        history.write = history.read = history.hidden_read = {};
     }
     std::vector<Access>& accesses = storage.overflow[history.overflow - 1];
+    const auto overlaps_own_read = [&](const Access& each) {
+        return each.touch.instruction == running_ && (each.touch.bytes & touch.bytes) != 0;
+    };
+    const bool reads_again = !writes && std::any_of(accesses.begin(), accesses.end(), overlaps_own_read);
     for (Access& earlier : accesses) {
         if ((earlier.touch.bytes & touch.bytes) == 0) continue;
         if (writes || earlier.writes) require_order(earlier.touch.instruction, earlier.writes, storage, block, writes);
-        if (writes || (!earlier.writes && program[earlier.touch.instruction].agent == program[running_].agent)) {
+        if (writes) {
             earlier.touch.bytes &= ~touch.bytes;
+        } else if (!earlier.writes && program[earlier.touch.instruction].agent == program[running_].agent) {
+            if (earlier.touch.instruction == running_ || (earlier.hidden && !reads_again)) {
+                earlier.touch.bytes &= ~touch.bytes;
+            }
+            earlier.hidden = earlier.touch.instruction != running_;
         }
     }
     accesses.erase(std::remove_if(accesses.begin(), accesses.end(), [](const Access& a) { return a.touch.bytes == 0; }),
                    accesses.end());
     if (writes && accesses.empty()) {
         storage.free_overflow.push_back(history.overflow);
-        history = {touch, {}, 0};
+        history = {touch, {}, {}, 0};
     } else {
         accesses.push_back({touch, writes});
     }

@@ -59,12 +59,14 @@ struct Touch {
 struct Access {
     Touch touch;
     bool writes;
+    bool hidden = false;  // A later read of the same pipe stands for it, except against that instruction's own write.
 };
 
 // The accesses to a block that a later one could still race with. Nearly always one write and one read.
 struct History {
     Touch write;
     Touch read;
+    Touch hidden_read;  // The read that `read` replaced.
     uint32_t overflow;  // 1 + an index into Storage::overflow, or 0.
 };
 

@@ -19,6 +19,8 @@ EXPECTED = {
     "refill_after_one_of_two_readers": ("race", "UB.*read.*MTE3 pipe.*write.*MTE2 pipe", BOTH),
     "flag_set_too_early": ("race", "UB.*MTE2 pipe.*vector pipe", BOTH),
     "dependent_vector_instructions": ("race", "UB.*vector pipe.*vector pipe.*PipeBarrier", BOTH),
+    "in_place_after_a_read": ("race", "UB.*read by Abs.*write by Add.*PipeBarrier", BOTH),
+    "in_place_after_two_readers": ("race", "UB.*read by Abs.*write by Add.*PipeBarrier", BOTH),
     "scalar_reads_vector_result": ("race", "UB.*vector pipe.*scalar pipe", BOTH),
     "vector_reads_scalar_result": ("race", "UB.*scalar pipe.*vector pipe", BOTH),
     "overlapping_loads": ("race", r"UB, at bytes 32\.\.64.*write.*MTE2 pipe.*write.*MTE2 pipe", BOTH),

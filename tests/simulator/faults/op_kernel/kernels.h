@@ -61,6 +61,22 @@ KERNEL(VECTOR, dependent_vector_instructions) {
     Abs(t.b, t.a, kCount);  // reported
 }
 
+KERNEL(VECTOR, in_place_after_a_read) {
+    t.load();
+    Abs(t.b, t.a, kCount);  // reported
+    if (!t.faulty) PipeBarrier<PIPE_V>();
+    Add(t.a, t.a, t.a, kCount);  // reported
+}
+
+KERNEL(VECTOR, in_place_after_two_readers) {
+    t.load();
+    DataCopy(t.workspace, t.a, kCount);
+    order<HardEvent::MTE3_V>();
+    Abs(t.b, t.a, kCount);  // reported
+    if (!t.faulty) PipeBarrier<PIPE_V>();
+    Add(t.a, t.a, t.a, kCount);  // reported
+}
+
 KERNEL(VECTOR, scalar_reads_vector_result) {
     Duplicate(t.a, 1.0F, kCount);  // reported
     order<HardEvent::V_S>(!t.faulty);
