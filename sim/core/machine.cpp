@@ -88,6 +88,7 @@ Instruction& Machine::issue_as(const Call& what, Pipe pipe, Instruction::Kind ki
     known_ordered_.fill(0);
     if (kind == Instruction::Kind::kWork) core->latest[local_agent] = running_;
     require_pipe(pipe);
+    options.stop_if_interrupted();
     if (running_ > options.max_instructions) {
         fail("runaway", text("the kernel has run ", options.max_instructions,
                              " instructions; if it is not stuck in a loop, raise max_instructions"));

@@ -166,6 +166,8 @@ AscendSimStatus ascendsim_launch(void* workspace, AscendSimExecutor* executor, c
     });
 }
 
+void ascendsim_interrupt(AscendSimExecutor* executor) { reinterpret_cast<Executor*>(executor)->interrupted = true; }
+
 const void* ascendsim_slices(const AscendSimExecutor* executor, uint64_t* bytes) {
     const std::vector<Slice>& slices = executor_of(executor).report.slices;
     *bytes = slices.size() * sizeof(Slice);

@@ -307,7 +307,9 @@ void Executor::simulate(void* workspace, const char* kernel_binary) {
     }
     call.regions.push_back(
         {"the tiling data", node.tiling.data(), static_cast<int64_t>(node.tiling_bytes), Region::Role::kInput});
-    report = launch(call, launch_options(*options_));
+    LaunchOptions options = launch_options(*options_);
+    options.interrupted = &interrupted;
+    report = launch(call, options);
 }
 
 }  // namespace ascendsim

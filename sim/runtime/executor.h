@@ -44,6 +44,7 @@ public:
     std::vector<ge::DataType> kernel_types;  // Of every input and output, absent ones too.
     std::string template_arguments;
     LaunchReport report;
+    std::atomic<bool> interrupted{false};
 
 private:
     void match_dtypes(size_t count);

@@ -72,6 +72,8 @@ ASCENDSIM_EXPORT AscendSimStatus ascendsim_describe_kernel(const AscendSimExecut
 // A simulated launch leaves its report as the message, and its slices with the executor.
 ASCENDSIM_EXPORT AscendSimStatus ascendsim_launch(void* workspace, AscendSimExecutor* executor,
                                                   const char* kernel_binary);
+// Makes a simulated launch that another thread is running fail at its next instruction.
+ASCENDSIM_EXPORT void ascendsim_interrupt(AscendSimExecutor* executor);
 ASCENDSIM_EXPORT const void* ascendsim_slices(const AscendSimExecutor* executor, uint64_t* bytes);
 ASCENDSIM_EXPORT void ascendsim_destroy_executor(AscendSimExecutor* executor);
 }

@@ -1,6 +1,7 @@
 // Runs one kernel on a simulated chip.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -36,6 +37,11 @@ struct LaunchOptions {
     bool check_uninitialised = true;
     bool check_unwritten = true;
     int64_t max_instructions = 30'000'000;
+    const std::atomic<bool>* interrupted = nullptr;  // Another thread may set it, to end the launch.
+
+    void stop_if_interrupted() const {
+        if (interrupted != nullptr && *interrupted) throw std::runtime_error("the launch was interrupted");
+    }
 };
 
 struct KernelCall {
