@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ascendsim/registry.h"
+#include "op_cpu/common/fork_safety.h"
 #include "op_cpu/simd/level.h"
 
 namespace aa::cpu {
@@ -45,15 +46,15 @@ bool register_kernel(const char* type, const HostKernel<Problem, Tensors>& given
     spec.plan_on_host = [](const HostCall& call, uint64_t* workspace_bytes) {
         Problem problem{};
         if (!kernel.check_arguments(call.context, problem)) return false;
-        *workspace_bytes =
-            kernel.scratch_bytes(problem, static_cast<SimdLevel>(call.options.simd_level), call.options.threads);
+        *workspace_bytes = kernel.scratch_bytes(problem, static_cast<SimdLevel>(call.options.simd_level),
+                                                usable_threads(call.options.threads));
         return true;
     };
     spec.run_on_host = [](const HostCall& call, void* workspace) {
         Problem problem{};
         kernel.check_arguments(call.context, problem);
         kernel.run(problem, kernel.tensors_of(Pointers(call.tensors)), static_cast<SimdLevel>(call.options.simd_level),
-                   call.options.threads, workspace);
+                   usable_threads(call.options.threads), workspace);
     };
     return true;
 }
