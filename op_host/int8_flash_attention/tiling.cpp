@@ -35,11 +35,12 @@ bool choose_sizes(Int8FlashAttentionTiling& tiling, uint64_t ub_bytes) {
     const AttentionProblem& problem = tiling.problem;
     const int64_t most_rows = problem.sparse_count < 0 ? std::max<int64_t>(problem.sequences.query_rows, 1) : 1;
     flash::CoreTiling& core = tiling.core;
+    // The cube pads a product's lines to whole fractals.
+    const int64_t most_lines = std::min<int64_t>(flash::kMaxLines, kProductElements / core.pitch / 16 * 16);
     // A tile's repeats must fit an instruction's 8-bit count.
     for (const int32_t tile_lines : {24, 16, 8}) {
         core.tile_lines = tile_lines;
-        for (int64_t tiles = std::min<int64_t>(flash::kMaxLines, kProductElements / core.pitch) / tile_lines; tiles > 0;
-             --tiles) {
+        for (int64_t tiles = most_lines / tile_lines; tiles > 0; --tiles) {
             const int64_t rows =
                 std::min(most_rows, std::max<int64_t>(tiles * tile_lines / problem.heads_per_group, 1));
             core.work.block_rows = static_cast<int32_t>(rows);
