@@ -57,6 +57,9 @@ def problems(source: str) -> list[tuple[int, str]]:
     code = _blank(_COMMENTS_AND_STRINGS, source)
     for pattern, rule in _PATTERNS:
         found += [(match.end() - 1, rule) for match in re.finditer(pattern, code, re.MULTILINE)]
+    # CANN's wrapper around a mixed kernel calls matmul::clearWorkspace, and includes nothing that declares it.
+    if (mixed := code.find("KERNEL_TYPE_MIX_AIC")) >= 0 and '#include "lib/matmul_intf.h"' not in source:
+        found.append((mixed, "a mixed kernel without lib/matmul_intf.h"))
     for offset, head in _function_heads(_blank(_TEMPLATE_HEAD, _blank(_DIRECTIVES, code))):
         if "__aicore__" not in head:
             found.append((offset, "a function without __aicore__"))

@@ -96,6 +96,8 @@ CASES = {
     **{f"spread of {spread}": Case([(20, 1100), (1, 3000)], spread=spread) for spread in (0.3, 30)},
     **{f"only {name} scaled per token": Case(SHORT, PAGED, per_token=(name,)) for name in TENSORS},
     **{f"{dtype} out": Case(SHORT, spare_rows=1, options={"out_dtype": dtype}) for dtype in (FP16, BF16)},
+    **{f"a full block of width {width}": Case([(130, 40)], group=1, width=width) for width in range(144, 257, 16)},
+    **{f"two key heads of width {width}": Case([(70, 600)], key_heads=2, group=1, width=width) for width in (96, 128)},
     "int8 out": Case(SHORT, spare_rows=1, width=48, options=INT8_OUT),
     "no lse": Case(RAGGED, PAGED, spare_rows=3, options={"return_lse": False}),
     "softmax_scale": Case(SHORT, options={"softmax_scale": 0.4}),

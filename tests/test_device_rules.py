@@ -35,6 +35,7 @@ def in_function(statement):
         (in_function("uint8_t* p = x;"), "__gm__"),
         ('\nextern "C" __global__ __aicore__ void k(__gm__ half* a, half* b) {}', "__gm__"),
         ("\n// The simulator allows this.", "simulator"),
+        (in_function("KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2);"), "matmul_intf.h"),
         ("\n#ifdef ASCENDSIM_EXPORT", "simulator"),
     ],
 )

@@ -2,6 +2,7 @@
 #include "../common/flash/vector_core.h"
 #include "ending.h"
 #include "kernel_operator.h"
+#include "lib/matmul_intf.h"  // CANN wraps a mixed kernel in code that needs it.
 #include "operands.h"
 #include "softmax.h"
 

@@ -90,9 +90,14 @@ private:
     template <typename Word>
     __aicore__ inline void pack(const Bytes& packed, int32_t count) const {
         constexpr uint8_t kEveryElement = 7;
+        constexpr int32_t kRepeatsAtOnce = 128;  // An instruction takes at most 255.
         uint64_t kept = 0;
-        AscendC::GatherMask(packed.ReinterpretCast<Word>(), inbox_.bytes.ReinterpretCast<Word>(), kEveryElement, true,
-                            1, AscendC::GatherMaskParams(1, count, mask_.key_stride, 0), kept);
+        for (int32_t done = 0; done < count; done += kRepeatsAtOnce) {
+            AscendC::GatherMask(
+                packed.ReinterpretCast<Word>()[done],
+                inbox_.bytes[done * mask_.key_stride * kBlockBytes].ReinterpretCast<Word>(), kEveryElement, true, 1,
+                AscendC::GatherMaskParams(1, smaller(kRepeatsAtOnce, count - done), mask_.key_stride, 0), kept);
+        }
     }
 
     // 1 becomes 0 and 0 becomes -inf, by overflow: multiplying by infinity would turn 0 into NaN.

@@ -1,6 +1,7 @@
 // y = (x . weight) * alpha + bias * beta, with the product in int32 on the cube.
 #include "cube_core.h"
 #include "kernel_operator.h"
+#include "lib/matmul_intf.h"  // CANN wraps a mixed kernel in code that needs it.
 #include "vector_core.h"
 
 extern "C" __global__ __aicore__ void w8a8_linear(GM_ADDR x, GM_ADDR weight, GM_ADDR bias, GM_ADDR alphas, GM_ADDR y,
