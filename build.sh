@@ -105,8 +105,13 @@ generate | perplexity)
 npu) exec bash npu/build.sh "${@:2}" ;;
 test)
     install "[dev,models]"
-    if asks_for_a_card "$@"; then use_torch_npu; else install_torch_npu; fi
-    exec python -m pytest "${@:2}"
+    if asks_for_a_card "$@"; then
+        use_torch_npu
+        exec python -m pytest "${@:2}"
+    fi
+    install_torch_npu
+    # Idle OpenMP threads would spin on the cores of the other workers.
+    OMP_WAIT_POLICY=passive exec python -m pytest -n auto --maxprocesses 4 --dist loadfile "${@:2}"
     ;;
 lint)
     install "[dev,models]"
