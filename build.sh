@@ -16,6 +16,7 @@ readonly USAGE="usage: ./build.sh COMMAND [arguments for it]
   npu       build the CANN operator package with an installed toolkit
   simulate  run a torch_npu script on a simulated card: ./build.sh simulate -- python script.py
   doctor    report what a card needs, and what is missing
+  sanitize  run random calls of every operator under AddressSanitizer and UBSan
   lint      run ruff, mypy, clang-format, clang-tidy and the device-code rules
   install   only set up .venv
 
@@ -112,6 +113,10 @@ test)
     install_torch_npu
     # Idle OpenMP threads would spin on the cores of the other workers.
     OMP_WAIT_POLICY=passive exec python -m pytest -n auto --maxprocesses 4 --dist loadfile "${@:2}"
+    ;;
+sanitize)
+    install "[dev,models]"
+    exec bash tests/sanitize.sh "${@:2}"
     ;;
 lint)
     install "[dev,models]"

@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from ascend_attention import cpu, hf, nn, reference
+from ascend_attention import cpu, distributed, hf, nn, reference
 from ascend_attention.ops.int8_attention import AttentionOutput, int8_attention
 from ascend_attention.ops.lightning_indexer import IndexerOutput, lightning_indexer
 from ascend_attention.ops.quant_lightning_indexer import quant_lightning_indexer
@@ -30,6 +30,7 @@ __all__ = [
     "SparseAttentionOutput",
     "build_operators",
     "cpu",
+    "distributed",
     "hf",
     "int8_attention",
     "lightning_indexer",

@@ -35,6 +35,7 @@ def sparse_bounds(inputs: dict[str, Any], *, random_values: bool = False) -> Spa
     for row, sizes in zip(listed_rows(**arguments), listed_rows(**magnitudes), strict=True):
         weights, slack = row.probabilities, logit_error(sizes)
         spacing = weights.maximum(weights.amax(-1, keepdim=True) * limits.smallest_normal) * limits.eps
+        spacing.clamp_(min=2 * torch.finfo(torch.float32).smallest_normal)  # A subnormal fp32 weight may become 0.
         ends = weighted_interval(row, weights.minimum(spacing / 2), slack, random_values)
         out.flatten(1, -3)[:, row.number] = torch.stack(ends).flatten(1, 2)
         exact = row_statistics(row)

@@ -100,8 +100,9 @@ def library() -> ctypes.CDLL:
     runtime.ascendsim_message.restype = c_char_p
     runtime.ascendsim_slices.argtypes = [c_void_p, POINTER(c_uint64)]
     runtime.ascendsim_slices.restype = c_void_p
-    runtime.ascendsim_destroy_executor.argtypes = [c_void_p]
-    runtime.ascendsim_destroy_executor.restype = None
+    for function in (runtime.ascendsim_interrupt, runtime.ascendsim_destroy_executor):
+        function.argtypes = [c_void_p]
+        function.restype = None
     return runtime
 
 

@@ -14,6 +14,7 @@ from ascend_attention import cpu
 from ascend_attention.runtime import aclnn, interface
 from ascend_attention.runtime.definition import Attribute, AttributeValue, Definition, KernelVariant
 from ascend_attention.runtime.interface import ABSENT, DTYPE_CODES, DTYPES, MAX_RANK, CAttribute, COptions, CTensor
+from ascend_attention.simulator import interruptible
 from ascend_attention.simulator.launch import Launch
 from ascend_attention.simulator.run import Run, current_run
 
@@ -25,6 +26,7 @@ _NO_TENSOR = bytes(CTensor(rank=ABSENT))
 _TENSOR_HEADER = struct.Struct(f"Pii{MAX_RANK}q")
 _ADDRESS = struct.Struct("P")
 _CPU = torch.device("cpu")
+_LARGE_COPY_BYTES = 1 << 24  # A call is checked before it makes a copy this large, so that a refusal costs no memory.
 # A host kernel's scratch up to this size is kept for each thread, since allocating it costs more than a tiny call.
 _KEPT_SCRATCH_BYTES = 1 << 20
 _kept = threading.local()
@@ -143,6 +145,8 @@ class Operator:
             if index < len(inputs) and not tensor.is_contiguous():
                 may_stride = parameter.name in paged and (on_host or parameter.ignore_contiguous)
                 if not (may_stride and only_pages_are_strided(tensor)):
+                    if tensor.nbytes > _LARGE_COPY_BYTES:
+                        self._check_shapes(given, attributes, run)
                     given[index] = tensor = tensor.contiguous()
             shape = tensor.shape
             stride = tensor.stride()[0] if shape else 0
@@ -172,6 +176,17 @@ class Operator:
             return results
         finally:
             runtime.ascendsim_destroy_executor(executor)
+
+    def _check_shapes(
+        self, given: Sequence[torch.Tensor | None], attributes: Mapping[str, AttributeValue], run: Run | None
+    ) -> None:
+        """The checks that need no data. They are the same for every chip."""
+        described = [
+            _NO_TENSOR if tensor is None else _describe(parameter.name, tensor.shape, tensor.dtype, tensor.data_ptr())
+            for tensor, parameter in zip(given, self._parameters, strict=True)
+        ]
+        options = Run(run.soc if run else "ascend910b", validate=False).options(auto_sync=False)
+        interface.library().ascendsim_destroy_executor(self._plan(*self._pack(described, attributes), options)[0])
 
     @functools.cached_property
     def _aclnn(self) -> aclnn.Functions:
@@ -240,9 +255,7 @@ class Operator:
             {parameter.name: dtype for parameter, dtype in zip(self._parameters, needed["dtypes"], strict=True)},
             needed["template_arguments"].split(",") if needed["template_arguments"] else [],
         )
-        runtime.ascendsim_launch(workspace.data_ptr(), executor, os.fsencode(self._find_kernel(variant)))
+        report = interruptible.launch(workspace.data_ptr(), executor, os.fsencode(self._find_kernel(variant)))
         size = ctypes.c_uint64()
         slices = runtime.ascendsim_slices(executor, size)
-        return Launch.parse(
-            self.definition.type, workspace.numel(), interface.last_description(), ctypes.string_at(slices, size.value)
-        )
+        return Launch.parse(self.definition.type, workspace.numel(), report, ctypes.string_at(slices, size.value))
