@@ -40,7 +40,8 @@ ge::graphStatus tile(gert::TilingContext* context) {
         divide_up(problem.heads_per_group, 16) * 16 * divide_up(problem.head_dim, kBlock) * kBlock;
     indexer::describe_work(problem, query_row_bytes, kQueryBytes, shared);
     LaunchPlan plan(*context);
-    while (!indexer::plan_lists(plan_scorer(shared.work, tiling->memory), plan.ub_bytes(), shared)) {
+    while (!indexer::plan_lists(plan_scorer(shared.work, tiling->memory), kKeyTile * kFloatBytes, plan.ub_bytes(),
+                                shared)) {
         if (!indexer::drop_a_row(plan.ub_bytes(), shared)) return ge::GRAPH_FAILED;
     }
     tiling->weights = problem.weights;
@@ -50,12 +51,13 @@ ge::graphStatus tile(gert::TilingContext* context) {
     tiling->bands =
         problem.weights == Element::kHalf && problem.query_scale == Element::kHalf ? kBandsOfHalves : kMaxBands;
 
-    const int64_t workers = plan.cubes() * kWorkersPerCube;
+    const int64_t cubes = indexer::cubes_for(shared, plan.cubes());
+    const int64_t workers = cubes * kWorkersPerCube;
     tiling->weights_offset = indexer::plan_workspace(workers, tiling->bands, shared);
     const int64_t weights_bytes =
         workers * kRoundsAhead * shared.work.block_rows * tiling->bands * kMaxHeadsPerGroup * kHalfBytes;
     plan.start_cores_together();
-    return plan.launch(plan.cubes(), tiling->weights_offset + weights_bytes);
+    return plan.launch(cubes, tiling->weights_offset + weights_bytes);
 }
 
 }  // namespace int8_indexer

@@ -9,11 +9,52 @@ constexpr int64_t kBlock = 32;
 
 UbPlan plan_head_sum(int64_t rows, HeadSumMemory& memory) {
     UbPlan plan;
-    memory.chunks = plan.take(kFloatBytes * kChunkBuffers * kChunkFloats);
+    memory.chunks = plan.take(kFloatBytes * memory.slots * kSlotHeads * kChunkPitch);
     memory.raw_weights = plan.take(rows * kMaxHeadsPerGroup * kFloatBytes);
     memory.float_weights = plan.take(rows * kMaxHeadsPerGroup * kFloatBytes);
     memory.weights = plan.take(rows * kMaxHeadsPerGroup * kBlock);
     return plan;
+}
+
+bool has_path_to_ub(const gert::TilingContext& context) {
+    return platform_ascendc::PlatformAscendC(context.GetPlatformInfo()).GetCurNpuArch() == NpuArch::DAV_3510;
+}
+
+// On the 950, slots count for more than rows, until only one row is left.
+bool plan_ub(bool is_direct, uint64_t ub_bytes, LightningIndexerTiling& tiling) {
+    Tiling& shared = tiling.indexer;
+    HeadSumMemory& memory = tiling.head_sum;
+    memory.slots = is_direct ? std::min<int32_t>(kMostSlots, 1 + divide_up(shared.heads_per_group, kSlotHeads)) : 0;
+    // The scratch buffer holds the sums, and on the 910B the chunks after them.
+    const int64_t scorer_bytes = kFloatBytes * kChunkFloats * (is_direct ? 1 : 1 + kChunkBuffers);
+    while (!plan_lists(plan_head_sum(shared.work.block_rows, memory), scorer_bytes, ub_bytes, shared)) {
+        if (shared.work.block_rows == 1 && memory.slots > 1) {
+            --memory.slots;
+        } else if (!drop_a_row(ub_bytes, shared)) {
+            return false;
+        }
+    }
+    if (!is_direct) memory.chunks = shared.scoring.scratch + kChunkFloats * sizeof(float);
+    return true;
+}
+
+// In a short call, blocks of fewer rows start the vector cores sooner, and leave each fewer pieces to merge.
+void shrink_blocks(int64_t workers, Tiling& tiling) {
+    constexpr int64_t kFewSteps = 16;
+    if (most_steps(tiling) > kFewSteps * workers) return;
+    WorkShape& work = tiling.work;
+    const int64_t rows_each = std::max<int64_t>(work.total_rows * work.key_heads / workers, 1);
+    work.block_rows = static_cast<int32_t>(std::min<int64_t>(work.block_rows, rows_each));
+}
+
+// Single rows wait for HBM, which 16 of a 910B's cube cores keep busy. In a short call, more cost more to start than
+// they save.
+int64_t useful_cubes(bool is_direct, const Tiling& tiling, int64_t available) {
+    constexpr int64_t kCubesForHbm = 16;
+    constexpr int64_t kShortCallSteps = 512;
+    const bool is_short_decode =
+        !is_direct && tiling.work.total_rows == tiling.work.sequences.batch && most_steps(tiling) <= kShortCallSteps;
+    return cubes_for(tiling, is_short_decode ? std::min(available, kCubesForHbm) : available);
 }
 
 }  // namespace
@@ -27,11 +68,13 @@ ge::graphStatus tile(gert::TilingContext* context) {
     describe_work(problem, 2 * divide_up(problem.heads_per_group, 16) * 16 * problem.head_dim, kQueryBlockBytes,
                   shared);
     LaunchPlan plan(*context);
-    while (!plan_lists(plan_head_sum(shared.work.block_rows, tiling->head_sum), plan.ub_bytes(), shared)) {
-        if (!drop_a_row(plan.ub_bytes(), shared)) return ge::GRAPH_FAILED;
-    }
+    const bool is_direct = has_path_to_ub(*context);
+    if (is_direct && 2 * problem.head_dim * kKeyTile > kStepBytes) shared.step_keys = kKeyTile / 2;
+    shrink_blocks(plan.cubes() * kWorkersPerCube, shared);
+    if (!plan_ub(is_direct, plan.ub_bytes(), *tiling)) return ge::GRAPH_FAILED;
+    const int64_t cubes = useful_cubes(is_direct, shared, plan.cubes());
     plan.start_cores_together();
-    return plan.launch(plan.cubes(), plan_workspace(plan.cubes() * kWorkersPerCube, shared.heads_per_group, shared));
+    return plan.launch(cubes, plan_workspace(cubes * kWorkersPerCube, is_direct ? 0 : shared.heads_per_group, shared));
 }
 
 }  // namespace indexer

@@ -1,12 +1,10 @@
 // A cube core's pipeline. Right operands stream from global memory through L1; the caller keeps the left ones in L1.
 #pragma once
 
+#include "cube_buffers.h"
 #include "cube_tiles.h"
 
 namespace aa {
-
-template <int32_t kDepth>
-using IntoL1 = Pipeline<HardEvent::MTE2_MTE1, HardEvent::MTE1_MTE2, kDepth>;
 
 template <typename T, typename Sum, uint32_t kHeldBytes = 64 * 1024>
 class CubeUnit {
@@ -108,17 +106,15 @@ public:
     }
 
 private:
-    using IntoL0 = Pipeline<HardEvent::MTE1_M, HardEvent::M_MTE1, kL0Buffers>;
-
     template <typename Item>
     __aicore__ inline static LocalTensor<Item> buffer(Position position, uint32_t first, uint32_t bytes, int32_t slot) {
         return LocalTensor<Item>(position, first + slot * bytes, bytes / sizeof(Item));
     }
 
     IntoL1<kStreamBuffers> stream_{0};
-    IntoL0 left_{0};
-    IntoL0 right_{kL0Buffers};
-    Pipeline<HardEvent::M_FIX, HardEvent::FIX_M, kL0Buffers> products_{0};
+    IntoL0<kL0Buffers> left_{0};
+    IntoL0<kL0Buffers> right_{kL0Buffers};
+    OutOfL0c<kL0Buffers> products_{0};
     LocalTensor<T> right_operand_;
     LocalTensor<Sum> product_;
 };

@@ -1,16 +1,32 @@
 // Shares the work out from the real lengths. A block is a few rows of one request and key head; a step is a block
 // against one tile of keys. All steps stand in one line, and each vector core, a worker, takes an equal stretch of it.
-// A block that lies across the end of a stretch is done in pieces, which are merged at the end.
+// A block that lies across the end of a stretch is done in pieces, which are merged at the end. Where that is dear and
+// rows are many, stretches can end between a block's rows instead.
 #pragma once
 
 #include "sequences.h"
 
 namespace aa {
 
+// What a whole row costs, in any unit.
+struct RowCost {
+    int32_t fixed;
+    int32_t per_key;
+    int32_t per_early_key;  // More for each of the first `early_keys`.
+    int32_t early_keys;
+
+    __aicore__ inline int64_t of(int64_t keys) const {
+        return fixed + keys * per_key + smaller<int64_t>(keys, early_keys) * per_early_key;
+    }
+};
+
 struct Pace {
     int32_t step_keys = kKeyTile;  // A divisor of kKeyTile.
     // With 2, a cube core's two workers share one stretch, each taking every other key head.
     int32_t team = 1;
+    RowCost whole_rows = {};  // If given, stretches end between rows.
+
+    __aicore__ inline bool cuts_rows() const { return whole_rows.per_key > 0; }
 };
 
 struct Block {
@@ -26,6 +42,9 @@ struct Block {
     int64_t first_cost;  // Where its first step stands in the line.
 
     __aicore__ inline int64_t cost_at(int64_t step) const { return first_cost + step * step_cost; }
+    __aicore__ inline int64_t row_cost() const { return steps * step_cost / rows; }
+    // A whole row goes to the stretch that holds its middle.
+    __aicore__ inline int64_t row_place(int64_t row) const { return first_cost + row * row_cost() + row_cost() / 2; }
     // The row's place among all [query row][key head] groups of heads.
     __aicore__ inline int64_t group(int32_t row, int64_t key_heads) const {
         return (request.first_query + first_row + row) * key_heads + key_head;
@@ -63,6 +82,10 @@ public:
         block.tiles = ceil_div<int64_t>(block.key_end, pace_.step_keys) - block.first_tile;
         block.steps = block.tiles * work_->passes;
         block.step_cost = block.rows * work_->row_cost + kKeyLoadCost;
+        if (pace_.cuts_rows()) {
+            const int64_t keys = block.key_end - block.first_tile * pace_.step_keys;
+            block.step_cost = block.rows * ceil_div(pace_.whole_rows.of(keys), block.steps);
+        }
         return true;
     }
 
@@ -84,10 +107,12 @@ struct Shares {
     __aicore__ inline int64_t stretch_of(int64_t worker) const { return worker / pace.team; }
     // The place in the line that decides who takes a step.
     __aicore__ inline int64_t place(const Block& block, int64_t step) const { return block.cost_at(splits ? step : 0); }
-    __aicore__ inline int64_t last_place(const Block& block) const { return place(block, block.steps - 1); }
+    __aicore__ inline int64_t last_place(const Block& block) const {
+        return pace.cuts_rows() ? block.row_place(block.rows - 1) : place(block, block.steps - 1);
+    }
     __aicore__ inline int64_t first_stretch(const Block& block) const { return block.first_cost / cost; }
     __aicore__ inline int64_t pieces(const Block& block) const {
-        return last_place(block) / cost - first_stretch(block) + 1;
+        return pace.cuts_rows() ? 1 : last_place(block) / cost - first_stretch(block) + 1;
     }
 };
 
@@ -106,6 +131,29 @@ __aicore__ inline Shares share_out(const RequestCursor& requests, const Pace& pa
     return shares;
 }
 
+// Shares out whole rows if a stretch holds several of the longest, or if they are short and divide about evenly.
+// Otherwise it shares out steps.
+__aicore__ inline Shares share_out(const RequestCursor& requests, int32_t step_keys, const RowCost& row_cost) {
+    constexpr int64_t kLeastRows = 3;
+    constexpr int64_t kShortSteps = 8;
+    const WorkShape& work = *requests.work;
+    const int64_t workers = AscendC::GetBlockNum() * kVectorsPerCube;
+    if (4 * work.total_rows * work.key_heads >= 3 * workers) {
+        const Pace pace{step_keys, 1, row_cost};
+        BlockCursor cursor(requests, pace, 0);
+        int64_t longest = 1;
+        int64_t steps = 1;
+        while (cursor.next()) {
+            longest = larger(longest, cursor.block.row_cost());
+            steps = larger(steps, cursor.block.steps);
+        }
+        const int64_t cost = larger<int64_t>(ceil_div(cursor.block.first_cost, workers), 1);
+        const bool divides = steps <= kShortSteps && 3 * round_up(cost, longest) <= 4 * cost;
+        if (divides || cost >= kLeastRows * longest) return {cost, 1, false, pace};
+    }
+    return share_out(requests, {step_keys});
+}
+
 // Walks one worker's steps.
 class Lane {
 public:
@@ -114,12 +162,13 @@ public:
         const int64_t begin = shares.stretch_of(worker) * shares.cost;
         do {
             has_block_ = cursor_.next();
-        } while (has_block_ && shares.last_place(block()) < begin);
+        } while (has_block_ && shares.last_place(cursor_.block) < begin);
+        take_block();
         if (has_block_) step_ = ceil_div(larger<int64_t>(begin - block().first_cost, 0), block().step_cost);
     }
 
     __aicore__ inline bool active() const { return has_block_ && owns(step_); }
-    __aicore__ inline const Block& block() const { return cursor_.block; }
+    __aicore__ inline const Block& block() const { return block_; }
     __aicore__ inline int64_t pass() const { return step_ / block().tiles; }
     __aicore__ inline int64_t tile() const { return step_ % block().tiles; }
     __aicore__ inline int64_t first_key() const { return (block().first_tile + tile()) * shares_.pace.step_keys; }
@@ -134,17 +183,32 @@ public:
         starts_piece_ = ++step_ == block().steps;
         if (!starts_piece_) return;
         has_block_ = cursor_.next();
+        take_block();
         step_ = 0;
     }
 
     int64_t worker;
 
 private:
+    // Where stretches end between rows, the block shrinks to this worker's.
+    __aicore__ inline void take_block() {
+        block_ = cursor_.block;
+        if (!has_block_ || !shares_.pace.cuts_rows()) return;
+        const int64_t row_cost = block_.row_cost();
+        const int64_t begin = shares_.stretch_of(worker) * shares_.cost - block_.row_place(0);
+        const int64_t first = ceil_div(larger<int64_t>(begin, 0), row_cost);
+        const int64_t end = ceil_div(larger<int64_t>(begin + shares_.cost, 0), row_cost);
+        block_.first_cost = block_.row_place(first);
+        block_.first_row += first;
+        block_.rows = static_cast<int32_t>(smaller<int64_t>(end, block_.rows) - first);
+    }
+
     __aicore__ inline bool owns(int64_t step) const {
         return shares_.place(block(), step) < (shares_.stretch_of(worker) + 1) * shares_.cost;
     }
 
     BlockCursor cursor_;
+    Block block_ = {};
     Shares shares_;
     int64_t step_ = 0;
     bool has_block_ = false;
@@ -164,11 +228,12 @@ struct Rounds {
     Lane lanes[kVectorsPerCube];
 };
 
-// A worker's pieces of split blocks, and its part in the binary tree that merges them. It has at most two: one that
+// A worker's pieces of split blocks, and its part in the tree that merges them. It has at most two: one that
 // continues a block, and one that opens a block.
 class MergeTree {
 public:
-    __aicore__ inline MergeTree(const Shares& shares, int64_t worker) : shares_(shares), worker_(worker) {}
+    __aicore__ inline MergeTree(const Shares& shares, int64_t worker, int32_t ways = 2)
+        : shares_(shares), worker_(worker), ways_(ways) {}
 
     // Notes that this worker has a piece of the block, and gives the slot in which it keeps it.
     __aicore__ inline int64_t keep(const Block& block) {
@@ -179,16 +244,21 @@ public:
         return worker_ * kPiecesPerWorker + (piece(block) == 0 ? 1 : 0);
     }
 
-    // At each level, a piece takes in the one `distance` further on, which holds later keys.
+    // At each level, a piece takes in those at multiples of `distance` further on, which hold later keys.
     __aicore__ inline bool has_level(int64_t distance) const { return distance < shares_.max_pieces; }
     __aicore__ inline bool takes_in(const Block& block, int64_t distance) const {
-        return block.rows > 0 && piece(block) % (2 * distance) == 0 && piece(block) + distance < shares_.pieces(block);
+        return block.rows > 0 && piece(block) % (ways_ * distance) == 0 &&
+               piece(block) + distance < shares_.pieces(block);
+    }
+    // Its own included.
+    __aicore__ inline int32_t inputs(const Block& block, int64_t distance) const {
+        return static_cast<int32_t>(smaller<int64_t>(ways_, ceil_div(shares_.pieces(block) - piece(block), distance)));
     }
     __aicore__ inline int64_t other_slot(int64_t distance) const {
         return (worker_ + distance * shares_.pace.team) * kPiecesPerWorker;
     }
     __aicore__ inline bool completes(const Block& block, int64_t distance) const {
-        return 2 * distance >= shares_.pieces(block);
+        return ways_ * distance >= shares_.pieces(block);
     }
 
     Block blocks[kPiecesPerWorker] = {};
@@ -200,6 +270,7 @@ private:
 
     Shares shares_;
     int64_t worker_;
+    int32_t ways_;
 };
 
 // Walks one worker's share of the groups whose row sees no key or belongs to no request.

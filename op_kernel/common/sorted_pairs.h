@@ -8,6 +8,8 @@ namespace aa {
 
 constexpr int32_t kFloatsPerPair = 2;
 constexpr int32_t kSortGroup = 32;
+constexpr int32_t kMergeWays = 4;
+constexpr int32_t kMaxMergedList = 4095;
 
 struct PairList {
     LocalTensor<float> data;
@@ -22,9 +24,10 @@ struct PairList {
     }
 };
 
-// Merges up to four lists; with repeats, that many adjacent sets of four.
+// Merges up to four lists; with repeats, that many adjacent sets of four. If it `stops`, it does so as soon as one list
+// has run out.
 __aicore__ inline void merge_lists(const LocalTensor<float>& target, const PairList* lists, int32_t count,
-                                   int32_t repeats) {
+                                   int32_t repeats, bool stops = false) {
     if (count == 1) {
         AscendC::DataCopy(target, lists[0].data, lists[0].padded_floats());
         return;
@@ -32,6 +35,7 @@ __aicore__ inline void merge_lists(const LocalTensor<float>& target, const PairL
     AscendC::MrgSort4Info info;
     for (int32_t i = 0; i < count; ++i) info.elementLengths[i] = lists[i].length;
     info.validBit = (1 << count) - 1;
+    info.ifExhaustedSuspension = stops;
     info.repeatTimes = repeats;
     const AscendC::MrgSortSrcList<float> sources(lists[0].data, lists[1].data, lists[smaller(2, count - 1)].data,
                                                  lists[count - 1].data);
@@ -49,7 +53,7 @@ __aicore__ inline int32_t cut_list(const PairList& list, int32_t most, PairList*
 
 // Turns sorted runs of `run` pairs into runs of four times as many.
 __aicore__ inline void merge_runs(const LocalTensor<float>& target, const PairList& source, int32_t run) {
-    PairList lists[4];
+    PairList lists[kMergeWays];
     const int32_t full = source.length / (4 * run) * (4 * run);
     if (full > 0) merge_lists(target, lists, cut_list(source.part(0, 4 * run), run, lists), full / (4 * run));
     if (full < source.length) {
@@ -58,10 +62,11 @@ __aicore__ inline void merge_runs(const LocalTensor<float>& target, const PairLi
     }
 }
 
-// Sorts `count` scores, a multiple of 32, into pairs in `result`, which may hold the input.
+// Sorts `count` scores, a multiple of 32 up to 8192, into pairs in `result`, which may hold the input.
 __aicore__ inline void sort_pairs(const LocalTensor<float>& result, const LocalTensor<float>& scores,
                                   const LocalTensor<uint32_t>& positions, int32_t count,
                                   const LocalTensor<float>& scratch) {
+    vector_barrier();
     AscendC::Sort32(scratch, scores, positions, count / kSortGroup);
     bool in_scratch = true;
     // Once the run covers the list, a further pass is the copy back from scratch.
@@ -76,7 +81,7 @@ __aicore__ inline void merge_into(PairList& best, const PairList& incoming, int3
                                   const LocalTensor<float>& scratch) {
     // MrgSort takes four lists of at most 4095 pairs, so the largest `best` goes in as three.
     constexpr int32_t kPiece = 2752;
-    PairList lists[4];
+    PairList lists[kMergeWays];
     int32_t count = cut_list(best, kPiece, lists);
     lists[count++] = incoming;
     merge_lists(scratch, lists, count, 1);

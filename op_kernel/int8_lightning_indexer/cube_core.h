@@ -139,7 +139,7 @@ private:
     int32_t query_bytes_;  // Of one row.
     int32_t weights_slot_ = 0;
     int64_t pieces_[kVectorsPerCube] = {-1, -1};
-    Pipeline<HardEvent::MTE2_MTE1, HardEvent::MTE1_MTE2, KeysInL1::kCount> loads_{0};
+    IntoL1<KeysInL1::kCount> loads_{0};
     IntoL0<KeysInL0a::kCount> keys_{0};
     IntoL0<1> queries_{KeysInL0a::kCount};
     OutOfL0c<ProductsInL0c::kCount> products_{0};

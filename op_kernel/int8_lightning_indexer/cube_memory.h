@@ -2,6 +2,7 @@
 // weights.
 #pragma once
 
+#include "../common/cube_buffers.h"
 #include "arguments.h"
 
 namespace aa::int8_indexer {
@@ -10,17 +11,6 @@ constexpr int32_t kMaxTileKeys = 128;
 constexpr int32_t kTilesPerLoad = 4;
 // A tile's heads are summed this many products after it was multiplied, so that no pipe waits for its trip through L1.
 constexpr int32_t kLag = 2;
-
-// Equal buffers, one after the other.
-template <AscendC::TPosition kPosition, typename T, uint32_t kStart, int32_t kSlots, uint32_t kElements>
-struct Buffers {
-    static constexpr int32_t kCount = kSlots;
-    static constexpr uint32_t kEnd = kStart + kSlots * kElements * sizeof(T);
-
-    __aicore__ inline static LocalTensor<T> at(int32_t slot) {
-        return LocalTensor<T>(kPosition, kStart + slot * kElements * sizeof(T), kElements);
-    }
-};
 
 using Position = AscendC::TPosition;
 

@@ -5,11 +5,6 @@
 
 namespace aa::int8_indexer {
 
-template <int32_t kDepth>
-using IntoL0 = Pipeline<HardEvent::MTE1_M, HardEvent::M_MTE1, kDepth>;
-template <int32_t kDepth>
-using OutOfL0c = Pipeline<HardEvent::M_FIX, HardEvent::FIX_M, kDepth>;
-
 // One row's heads against one tile of keys.
 struct Product {
     LocalTensor<half> weights;  // In L0A.

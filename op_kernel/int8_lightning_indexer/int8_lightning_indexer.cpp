@@ -21,7 +21,7 @@ extern "C" __global__ __aicore__ void int8_lightning_indexer(GM_ADDR query, GM_A
                               query_dequant_scale,
                               key_dequant_scale,
                               tiling_data};
-    const aa::Shares shares = aa::share_out(arguments.shared.requests());
+    const aa::Shares shares = arguments.shared.shares();
     if ASCEND_IS_AIC {
         CubeCore(arguments).run(shares);
     } else {

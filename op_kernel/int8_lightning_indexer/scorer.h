@@ -1,15 +1,17 @@
 // The vector core's part in scoring: it hands the cube the weights, and scales the sums that come back.
 #pragma once
 
+#include "../lightning_indexer/ring_reader.h"
 #include "key_scales.h"
 #include "weights.h"
 
 namespace aa::int8_indexer {
 
-class Scorer {
+class Scorer : public indexer::RingReader {
 public:
     __aicore__ inline Scorer(const Arguments& arguments, const Shares& shares)
-        : tiling_(arguments.tiling),
+        : RingReader(arguments.shared),
+          tiling_(arguments.tiling),
           worker_(AscendC::GetBlockIdx()),
           ahead_(arguments.shared.requests(), shares, worker_ / kVectorsPerCube),
           weights_(arguments),
@@ -32,9 +34,8 @@ public:
 
     __aicore__ inline void start_piece(const Block& /*block*/) { ++piece_; }
 
-    // `slot` is [rows][bands][kKeyTile]. Only first bands are loaded here.
-    __aicore__ inline void begin_step(const Lane& lane, const GlobalTensor<float>& slot, int32_t width) {
-        slot_ = slot;
+    // The slot is [rows][bands][kKeyTile]. Only first bands are loaded here.
+    __aicore__ inline void begin_step(const Lane& lane, int32_t width) {
         width_ = width;
         load_sums(0, lane.block().rows, 0);
         key_scales_.fetch();
@@ -61,7 +62,7 @@ private:
         const AscendC::DataCopyParams params(rows, width_ / kFloatsPerBlock, (row_floats - width_) / kFloatsPerBlock,
                                              (kKeyTile - width_) / kFloatsPerBlock);
         order_pipes<HardEvent::V_MTE2>();
-        AscendC::DataCopy(sums_[first_row * kKeyTile], slot_[first_row * row_floats + band * kKeyTile], params);
+        AscendC::DataCopy(sums_[first_row * kKeyTile], slot()[first_row * row_floats + band * kKeyTile], params);
         order_pipes<HardEvent::MTE2_V>();
     }
 
@@ -72,7 +73,6 @@ private:
     KeyScales key_scales_;
     LocalTensor<float> sums_;
     LocalTensor<float> scales_;
-    GlobalTensor<float> slot_;
     int32_t width_ = 0;
     int64_t prepared_ = 0;
     int64_t piece_ = -1;

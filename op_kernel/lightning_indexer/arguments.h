@@ -20,6 +20,11 @@ struct Arguments {
     const Tiling& tiling;
 
     __aicore__ inline RequestCursor requests() const { return {tiling.work, query_lengths, key_lengths}; }
+    __aicore__ inline Shares shares() const {
+        // In a sixteenth of a vector core's cycle: summing the heads, then sorting and pruning.
+        const RowCost cost{16 * 1024, 16 + tiling.heads_per_group, 48, tiling.sparse_count + kLeastPending / 2};
+        return share_out(requests(), tiling.step_keys, cost);
+    }
 
     // What the cube makes of one step, in lines of kKeyTile.
     __aicore__ inline GlobalTensor<float> ring_slot(int64_t worker, int32_t slot) const {
@@ -36,6 +41,11 @@ struct Arguments {
     __aicore__ inline void load_query(const NzTile<T>& tile, int32_t line, const Block& block, int32_t row) const {
         tile.load(line, global_tensor<T>(query)[first_head(block, row) * tiling.head_dim], tiling.heads_per_group,
                   tiling.head_dim);
+    }
+
+    template <typename T>
+    __aicore__ inline void load_queries(const NzTile<T>& tile, const Block& block, int32_t row_lines) const {
+        for (int32_t row = 0; row < block.rows; ++row) load_query(tile, row * row_lines, block, row);
     }
 
     // The vector core hides the scores of absent keys.

@@ -1,4 +1,4 @@
-// The cube core: relu(query . key) for every head, handed to the vector cores through global memory.
+// The 910B's cube core: relu(query . key) for every head, handed to the vector cores through global memory.
 #pragma once
 
 #include "../common/cube_unit.h"
@@ -16,8 +16,8 @@ public:
 
     __aicore__ inline void run() {
         CubeToVectorRing ring(tiling_.ring_depth);
-        const RequestCursor requests = arguments_.requests();
-        for (Rounds rounds(requests, share_out(requests), AscendC::GetBlockIdx()); rounds.active(); rounds.advance()) {
+        for (Rounds rounds(arguments_.requests(), arguments_.shares(), AscendC::GetBlockIdx()); rounds.active();
+             rounds.advance()) {
             const int32_t slot = ring.begin_fill();
             for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
                 const Lane& lane = rounds.lanes[vector];
@@ -42,9 +42,7 @@ private:
         const NzTile<T> queries = Cube::held_tile(vector, heads, tiling_.head_dim);
         if (lane.starts_piece()) {
             queries_[vector].begin_fill();
-            for (int32_t row = 0; row < lane.block().rows; ++row) {
-                arguments_.load_query(queries, row * tiling_.heads_per_group, lane.block(), row);
-            }
+            arguments_.load_queries(queries, lane.block(), tiling_.heads_per_group);
             queries_[vector].end_fill();
             queries_[vector].begin_use();
         }

@@ -1,19 +1,19 @@
 // Weights the products and sums them over the heads, in an order that depends on the number of heads alone.
 #pragma once
 
-#include "../common/pipeline.h"
 #include "arguments.h"
 
 namespace aa::indexer {
 
-template <typename Weight>
-class HeadSum {
+// `Chunks` brings the products to UB.
+template <typename Weight, typename Chunks>
+class HeadSum : public Chunks {
 public:
     __aicore__ inline HeadSum(const Arguments& arguments, const HeadSumMemory& memory)
-        : arguments_(arguments),
+        : Chunks(arguments, memory),
+          arguments_(arguments),
           tiling_(arguments.tiling),
           memory_(memory),
-          chunks_(ub_tensor<float>(memory_.chunks, kChunkBuffers * kChunkFloats)),
           weights_(ub_tensor<float>(memory_.weights, tiling_.work.block_rows * kMaxHeadsPerGroup * kFloatsPerBlock)) {}
 
     __aicore__ inline void begin_round() {}
@@ -42,12 +42,9 @@ public:
     }
 
     // `width` is a multiple of 64.
-    __aicore__ inline void begin_step(const Lane& lane, const GlobalTensor<float>& products, int32_t width) {
-        products_ = products;
-        rows_ = lane.block().rows;
+    __aicore__ inline void begin_step(const Lane& lane, int32_t width) {
         width_ = width;
-        next_row_ = 0;
-        for (int32_t i = 0; i < kChunkBuffers; ++i) fetch_next_chunk();
+        Chunks::begin_chunks(lane.block().rows, width);
     }
 
     // Leaves the row's scores at the start of `sums`, which holds a chunk. Rows go in order.
@@ -57,7 +54,7 @@ public:
         const AscendC::BinaryRepeatParams across_heads(kPitchBlocks, kPitchBlocks, 1, 1, 1, 0);
         const int32_t heads = tiling_.heads_per_group;
         for (int32_t head = 0; head < heads; head += kChunkHeads) {
-            const LocalTensor<float> chunk = chunks_[fetches_.begin_use() * kChunkFloats];
+            const LocalTensor<float> chunk = Chunks::take_chunk(head);
             const LocalTensor<float> weights = weights_[(row * kMaxHeadsPerGroup + head) * kFloatsPerBlock];
             const uint64_t lanes = static_cast<uint64_t>(smaller(kChunkHeads, heads - head)) * kFloatsPerBlock;
             vector_barrier();
@@ -66,8 +63,7 @@ public:
             } else {
                 AscendC::MulAddDst(sums, chunk, weights, lanes, width_ / kFloatsPerBlock, across_heads);
             }
-            fetches_.end_use();
-            fetch_next_chunk();
+            Chunks::release_chunk(head);
         }
         for (int32_t left = smaller(kChunkHeads, heads); left > 1; left = ceil_div(left, 2)) {
             vector_barrier();
@@ -75,33 +71,12 @@ public:
         }
     }
 
-    __aicore__ inline void finish() { fetches_.drain(); }
-
 private:
-    __aicore__ inline void fetch_next_chunk() {
-        if (next_row_ == rows_) return;
-        const int32_t heads = tiling_.heads_per_group;
-        const int32_t count = smaller(kChunkHeads, heads - next_head_);
-        const AscendC::DataCopyParams params(count, width_ / kFloatsPerBlock, (kKeyTile - width_) / kFloatsPerBlock,
-                                             (kChunkPitch - width_) / kFloatsPerBlock);
-        const LocalTensor<float> chunk = chunks_[fetches_.begin_fill() * kChunkFloats];
-        AscendC::DataCopy(chunk, products_[(next_row_ * heads + next_head_) * kKeyTile], params);
-        fetches_.end_fill();
-        next_head_ = (next_head_ + count) % heads;
-        if (next_head_ == 0) ++next_row_;
-    }
-
     const Arguments& arguments_;
     const Tiling& tiling_;
     const HeadSumMemory& memory_;
-    LocalTensor<float> chunks_;
     LocalTensor<float> weights_;
-    IntoUb<kChunkBuffers> fetches_{0};
-    GlobalTensor<float> products_;
-    int32_t rows_ = 0;
     int32_t width_ = 0;
-    int32_t next_row_ = 0;
-    int32_t next_head_ = 0;
 };
 
 }  // namespace aa::indexer

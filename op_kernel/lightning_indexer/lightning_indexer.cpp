@@ -1,8 +1,14 @@
 // The lightning indexer: each query row's top-k keys by sum over heads of weight * relu(query . key).
-#include "cube_core.h"
 #include "head_sum.h"
 #include "kernel_operator.h"
 #include "vector_core.h"
+
+#if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
+#include "direct_cube_core.h"
+#else
+#include "cube_core.h"
+#include "ring_chunks.h"
+#endif
 
 extern "C" __global__ __aicore__ void lightning_indexer(GM_ADDR query, GM_ADDR key, GM_ADDR weights,
                                                         GM_ADDR actual_seq_lengths_query,
@@ -24,12 +30,20 @@ extern "C" __global__ __aicore__ void lightning_indexer(GM_ADDR query, GM_ADDR k
                                            sparse_values,
                                            AscendC::GetUserWorkspace(workspace),
                                            tiling_data.indexer};
+#if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
+    using Scorer = aa::indexer::HeadSum<DTYPE_WEIGHTS, aa::indexer::DirectChunks>;
+    if ASCEND_IS_AIC {
+        aa::indexer::DirectCubeCore<DTYPE_QUERY>(arguments, tiling_data.head_sum).run();
+    }
+#else
+    using Scorer = aa::indexer::HeadSum<DTYPE_WEIGHTS, aa::indexer::RingChunks>;
     if ASCEND_IS_AIC {
         aa::indexer::CubeCore<DTYPE_QUERY>(arguments).run();
-    } else {
-        using Scorer = aa::indexer::HeadSum<DTYPE_WEIGHTS>;
+    }
+#endif
+    if ASCEND_IS_AIV {
         Scorer scorer(arguments, tiling_data.head_sum);
-        aa::indexer::VectorCore<DTYPE_QUERY, Scorer>(arguments, aa::share_out(arguments.requests()), scorer).run();
+        aa::indexer::VectorCore<DTYPE_QUERY, Scorer>(arguments, arguments.shares(), scorer).run();
     }
     AscendC::PipeBarrier<PIPE_ALL>();
 }

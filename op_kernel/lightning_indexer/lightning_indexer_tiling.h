@@ -9,21 +9,31 @@ namespace indexer {
 constexpr int32_t kMaxSparseCount = 8192;
 constexpr int32_t kMaxBlockRows = 4;
 constexpr int32_t kQueryBlockBytes = 64 * 1024;
-constexpr int32_t kPendingCapacity = 2 * kKeyTile;
+// A row has room for this many candidates beside its best k.
+constexpr int32_t kLeastPending = 2 * kKeyTile;
+constexpr int32_t kMostPending = 6 * kKeyTile;
+constexpr int32_t kMostPruned = 8192;  // A pruned row is sorted whole, and a sort takes no more.
 
 // Products reach UB eight heads at a time. One more block in each row puts the eight in different bank groups.
 constexpr int32_t kChunkHeads = 8;
 constexpr int32_t kChunkPitch = kKeyTile + 8;
 constexpr int32_t kChunkFloats = kChunkHeads * kChunkPitch;
-constexpr int32_t kChunkBuffers = 2;
+constexpr int32_t kChunkBuffers = 3;
 
-// A partial result in the workspace is a block that holds its length, then its pairs.
-constexpr int32_t kHeaderFloats = 8;
-constexpr int32_t kMergePiece = 2048;
+// On the 950 the cube writes them there itself, two chunks to a slot.
+constexpr int32_t kSlotHeads = 2 * kChunkHeads;
+constexpr int32_t kMostSlots = 4;
+constexpr int32_t kStepBytes = 128 * 1024;  // Of its keys, which stay in L1 for all rows.
+
+// A partial result in the workspace is a block with its length, one with the number of keys behind it, then its pairs.
+constexpr int32_t kHeaderFloats = 16;
+// How many more pairs than its likely share a list brings to a merge: three standard deviations for k = 2048.
+constexpr int32_t kWindowMargin = 72;
 
 // Byte addresses in UB.
 struct HeadSumMemory {
     uint32_t chunks;
+    int32_t slots;  // Of the chunks, on the 950.
     uint32_t raw_weights;
     uint32_t float_weights;
     uint32_t weights;
@@ -35,18 +45,19 @@ struct ScoringMemory {
     uint32_t positions;
     uint32_t mask;
     uint32_t header;
-    uint32_t best;
-    uint32_t pending;
-    uint32_t scratch_floats;
+    uint32_t rows;
+    int32_t mask_bytes;
+    int32_t row_pairs;
+    int32_t scratch_floats;
 };
 
 // The same once scoring is over.
 struct MergingMemory {
-    uint32_t lengths;
+    uint32_t headers;
     uint32_t header;
-    uint32_t best;
-    uint32_t incoming;
-    uint32_t scratch;
+    uint32_t windows;
+    uint32_t merged;
+    int32_t floats;  // Of each of the last two.
 };
 
 // What does not depend on how the scores are made.
@@ -58,6 +69,7 @@ struct Tiling {
     int32_t sparse_count;
     int32_t list_floats;  // Room for sparse_count pairs, in whole sort groups.
     int32_t return_values;
+    int32_t step_keys;
     int32_t ring_depth;
     int32_t slot_floats;       // What the cube hands one vector core for one step.
     uint64_t partials_offset;  // Bytes into the workspace; the ring comes first.

@@ -7,7 +7,7 @@
 
 namespace aa::indexer {
 
-// `Scorer` turns what the cube has left in the ring into scores. `T` is the type of the values that are returned.
+// `Scorer` turns what the cube hands over into scores. `T` is the type of the values that are returned.
 template <typename T, typename Scorer>
 class VectorCore {
 public:
@@ -16,36 +16,33 @@ public:
           tiling_(arguments.tiling),
           worker_(AscendC::GetBlockIdx()),
           shares_(shares),
-          scratch_(ub_tensor<float>(tiling_.scoring.scratch, static_cast<int32_t>(tiling_.scoring.scratch_floats))),
+          scratch_(ub_tensor<float>(tiling_.scoring.scratch, tiling_.scoring.scratch_floats)),
           offsets_(ub_tensor<int32_t>(tiling_.scoring.offsets, kKeyTile)),
           positions_(ub_tensor<int32_t>(tiling_.scoring.positions, kKeyTile)),
-          mask_(ub_tensor<uint8_t>(tiling_.scoring.mask, kKeyTile / 8)),
+          mask_(ub_tensor<uint8_t>(tiling_.scoring.mask, tiling_.scoring.mask_bytes)),
           locator_(tiling_.work.sequences, arguments.block_table),
           scorer_(scorer),
           output_(arguments, scratch_),
           pieces_(arguments, shares_, worker_) {
-        constexpr int32_t kPendingFloats = kPendingCapacity * kFloatsPerPair;
+        const int32_t row_floats = tiling_.scoring.row_pairs * kFloatsPerPair;
         for (int32_t row = 0; row < tiling_.work.block_rows; ++row) {
-            top_k_[row].place(
-                ub_tensor<float>(tiling_.scoring.best + sizeof(float) * row * tiling_.list_floats, tiling_.list_floats),
-                ub_tensor<float>(tiling_.scoring.pending + sizeof(float) * row * kPendingFloats, kPendingFloats),
-                kPendingCapacity, tiling_.sparse_count);
+            top_k_[row].place(ub_tensor<float>(tiling_.scoring.rows + sizeof(float) * row * row_floats, row_floats),
+                              scratch_, mask_, tiling_.scoring.row_pairs, tiling_.sparse_count);
         }
     }
 
     __aicore__ inline void run() {
         count_up(offsets_, kKeyTile);
         output_.write_padding(worker_, top_k_[0].best.data);
-        CubeToVectorRing ring(tiling_.ring_depth);
         for (Rounds rounds(arguments_.requests(), shares_, worker_ / kVectorsPerCube); rounds.active();
              rounds.advance()) {
             const Lane& lane = rounds.lanes[worker_ % kVectorsPerCube];
             scorer_.begin_round();
             if (lane.active() && lane.starts_piece()) start_piece(lane.block());
-            const int32_t slot = ring.begin_use();
-            if (lane.active()) select_from_step(lane, arguments_.ring_slot(worker_, slot));
-            ring.end_use();
-            if (lane.active() && lane.ends_piece()) end_piece(lane.block());
+            scorer_.await_cube();
+            if (lane.active()) select_from_step(lane);
+            scorer_.release_cube();
+            if (lane.active()) end_step(lane);
         }
         scorer_.finish();
         pieces_.merge_all();
@@ -54,24 +51,35 @@ public:
 private:
     __aicore__ inline void start_piece(const Block& block) {
         scorer_.start_piece(block);
-        for (int32_t row = 0; row < block.rows; ++row) top_k_[row].reset();
+        keys_ = 0;
+        // A lone row waits for its keys, so sorting as it goes costs nothing and shortens the end.
+        const bool is_lone = block.rows == 1 && shares_.pieces(block) > 1;
+        for (int32_t row = 0; row < block.rows; ++row)
+            top_k_[row].reset(!is_lone && tiling_.scoring.row_pairs <= kMostPruned);
     }
 
-    __aicore__ inline void select_from_step(const Lane& lane, const GlobalTensor<float>& slot) {
+    __aicore__ inline void select_from_step(const Lane& lane) {
         const int32_t width = round_up(lane.key_count(), kFloatLanes);
-        scorer_.begin_step(lane, slot, width);
+        scorer_.begin_step(lane, width);
         AscendC::Adds(positions_, offsets_, static_cast<int32_t>(lane.first_key()), width);
         for (int32_t row = 0; row < lane.block().rows; ++row) {
             scorer_.score_row(row, scratch_);
             vector_barrier();
             normalise_scores(scratch_, width, mask_);
             hide_unseen(lane, row, width);
-            vector_barrier();
-            StreamingTopK& top_k = top_k_[row];
-            top_k.offer(scratch_, positions_.ReinterpretCast<uint32_t>(), width, mask_);
-            if (top_k.has_room_for(kKeyTile) || lane.ends_piece()) continue;
-            top_k.settle(scratch_);
-            top_k.raise_threshold();
+            top_k_[row].offer(scratch_, positions_.ReinterpretCast<uint32_t>(), width);
+        }
+        keys_ += lane.key_count();
+    }
+
+    // Comes after the cube has been released, as it may take long.
+    __aicore__ inline void end_step(const Lane& lane) {
+        for (int32_t row = 0; row < lane.block().rows; ++row) {
+            if (lane.ends_piece()) {
+                end_row(lane.block(), row);
+            } else {
+                top_k_[row].make_room(tiling_.step_keys, offsets_);
+            }
         }
     }
 
@@ -95,14 +103,12 @@ private:
         fill_range(scratch_, begin, end, kHiddenScore);
     }
 
-    __aicore__ inline void end_piece(const Block& block) {
-        for (int32_t row = 0; row < block.rows; ++row) {
-            top_k_[row].settle(scratch_);
-            if (shares_.pieces(block) == 1) {
-                output_.write(block.group(row, tiling_.work.key_heads), top_k_[row].best);
-            } else {
-                pieces_.save(block, row, top_k_[row].best, tiling_.scoring.header);
-            }
+    __aicore__ inline void end_row(const Block& block, int32_t row) {
+        top_k_[row].conclude(offsets_);
+        if (shares_.pieces(block) == 1) {
+            output_.write(block.group(row, tiling_.work.key_heads), top_k_[row].best);
+        } else {
+            pieces_.save(block, row, top_k_[row].best, keys_, tiling_.scoring.header);
         }
     }
 
@@ -119,6 +125,7 @@ private:
     OutputWriter<T> output_;
     Pieces<T> pieces_;
     StreamingTopK top_k_[kMaxBlockRows];
+    int32_t keys_ = 0;  // Of the piece so far.
 };
 
 }  // namespace aa::indexer

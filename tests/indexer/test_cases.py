@@ -72,3 +72,30 @@ def test_rising_scores_which_defeat_the_filter(k, backend):
     with aa.simulate(backend, figures={"cube_cores": 1}) if backend in SOCS else running_on(backend):
         indices, _ = aa.lightning_indexer(query.half(), key.half(), torch.ones(1, 1, 1), sparse_count=k)
     assert_same(indices.flatten(), torch.arange(count - 1, count - 1 - k, -1, dtype=torch.int32))
+
+
+POSITIONS = torch.arange(9216)
+SHAPED_SCORES = {
+    "rising": POSITIONS,
+    "falling": -POSITIONS,
+    "equal": POSITIONS * 0,
+    "equal, then rising": (POSITIONS - 6000).clamp(min=0),
+    "one peak": -(POSITIONS - 4000).abs(),
+    # Evenly spaced samples see only the teeth, and propose pivots that too few keys beat.
+    **{f"teeth every {gap}": torch.where(POSITIONS % gap == 0, POSITIONS, -POSITIONS) for gap in (12, 14)},
+}
+
+
+@pytest.mark.parametrize("soc", ["ascend910b", "ascend950"])
+@pytest.mark.parametrize(("rows", "cores"), [(1, 9), (8, 1), (5, 3)], ids=["lone row", "whole rows", "split rows"])
+@pytest.mark.parametrize("name", SHAPED_SCORES)
+def test_scores_that_mislead_pivots_and_merge_windows(name, rows, cores, soc):
+    scores = SHAPED_SCORES[name] - SHAPED_SCORES[name].min()
+    key = torch.zeros(1, len(scores), 1, 16)
+    key[0, :, 0, 0], key[0, :, 0, 1] = scores // 128, scores % 128
+    query = torch.zeros(1, rows, 1, 16)
+    query[..., :2] = torch.tensor([128.0, 1.0])
+    with aa.simulate(soc, figures={"cube_cores": cores}):
+        indices, _ = aa.lightning_indexer(query.half(), key.half(), torch.ones(1, rows, 1), sparse_mode=0)
+    expected = scores.sort(descending=True, stable=True).indices[:2048].int()
+    assert_same(indices[0, :, 0], expected.expand(rows, -1))

@@ -5,6 +5,7 @@ One copy of each kernel is built in which every site asks an environment variabl
 
 import re
 import shutil
+from itertools import product
 
 import pytest
 import torch
@@ -35,6 +36,7 @@ def with_includes(file):
 
 ENTRIES = [ROOT / f"op_kernel/{name}/{name}.cpp" for name in ("lightning_indexer", "int8_lightning_indexer")]
 FLOAT_FILES = with_includes(ENTRIES[0])
+FILES_OF_950 = {file for file in FLOAT_FILES if file.name.startswith("direct_")}
 INT8_FILES = set(ENTRIES[1].parent.iterdir())
 
 
@@ -55,18 +57,22 @@ def sites(files):
 
 
 SITES = sites(FLOAT_FILES)
+SITES_OF_950 = sites(FILES_OF_950)
 INT8_SITES = sites(INT8_FILES)
 # Dropping a lone set or wait is easy to see, so each direction of each pipeline is also dropped whole.
 DIRECTIONS = [*CUBE_EVENTS, "MTE2_V", "V_MTE2", "ring filled", "ring emptied"]
 
-# Between them, these reach every path: many steps on one core, rows split in pieces, and tiny blocks.
+# Between them, these reach every path: many steps on one core, rows split in pieces, a lone row, and tiny blocks.
 RUNS = [
     (Case([(9, 2700), (2, 0), (6, 900)], 70, PAGED, group=12, spare_rows=1, options={"pre_tokens": 1900}), 1),
     (Case([(2, 11000), (1, 700)], 2100, group=2, width=16), 2),
+    (Case([(2, 11000)], 2100, group=2, width=16), 1),
+    # Its one weight is negative, so the best scores tie at 0 and the merge takes them all from one piece.
+    (Case([(1, 5000)], 1100, group=1, width=16, seed=2), 1),
     (Case([(1, 20)] * 6, 33, group=1, width=16, options={"return_value": False}), 1),
 ]
 INT8_RUNS = [
-    QuantCase(Case([(5, 1300), (1, 600)], 1100, PAGED, key_heads=2)),
+    QuantCase(Case([(5, 1300), (2, 513)], 1100, PAGED, key_heads=2)),
     QuantCase(Case([(1, 20)] * 24, 8, width=16)),
 ]
 
@@ -100,14 +106,18 @@ def operators(tmp_path_factory, build_cache):
     return aa.build_operators(folder, cache=build_cache)
 
 
-def run_all(operators):
-    for case, cores in RUNS:
+def run_all(operators, socs=("ascend910b", "ascend950")):
+    for soc, (case, cores) in product(socs, RUNS):
         inputs = case.inputs()
         inputs["return_values"] = inputs.pop("return_value")
-        with aa.simulate(auto_sync=False, figures={"cube_cores": cores}):
+        with aa.simulate(soc, auto_sync=False, figures={"cube_cores": cores}):
             outputs = operators["LightningIndexer"](**inputs)
         for actual, expected in zip(outputs, case.expected, strict=True):
             assert_same(actual, expected)
+
+
+def run_950(operators):
+    run_all(operators, ["ascend950"])
 
 
 def run_int8(operators):
@@ -133,6 +143,7 @@ def test_with_every_site_the_kernel_is_clean(operators, monkeypatch):
 @pytest.mark.parametrize("site", SITES + DIRECTIONS + INT8_SITES)
 def test_dropping_a_site_is_noticed(site, operators, monkeypatch):
     monkeypatch.setenv("DROPPED_SITE", site)
+    run = run_int8 if site in INT8_SITES else run_950 if site in SITES_OF_950 else run_all
     with pytest.raises(aa.SimulatorError) as raised:
-        (run_int8 if site in INT8_SITES else run_all)(operators)
+        run(operators)
     assert raised.value.kind in ("race", "deadlock", "flag", "unfinished")
