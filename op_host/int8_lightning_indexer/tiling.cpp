@@ -39,6 +39,9 @@ ge::graphStatus tile(gert::TilingContext* context) {
     const int64_t query_row_bytes =
         divide_up(problem.heads_per_group, 16) * 16 * divide_up(problem.head_dim, kBlock) * kBlock;
     indexer::describe_work(problem, query_row_bytes, kQueryBytes, shared);
+    // Loading keys to L0 bounds this kernel, and a block that is cut between its rows loads them twice.
+    shared.least_whole_rows = 32;
+    shared.prunes_whole_rows_only = 1;  // Its vector cores have the time.
     LaunchPlan plan(*context);
     while (!indexer::plan_lists(plan_scorer(shared.work, tiling->memory), kKeyTile * kFloatBytes, plan.ub_bytes(),
                                 shared)) {

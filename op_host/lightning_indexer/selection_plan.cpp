@@ -66,6 +66,8 @@ void describe_work(const IndexerProblem& problem, int64_t query_row_bytes, int64
     tiling.list_floats = static_cast<int32_t>(divide_up(problem.sparse_count, kSortGroup) * kSortGroup * 2);
     tiling.return_values = problem.return_values ? 1 : 0;
     tiling.step_keys = kKeyTile;
+    tiling.least_whole_rows = 3;
+    tiling.prunes_whole_rows_only = 0;
 }
 
 bool plan_lists(UbPlan plan, int64_t scorer_bytes, uint64_t ub_bytes, Tiling& tiling) {

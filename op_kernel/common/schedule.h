@@ -131,10 +131,10 @@ __aicore__ inline Shares share_out(const RequestCursor& requests, const Pace& pa
     return shares;
 }
 
-// Shares out whole rows if a stretch holds several of the longest, or if they are short and divide about evenly.
+// Shares out whole rows if a stretch holds `least_rows` of the longest, or if they are short and divide about evenly.
 // Otherwise it shares out steps.
-__aicore__ inline Shares share_out(const RequestCursor& requests, int32_t step_keys, const RowCost& row_cost) {
-    constexpr int64_t kLeastRows = 3;
+__aicore__ inline Shares share_out(const RequestCursor& requests, int32_t step_keys, const RowCost& row_cost,
+                                   int32_t least_rows) {
     constexpr int64_t kShortSteps = 8;
     const WorkShape& work = *requests.work;
     const int64_t workers = AscendC::GetBlockNum() * kVectorsPerCube;
@@ -149,7 +149,7 @@ __aicore__ inline Shares share_out(const RequestCursor& requests, int32_t step_k
         }
         const int64_t cost = larger<int64_t>(ceil_div(cursor.block.first_cost, workers), 1);
         const bool divides = steps <= kShortSteps && 3 * round_up(cost, longest) <= 4 * cost;
-        if (divides || cost >= kLeastRows * longest) return {cost, 1, false, pace};
+        if (divides || cost >= least_rows * longest) return {cost, 1, false, pace};
     }
     return share_out(requests, {step_keys});
 }

@@ -35,7 +35,9 @@ public:
         k_ = k;
     }
 
-    __aicore__ inline void reset(bool prunes) {
+    // A row that `has_time` settles before it must.
+    __aicore__ inline void reset(bool prunes, bool has_time) {
+        has_time_ = has_time;
         best.length = 0;
         threshold_ = kHiddenScore;
         begin_pending(prunes);
@@ -53,7 +55,7 @@ public:
     // Makes room for `count` more, at most 512. `ramp` counts up from 0.
     __aicore__ inline void make_room(int32_t count, const LocalTensor<int32_t>& ramp) {
         if (prunes_ && used_ + count > room_) prune(ramp);
-        const bool is_due = !prunes_ && used_ > k_ / kSettledShare;
+        const bool is_due = has_time_ && used_ > k_ / kSettledShare;
         if (!is_due && used_ + count <= room_) return;
         settle();
         if (best.length == k_) threshold_ = score_at(best.data, k_ - 1);
@@ -172,6 +174,7 @@ private:
     int32_t capacity_ = 0;
     int32_t k_ = 0;
     bool prunes_ = false;
+    bool has_time_ = false;
     int32_t room_ = 0;
     int32_t used_ = 0;
     int32_t candidates_ = 0;

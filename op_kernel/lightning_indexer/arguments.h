@@ -23,7 +23,7 @@ struct Arguments {
     __aicore__ inline Shares shares() const {
         // In a sixteenth of a vector core's cycle: summing the heads, then sorting and pruning.
         const RowCost cost{16 * 1024, 16 + tiling.heads_per_group, 48, tiling.sparse_count + kLeastPending / 2};
-        return share_out(requests(), tiling.step_keys, cost);
+        return share_out(requests(), tiling.step_keys, cost, tiling.least_whole_rows);
     }
 
     // What the cube makes of one step, in lines of kKeyTile.

@@ -22,15 +22,25 @@ public:
     __aicore__ inline void run() {
         for (Rounds rounds(arguments_.requests(), arguments_.shares(), AscendC::GetBlockIdx()); rounds.active();
              rounds.advance()) {
+            int32_t steps[kVectorsPerCube] = {};
             for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
-                if (rounds.lanes[vector].active()) multiply_step(rounds.lanes[vector], vector);
+                if (rounds.lanes[vector].active()) steps[vector] = load_step(rounds.lanes[vector], vector);
+            }
+            // A vector core is half as fast as the cube, so the two take turns.
+            for (int32_t row = 0; row < tiling_.work.block_rows; ++row) {
+                for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
+                    const Lane& lane = rounds.lanes[vector];
+                    if (lane.active() && row < lane.block().rows) serve_row(lane, vector, row, steps[vector]);
+                }
             }
         }
         for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
             slots_[vector].drain();
             queries_[vector].drain();
         }
-        steps_.drain();
+        for (IntoL1<1>& step : steps_) {
+            step.drain();
+        }
         heads_.drain();
         tiles_.drain();
         products_.drain();
@@ -55,25 +65,40 @@ private:
                 tiling_.head_dim};
     }
 
-    __aicore__ inline void multiply_step(const Lane& lane, int32_t vector) {
-        const Block& block = lane.block();
+    __aicore__ inline NzTile<T> query_tile(const Lane& lane, int32_t vector) const {
+        return {QueriesInL1::at(vector), lane.block().rows * lines_, tiling_.head_dim};
+    }
+
+    // Returns the buffer that has the keys.
+    __aicore__ inline int32_t load_step(const Lane& lane, int32_t vector) {
         const int32_t keys = lane.key_count();
-        const LocalTensor<T> step = StepsInL1::at(steps_.begin_fill());
-        for (int32_t first = 0; first < keys; first += tile_keys_) {
-            arguments_.load_keys(key_tile(step, first, keys), block, lane.first_key() + first,
-                                 smaller(tile_keys_, keys - first));
-        }
-        steps_.end_fill();
-        const NzTile<T> queries{QueriesInL1::at(vector), block.rows * lines_, tiling_.head_dim};
+        const int32_t step = next_step_;
+        next_step_ = (step + 1) % StepsInL1::kCount;
         if (lane.starts_piece()) {
             queries_[vector].begin_fill();
-            arguments_.load_queries(queries, block, lines_);
+            arguments_.load_queries(query_tile(lane, vector), lane.block(), lines_);
             queries_[vector].end_fill();
+        }
+        steps_[step].begin_fill();
+        for (int32_t first = 0; first < keys; first += tile_keys_) {
+            arguments_.load_keys(key_tile(StepsInL1::at(step), first, keys), lane.block(), lane.first_key() + first,
+                                 smaller(tile_keys_, keys - first));
+        }
+        steps_[step].end_fill();
+        return step;
+    }
+
+    __aicore__ inline void serve_row(const Lane& lane, int32_t vector, int32_t row, int32_t step) {
+        if (row == 0) {
+            steps_[step].begin_use();
+        }
+        if (row == 0 && lane.starts_piece()) {
             queries_[vector].begin_use();
         }
-        steps_.begin_use();
-        for (int32_t row = 0; row < block.rows; ++row) hand_over(multiply_row(queries, row, step, keys), keys, vector);
-        steps_.end_use();
+        const int32_t keys = lane.key_count();
+        hand_over(multiply_row(query_tile(lane, vector), row, StepsInL1::at(step), keys), keys, vector);
+        if (row + 1 < lane.block().rows) return;
+        steps_[step].end_use();
         if (lane.ends_piece()) {
             queries_[vector].end_use();
         }
@@ -124,7 +149,8 @@ private:
     int32_t tile_keys_;
     int32_t lines_;  // Of one row's heads.
     DirectSlots slots_[kVectorsPerCube];
-    IntoL1<StepsInL1::kCount> steps_{0};
+    int32_t next_step_ = 0;
+    IntoL1<1> steps_[StepsInL1::kCount] = {IntoL1<1>(0), IntoL1<1>(1), IntoL1<1>(2)};
     IntoL1<1> queries_[kVectorsPerCube] = {IntoL1<1>(StepsInL1::kCount), IntoL1<1>(StepsInL1::kCount + 1)};
     IntoL0<HeadsInL0a::kCount> heads_{0};
     IntoL0<TilesInL0b::kCount> tiles_{HeadsInL0a::kCount};

@@ -70,6 +70,8 @@ struct Tiling {
     int32_t list_floats;  // Room for sparse_count pairs, in whole sort groups.
     int32_t return_values;
     int32_t step_keys;
+    int32_t prunes_whole_rows_only;  // Where steps are shared out, rows are then sorted as they go.
+    int32_t least_whole_rows;        // From so many to a worker on, long rows are not split.
     int32_t ring_depth;
     int32_t slot_floats;       // What the cube hands one vector core for one step.
     uint64_t partials_offset;  // Bytes into the workspace; the ring comes first.

@@ -54,8 +54,9 @@ private:
         keys_ = 0;
         // A lone row waits for its keys, so sorting as it goes costs nothing and shortens the end.
         const bool is_lone = block.rows == 1 && shares_.pieces(block) > 1;
-        for (int32_t row = 0; row < block.rows; ++row)
-            top_k_[row].reset(!is_lone && tiling_.scoring.row_pairs <= kMostPruned);
+        const bool has_spare_time = tiling_.prunes_whole_rows_only != 0 && !shares_.pace.cuts_rows();
+        const bool settles = is_lone || has_spare_time || tiling_.scoring.row_pairs > kMostPruned;
+        for (int32_t row = 0; row < block.rows; ++row) top_k_[row].reset(!settles, is_lone);
     }
 
     __aicore__ inline void select_from_step(const Lane& lane) {
