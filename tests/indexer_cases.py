@@ -168,6 +168,7 @@ class QuantCase:
 QUANT_CASES = {
     **{name: QuantCase(case) for name, case in CASES.items() if not name.endswith((" weights", "no values"))},
     **{str(dtypes): QuantCase(Case([(3, 600)], 64, PAGED), dtypes) for dtypes in QUANT_DTYPE_COLUMNS},
+    **{f"k of {k} with two key heads": QuantCase(Case([(1, 8900)], k, key_heads=2, width=16)) for k in (6144, 8192)},
     "fp32 scales of grouped key heads": QuantCase(Case(RAGGED, 60, PAGED, key_heads=3), (FP32, FP32, FP32)),
     "many short pieces for each core": QuantCase(Case([(1 + i % 6, 3 + i % 40) for i in range(500)], 8, PAGED)),
 }

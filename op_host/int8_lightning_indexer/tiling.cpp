@@ -7,6 +7,7 @@ namespace int8_indexer {
 namespace {
 
 constexpr int64_t kBlock = 32;
+constexpr int64_t kMaxCountWithTwoBuffers = 6144;
 constexpr int64_t kHalfBytes = 2;
 constexpr int64_t kRowBytes = kMaxHeadsPerGroup * kFloatBytes;
 
@@ -15,7 +16,7 @@ UbPlan plan_scorer(const WorkShape& work, ScorerMemory& memory) {
     UbPlan plan;
     memory.sums = plan.take(rows * kKeyTile * kFloatBytes);
     memory.raw_scale_bytes = static_cast<uint32_t>(kKeyTile * (work.key_heads == 1 ? kFloatBytes : kBlock));
-    memory.raw_scales = plan.take(int64_t{kScaleBuffers} * memory.raw_scale_bytes);
+    memory.raw_scales = plan.take(int64_t{memory.scale_buffers} * memory.raw_scale_bytes);
     memory.scale_offsets = plan.take(kKeyTile * kFloatBytes);
     memory.packed_scales = plan.take(kKeyTile * kFloatBytes);
     memory.key_scales = plan.take(kKeyTile * kFloatBytes);
@@ -42,6 +43,9 @@ ge::graphStatus tile(gert::TilingContext* context) {
     // Loading keys to L0 bounds this kernel, and a block that is cut between its rows loads them twice.
     shared.least_whole_rows = 32;
     shared.prunes_whole_rows_only = 1;  // Its vector cores have the time.
+    // The longest lists leave no room for two buffers of scales that lie apart.
+    tiling->memory.scale_buffers =
+        problem.key_heads > 1 && problem.sparse_count > kMaxCountWithTwoBuffers ? 1 : kScaleBuffers;
     LaunchPlan plan(*context);
     while (!indexer::plan_lists(plan_scorer(shared.work, tiling->memory), kKeyTile * kFloatBytes, plan.ub_bytes(),
                                 shared)) {

@@ -12,12 +12,14 @@ struct Ascend910b {
     static constexpr uint32_t kL0cBytes = 128 * 1024;
     static constexpr uint32_t kUbBytes = 192 * 1024;
     static constexpr bool kL0aIsNz = false;
+    static constexpr bool kWaitHoldsOnePipe = false;
 };
 
 struct Ascend950 : Ascend910b {
     static constexpr uint32_t kL0cBytes = 256 * 1024;
     static constexpr uint32_t kUbBytes = 248 * 1024;
     static constexpr bool kL0aIsNz = true;
+    static constexpr bool kWaitHoldsOnePipe = true;
 };
 
 #if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510

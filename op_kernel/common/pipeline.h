@@ -29,6 +29,8 @@ __aicore__ inline void meet_vector_cores() {
     constexpr uint16_t kFlag = 10;
     AscendC::CrossCoreSetFlag<kAllOfOneKind, PIPE_MTE3>(kFlag);
     AscendC::CrossCoreWaitFlag<kAllOfOneKind, PIPE_MTE2>(kFlag);
+    // On the 950 the wait holds one pipe only, and an idle core would signal the next meeting at once.
+    if constexpr (Chip::kWaitHoldsOnePipe) order_pipes<HardEvent::MTE2_MTE3>();
 }
 
 // Buffers that one pipe fills and another empties, in turn.

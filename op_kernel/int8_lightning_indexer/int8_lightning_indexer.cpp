@@ -2,6 +2,7 @@
 #include "../lightning_indexer/vector_core.h"
 #include "cube_core.h"
 #include "kernel_operator.h"
+#include "lib/matmul_intf.h"  // CANN wraps a mixed kernel in code that needs it.
 #include "scorer.h"
 
 extern "C" __global__ __aicore__ void int8_lightning_indexer(GM_ADDR query, GM_ADDR key, GM_ADDR weights,

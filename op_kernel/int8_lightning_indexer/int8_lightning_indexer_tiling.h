@@ -24,6 +24,7 @@ struct ScorerMemory {
     uint32_t sums;
     uint32_t raw_scales;
     uint32_t raw_scale_bytes;
+    uint32_t scale_buffers;
     uint32_t scale_offsets;
     uint32_t packed_scales;
     uint32_t key_scales;

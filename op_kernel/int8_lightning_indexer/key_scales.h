@@ -44,6 +44,20 @@ public:
         next_.advance();
     }
 
+    // This step's scales. With only one buffer, the next step's must wait for them.
+    __aicore__ inline LocalTensor<float> take_and_fetch(int32_t count) {
+        if (memory_.scale_buffers > 1) fetch();
+        const LocalTensor<float> scales = take(count);
+        if (memory_.scale_buffers == 1) {
+            order_pipes<HardEvent::V_MTE2>();
+            fetch();
+        }
+        return scales;
+    }
+
+    __aicore__ inline void finish() { fetches_.drain(); }
+
+private:
     // The oldest step's scales, in fp32.
     __aicore__ inline LocalTensor<float> take(int32_t count) {
         const LocalTensor<float> scales = ub_tensor<float>(memory_.key_scales, kKeyTile);
@@ -54,11 +68,8 @@ public:
         return scales;
     }
 
-    __aicore__ inline void finish() { fetches_.drain(); }
-
-private:
     __aicore__ inline Bytes buffer(int32_t slot) const {
-        return ub_tensor<uint8_t>(memory_.raw_scales + slot * memory_.raw_scale_bytes,
+        return ub_tensor<uint8_t>(memory_.raw_scales + slot % memory_.scale_buffers * memory_.raw_scale_bytes,
                                   static_cast<int32_t>(memory_.raw_scale_bytes));
     }
 

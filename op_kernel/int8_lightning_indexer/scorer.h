@@ -38,8 +38,7 @@ public:
     __aicore__ inline void begin_step(const Lane& lane, int32_t width) {
         width_ = width;
         load_sums(0, lane.block().rows, 0);
-        key_scales_.fetch();
-        scales_ = key_scales_.take(width);
+        scales_ = key_scales_.take_and_fetch(width);
     }
 
     __aicore__ inline void score_row(int32_t row, const LocalTensor<float>& scores) {

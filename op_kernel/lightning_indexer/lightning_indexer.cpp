@@ -1,6 +1,7 @@
 // The lightning indexer: each query row's top-k keys by sum over heads of weight * relu(query . key).
 #include "head_sum.h"
 #include "kernel_operator.h"
+#include "lib/matmul_intf.h"  // CANN wraps a mixed kernel in code that needs it.
 #include "vector_core.h"
 
 #if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510

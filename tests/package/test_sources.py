@@ -24,7 +24,7 @@ def with_headers(file):
     found, waiting = set(), [file]
     while waiting:
         found.add(each := waiting.pop())
-        names = set(re.findall(r'#include "(.+)"', each.read_text())) - {"kernel_operator.h"}
+        names = set(re.findall(r'#include "(.+)"', each.read_text())) - {"kernel_operator.h", "lib/matmul_intf.h"}
         waiting += {(each.parent / name).resolve() for name in names} - found
     return found
 
