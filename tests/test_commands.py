@@ -35,10 +35,10 @@ def test_the_demo_fails_on_a_wrong_result(capsys, monkeypatch):
 
 def test_profile_names_the_bottleneck_and_writes_both_files(tmp_path, capsys):
     folder = tmp_path / "new folder"
-    arguments = ["--soc", "ascend950", "--rows", "4", "--keys", "4096", "--figure", "fixpipe_to_gm_rate=3"]
+    arguments = ["--soc", "ascend910_93", "--rows", "4", "--keys", "4096", "--figure", "fixpipe_to_gm_rate=3"]
     assert main(["profile", *arguments, "--output", str(folder)]) == 0
     output = capsys.readouterr().out
-    assert re.search(r"LightningIndexer on Ascend950PR_9589: [\d.]+ us, modelled", output)
+    assert re.search(r"LightningIndexer on Ascend910_9391: [\d.]+ us, modelled", output)
     assert "Bottleneck: cube core Fixpipe" in output
     assert json.loads((folder / "lightning_indexer.trace.json").read_text())["traceEvents"]
     assert (folder / "lightning_indexer.png").read_bytes().startswith(b"\x89PNG")

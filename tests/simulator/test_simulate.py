@@ -35,7 +35,7 @@ def launch_of(case, *arguments, **options):
     ],
 )
 def test_chips_by_family_or_name_in_any_case(name, chip, cores):
-    launch = launch_of(SMALL, name)
+    launch = launch_of(Case([(2, 40000)], 32, group=1, width=16), name)  # Long enough to start every core.
     assert (launch.operator, launch.soc, len(launch.cores)) == ("LightningIndexer", chip, cores)
 
 
@@ -97,7 +97,8 @@ def test_bytes_and_busy_time_follow_from_the_work():
     assert launch.pipes["cube core Fixpipe"].bytes == product_bytes
     assert key_bytes <= launch.hbm_bytes <= 1.1 * key_bytes
     ideal_cube_us = 8192 * 64 * 128 / 16**3 / 1800
-    assert launch.pipes["cube core cube"].busy_share * 20 * launch.time_us == pytest.approx(ideal_cube_us, rel=0.1)
+    cubes = len(launch.cores) // 3
+    assert launch.pipes["cube core cube"].busy_share * cubes * launch.time_us == pytest.approx(ideal_cube_us, rel=0.1)
 
 
 @pytest.mark.parametrize(
