@@ -14,7 +14,7 @@ class Ranks:
 
     def start(self):
         context, store = multiprocessing.get_context("forkserver"), self.folders.mktemp("group") / "store"
-        context.set_forkserver_preload(["torch"])
+        context.set_forkserver_preload(["ascend_attention", "pytest"])
         for rank in range(self.size):
             ours, theirs = context.Pipe()
             self.processes[ours] = context.Process(target=rank_checks.serve, args=(rank, self.size, store, theirs))

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from ascend_attention.nn import cache_dtypes, past
+from ascend_attention.nn.eager import never_compiled
 from ascend_attention.nn.quantized import QuantizedModule, positive_size
 from ascend_attention.ops import arguments
 from ascend_attention.ops.set_rows import set_rows
@@ -64,7 +65,7 @@ class KVCache(QuantizedModule):
         """[B, length, ...]. None unless the cache quantises."""
         return None if self.scale_buffer is None else self.scale_buffer[:, : self.length]
 
-    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    @never_compiled
     def append(self, rows: torch.Tensor) -> torch.Tensor:
         """Add rows [B, S, ..., D] and return `values`. Results of earlier calls keep their contents."""
         self._check(rows)
@@ -83,8 +84,7 @@ class KVCache(QuantizedModule):
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
         """The same as `append`."""
-        values: torch.Tensor = self.append(rows)
-        return values
+        return self.append(rows)
 
     def truncate(self, length: int) -> None:
         """Forget the tokens from `length` on. Later rows take their place, in earlier results too."""

@@ -1,13 +1,16 @@
 """A past key or value that grows in place, though callers see only plain [B, H, L, D] tensors.
 
 Each is a view of a [B, capacity, H, D] buffer. Only the newest view may append there, and only once, so a second
-call from the same past gets a copy and the first call's result stays as it was.
+call from the same past gets a copy and the first call's result stays as it was. `attention_past` does the same over a
+`KVCache`, whose conversions `Int8OPTAttention` does not need and whose cost for each call would slow its decode step.
 """
 
 from typing import NamedTuple
 
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
+
+from ascend_attention.nn.eager import never_compiled
 
 _LEAST_ROOM = 64
 
@@ -33,7 +36,7 @@ def _claim_buffer(past: torch.Tensor, length: int) -> torch.Tensor | None:
     return None if buffer.is_inference() and not torch.is_inference_mode_enabled() else buffer
 
 
-@torch.compiler.disable  # type: ignore[untyped-decorator]
+@never_compiled
 def extend(past: torch.Tensor | None, rows: torch.Tensor, capacity: int | None = None) -> Extended:
     """Append rows [B, S, H, D]. `capacity` is that of a buffer which this one must match."""
     batch, count, heads, width = rows.shape
