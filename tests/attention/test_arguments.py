@@ -7,7 +7,8 @@ import torch
 import ascend_attention as aa
 from attention_cases import FP32, Case
 from backends import EACH_KIND, SPOILS, assert_refused, assert_same, copied_shapes, running_on
-from batches import PAGED, offset, strided
+from batches import PAGED
+from variations import each, ordinary_variations
 
 pytestmark = pytest.mark.parametrize("backend", EACH_KIND)
 
@@ -19,20 +20,9 @@ CACHES = ["key", "value", "key_scale", "value_scale"]
 INTEGERS = ["actual_seq_lengths_query", "actual_seq_lengths_kv", "block_table"]
 TENSORS = ["query", "query_scale", *CACHES, "attn_mask", *INTEGERS, "sparse_indices"]
 
-
-def each(names, change):
-    return lambda inputs: {name: change(inputs[name]) for name in names if name in inputs}
-
-
-VARIATIONS = {
-    "strided last axes": each(TENSORS, lambda tensor: strided(tensor, tensor.dim() - 1)),
-    "strided first axes": each(TENSORS, lambda tensor: strided(tensor, 0)),
+VARIATIONS = ordinary_variations(TENSORS, INTEGERS) | {
     "heads before tokens": each(CACHES, lambda tensor: tensor.transpose(1, 2).contiguous().transpose(1, 2)),
-    "storage offsets": each(TENSORS, offset),
-    "int64": each([*INTEGERS, "sparse_indices"], torch.Tensor.long),
-    "lists": each(INTEGERS, torch.Tensor.tolist),
     "numpy": lambda x: each(INTEGERS, torch.Tensor.numpy)(x) | {"softmax_scale": np.float32(32**-0.5)},
-    "other letter cases": each(["layout_query", "layout_kv", "probs"], str.swapcase),
     "scales that want gradients": each(["query_scale", "key_scale"], torch.Tensor.requires_grad_),
 }
 

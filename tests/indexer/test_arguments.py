@@ -6,8 +6,9 @@ import torch
 
 import ascend_attention as aa
 from backends import EACH_KIND, SPOILS, assert_refused, assert_same, copied_shapes, running_on
-from batches import offset, strided
+from batches import strided
 from indexer_cases import PAGED, Case
+from variations import ordinary_variations
 
 pytestmark = pytest.mark.parametrize("backend", EACH_KIND)
 
@@ -21,18 +22,12 @@ def wide_junk(table):
     return torch.where((table < 0) | (table > 1000), 2**40, table.long())
 
 
-VARIATIONS = {
-    "strided last axes": lambda x: {name: strided(x[name], x[name].dim() - 1) for name in TENSORS},
-    "strided first axes": lambda x: {name: strided(x[name], 0) for name in TENSORS},
-    "storage offsets": lambda x: {name: offset(x[name]) for name in TENSORS},
-    "int64": lambda x: {name: x[name].long() for name in INTEGERS},
-    "lists": lambda x: {name: x[name].tolist() for name in INTEGERS},
+VARIATIONS = ordinary_variations(TENSORS, INTEGERS) | {
     "numpy": lambda x: {name: x[name].numpy() for name in INTEGERS} | {"sparse_count": np.int64(16)},
     "ragged page lists": lambda x: {
         "block_table": [x["block_table"][0, :13].tolist(), x["block_table"][1, :6].tolist()]
     },
     "wide junk in the table": lambda x: {"block_table": wide_junk(x["block_table"])},
-    "lower-case layouts": lambda x: {"layout_query": "tnd", "layout_key": "pa_bsnd"},
     "the attribute's spelling": lambda x: {"return_value": False, "return_values": True},
     "inputs that want gradients": lambda x: {"query": x["query"].requires_grad_()},
 }

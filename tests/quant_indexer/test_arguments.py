@@ -5,8 +5,8 @@ import torch
 
 import ascend_attention as aa
 from backends import EACH_KIND, SPOILS, assert_refused, assert_same, copied_shapes, running_on
-from batches import offset, strided
 from indexer_cases import PAGED, Case, QuantCase
+from variations import ordinary_variations
 
 pytestmark = pytest.mark.parametrize("backend", EACH_KIND)
 
@@ -15,13 +15,7 @@ CACHES = ["key", "key_dequant_scale"]
 INTEGERS = ["actual_seq_lengths_query", "actual_seq_lengths_key", "block_table"]
 TENSORS = ["query", "weights", "query_dequant_scale", *CACHES, *INTEGERS]
 
-VARIATIONS = {
-    "strided last axes": lambda x: {name: strided(x[name], x[name].dim() - 1) for name in TENSORS},
-    "strided first axes": lambda x: {name: strided(x[name], 0) for name in TENSORS},
-    "storage offsets": lambda x: {name: offset(x[name]) for name in TENSORS},
-    "int64": lambda x: {name: x[name].long() for name in INTEGERS},
-    "lists": lambda x: {name: x[name].tolist() for name in INTEGERS},
-    "lower-case layouts": lambda _: {"layout_query": "tnd", "layout_key": "pa_bsnd"},
+VARIATIONS = ordinary_variations(TENSORS, INTEGERS) | {
     "the vendor's modes and dtypes": lambda _: {"query_quant_mode": 0, "key_quant_mode": 0, "key_dtype": torch.int8},
     "weights that want gradients": lambda x: {"weights": x["weights"].requires_grad_()},
 }

@@ -5,8 +5,9 @@ import torch
 
 import ascend_attention as aa
 from backends import EACH_KIND, SPOILS, assert_refused, assert_same, copied_shapes, running_on
-from batches import PAGED, offset, strided
+from batches import PAGED, strided
 from sparse_cases import Case, mla
+from variations import each, ordinary_variations
 
 pytestmark = pytest.mark.parametrize("backend", EACH_KIND)
 
@@ -17,14 +18,8 @@ CACHES = ["key", "value", "key_rope"]
 INTEGERS = ["actual_seq_lengths_query", "actual_seq_lengths_kv", "block_table"]
 TENSORS = ["query", "query_rope", *CACHES, "sparse_indices", "sinks", *INTEGERS]
 
-VARIATIONS = {
-    "strided last axes": (TENSORS, lambda tensor: strided(tensor, tensor.dim() - 1)),
-    "strided first axes": (TENSORS, lambda tensor: strided(tensor, 0)),
-    "slices of wider rows": (["query", *CACHES], lambda tensor: strided(tensor, tensor.dim() - 2)),
-    "storage offsets": (TENSORS, offset),
-    "int64": ([*INTEGERS, "sparse_indices"], torch.Tensor.long),
-    "lists": (INTEGERS, torch.Tensor.tolist),
-    "other letter cases": (["layout_query", "layout_kv"], str.lower),
+VARIATIONS = ordinary_variations(TENSORS, INTEGERS) | {
+    "slices of wider rows": each(["query", *CACHES], lambda tensor: strided(tensor, tensor.dim() - 2)),
 }
 
 
@@ -38,8 +33,8 @@ def assert_changes_nothing(change, inputs, backend):
 @pytest.mark.parametrize("case", [MLA, GROUPED], ids=["MLA", "grouped"])
 @pytest.mark.parametrize("variation", VARIATIONS)
 def test_variation(variation, case, backend):
-    (names, vary), inputs = VARIATIONS[variation], case.inputs()
-    assert_changes_nothing({name: vary(inputs[name]) for name in inputs.keys() & names}, inputs, backend)
+    inputs = case.inputs()
+    assert_changes_nothing(VARIATIONS[variation](inputs), inputs, backend)
 
 
 def test_lengths_default_to_the_whole_tensor(backend):
