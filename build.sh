@@ -4,23 +4,25 @@ set -euo pipefail
 readonly caller_folder=$PWD
 cd "$(dirname "${BASH_SOURCE[0]}")"
 
+readonly TOOLS=(scikit-build-core cmake ninja tomli)
 readonly TORCH="torch==2.13.0"
 readonly TORCH_NPU=("torch_npu==2.13.0" pyyaml protobuf)
 readonly USAGE="usage: ./build.sh COMMAND [arguments for it]
 
-  demo      run the operators on the CPU and on the simulator, and check both
-  test      run every test (arguments go to pytest); with --device npu, run the tables of cases on a card
-  bench     measure the CPU kernels beside plain PyTorch; with --device npu, a card's beside the vendor's
-  profile   model an operator's time on a chip
-  generate  answer a prompt with a small Llama on these operators: ./build.sh generate "Hello"
-  npu       build the CANN operator package with an installed toolkit
-  simulate  run a torch_npu script on a simulated card: ./build.sh simulate -- python script.py
-  doctor    report what a card needs, and what is missing
-  sanitize  run random calls of every operator under AddressSanitizer and UBSan
-  lint      run ruff, mypy, clang-format, clang-tidy and the device-code rules
-  install   only set up .venv
+  demo        run the indexer and int8 attention on the CPU and on the simulator, and check both
+  test        run every test (arguments go to pytest); with --device npu, run the tables of cases on a card
+  bench       measure the CPU kernels beside plain PyTorch; with --device npu, a card's beside the vendor's
+  profile     model an operator's time on a chip
+  generate    answer a prompt with a small Llama on these operators: ./build.sh generate \"Hello\"
+  perplexity  measure what int8 and sparse attention cost that Llama on a text
+  npu         build the CANN operator package with an installed toolkit
+  simulate    run a torch_npu script on a simulated card: ./build.sh simulate -- python script.py
+  doctor      report what a card needs, and what is missing
+  sanitize    run random calls of every operator under AddressSanitizer and UBSan
+  lint        run ruff, mypy, clang-format, clang-tidy and the device-code rules
+  install     only set up .venv; then: source .venv/bin/activate
 
-PYTHON and CXX choose the interpreter and the compiler."
+PYTHON and CXX choose the interpreter of a new .venv and the compiler."
 
 die() {
     echo "build.sh: $*" >&2
@@ -39,92 +41,104 @@ check_tools() {
     die "no C++ compiler (${candidates[0]}) was found: install g++, or set CXX"
 }
 
-# Runs a step quietly, and shows its output only if it fails.
-step() {
-    echo "$1" >&2
-    "${@:2}" >build/last-step.log 2>&1 || { cat build/last-step.log >&2; die "this step failed: $1"; }
+# once NAME STATE MESSAGE COMMAND...: runs the command quietly, unless it has already succeeded in this state.
+once() {
+    local stamp=.venv/$1.stamp log=build/$1.log
+    [[ ! -f $stamp || $(<"$stamp") != "$2" ]] || return 0
+    rm -f "$stamp"
+    echo "$3" >&2
+    "${@:4}" </dev/null >"$log" 2>&1 || { cat "$log" >&2; die "this step failed: $3"; }
+    echo "$2" >"$stamp"
 }
 
-# Succeeds if `stamp` does not yet hold `state`.
-outdated() { [[ ! -f $1 || $(<"$1") != "$2" ]]; }
-
-install() {
-    local extras=$1 state
-    check_tools
-    mkdir -p build
-    [[ -x .venv/bin/pip ]] || step "Making .venv (on Debian and Ubuntu this needs python3-venv)" "$python" -m venv .venv
-    export PATH="$PWD/.venv/bin:$PATH"
-
-    state=$(cksum build.sh pyproject.toml)
-    if outdated .venv/tools.stamp "$state"; then
-        step "Installing torch and the build tools" pip install "$TORCH" scikit-build-core cmake ninja
-        echo "$state" >.venv/tools.stamp
-    fi
-    state=$(find CMakeLists.txt pyproject.toml cmake op_* sim -type f -exec cksum {} + | sort | cksum)$(find python -name '*.py' | sort | cksum)
-    if outdated ".venv/package$extras.stamp" "$state"; then
-        rm -f .venv/package*.stamp
-        step "Building ascend-attention (a few minutes the first time)" pip install --no-build-isolation -e ".$extras"
-        echo "$state" | tee .venv/package.stamp >".venv/package$extras.stamp"
-    fi
+# What pyproject.toml requires with these extras, a line each.
+requirements() {
+    python -c 'import sys, tomli
+project = tomli.load(open("pyproject.toml", "rb"))["project"]
+extras = [line for name in sys.argv[1:] for line in project["optional-dependencies"][name]]
+print(*project["dependencies"], *extras, sep="\n")' "$@"
 }
 
 # In a folder of its own: without CANN, a torch_npu that Python can see makes `import torch` fail.
 install_torch_npu() {
-    if outdated .venv/torch_npu/stamp "${TORCH_NPU[*]}"; then
-        rm -rf .venv/torch_npu
-        step "Installing torch_npu into .venv/torch_npu" pip install --no-deps --target .venv/torch_npu "${TORCH_NPU[@]}"
-        echo "${TORCH_NPU[*]}" >.venv/torch_npu/stamp
+    rm -rf .venv/torch_npu
+    pip install --no-deps --target .venv/torch_npu "${TORCH_NPU[@]}"
+}
+
+install_packages() {
+    local name=torch${1:+-$(IFS=- && echo "$*")}
+    requirements "$@" >build/requirements.txt
+    once "$name" "$TORCH $(<build/requirements.txt)" "Installing torch${1:+, with the extras: $*}" \
+        pip install "$TORCH" -r build/requirements.txt
+    if $needs_torch_npu; then
+        once torch_npu "${TORCH_NPU[*]}" "Installing torch_npu into .venv/torch_npu" install_torch_npu
     fi
 }
 
-use_torch_npu() {
-    install_torch_npu
-    export PYTHONPATH="$PWD/.venv/torch_npu${PYTHONPATH:+:$PYTHONPATH}"
+# Any new Python file needs a new editable install, but an edit to one does not.
+build_package() {
+    local state
+    state=$(find CMakeLists.txt pyproject.toml cmake op_* sim -type f -exec cksum {} + | sort | cksum)
+    state+=$(find python -name '*.py' | sort | cksum)
+    once package "$state" "Building ascend-attention (a few minutes the first time)" \
+        nice pip install --no-build-isolation --no-deps -e .
 }
+
+# The arguments are extras of pyproject.toml.
+install() {
+    check_tools
+    mkdir -p build
+    [[ -x .venv/bin/pip ]] || "$python" -m venv .venv ||
+        die "$python cannot make .venv: on Debian and Ubuntu, install python3-venv"
+    export PATH="$PWD/.venv/bin:$PATH"
+    once tools "${TOOLS[*]}" "Installing the build tools" pip install "${TOOLS[@]}"
+    # The build needs no torch, and pip keeps only one core busy. In a pipeline both run at once and both get Ctrl-C.
+    install_packages "$@" | build_package
+}
+
+use_torch_npu() { export PYTHONPATH="$PWD/.venv/torch_npu${PYTHONPATH:+:$PYTHONPATH}"; }
 
 asks_for_a_card() { [[ " $* " =~ \ --device[\ =]npu\  ]]; }
 
 python=${PYTHON:-python3}
 command=${1:-}
+needs_torch_npu=false
 case $command in
-demo | bench | profile)
-    install ""
-    if asks_for_a_card "$@"; then use_torch_npu; fi
-    exec ascend-attention "$@"
-    ;;
-doctor | simulate)
-    install ""
-    use_torch_npu
-    cd "$caller_folder"
-    exec ascend-attention "$@"
-    ;;
-generate | perplexity)
-    install "[models]"
+demo | bench | profile | generate | perplexity | doctor | simulate)
+    if [[ $command == doctor || $command == simulate ]] || asks_for_a_card "$@"; then needs_torch_npu=true; fi
+    if [[ $command == generate || $command == perplexity || " $* " =~ \ --op[\ =]llama\  ]]; then
+        install models
+    else
+        install
+    fi
+    if $needs_torch_npu; then use_torch_npu; fi
     cd "$caller_folder"
     exec ascend-attention "$@"
     ;;
 npu) exec bash npu/build.sh "${@:2}" ;;
 test)
-    install "[dev,models]"
+    needs_torch_npu=true
+    install dev models
     if asks_for_a_card "$@"; then
         use_torch_npu
         exec python -m pytest "${@:2}"
     fi
-    install_torch_npu
-    # Idle OpenMP threads would spin on the cores of the other workers.
-    OMP_WAIT_POLICY=passive exec python -m pytest -n auto --maxprocesses 4 --dist loadfile "${@:2}"
+    # Idle OpenMP threads would spin on the cores of the other workers. Reordered, the files with a few long tests
+    # would come last, and one worker would finish alone.
+    OMP_WAIT_POLICY=passive exec python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder "${@:2}"
     ;;
 sanitize)
-    install "[dev,models]"
+    install dev models
     exec bash tests/sanitize.sh "${@:2}"
     ;;
 lint)
-    install "[dev,models]"
+    install dev models
     exec bash .ci/lint
     ;;
-install) install "[dev,models]" ;;
+install) install dev models ;;
 -h | --help | help) echo "$USAGE" ;;
 *)
+    [[ -z $command ]] || echo "build.sh: there is no command '$command'" >&2
     echo "$USAGE" >&2
     exit 2
     ;;
