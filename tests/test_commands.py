@@ -113,10 +113,3 @@ def test_build_script_says_in_one_line_what_is_missing(variable, value, message,
     assert result.returncode == 1
     (line,) = result.stderr.splitlines()
     assert message in line
-
-
-def test_the_readme_example_runs():
-    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    names = {}
-    exec(example, names)
-    assert names["indices"].shape == (1, 4, 1, 2048)

@@ -1,25 +1,51 @@
+"""The manual's examples run, and its links lead somewhere."""
+
 import re
 
 import pytest
 
 from backends import ROOT
 
-PAGES = [
-    "lightning_indexer",
-    "graph_mode",
-    "models",
-    "int8_attention",
-    "w8a8_linear",
-    "int8_opt_attention",
-    "quant_lightning_indexer",
-    "sparse_flash_attention",
-]
-PAGES += ["set_rows", "kv_caches", "uniform_causal_attention"]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# These need a card, a process group and the real model: see npu/test_replay.py, rank_checks.py and test_real_model.py.
+RUN_ELSEWHERE = ("deployment", "distributed", "transformers")
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_the_examples_run(page, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)
-    assert examples
-    exec("\n".join(examples), {})
+def examples(page):
+    return "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    for target in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page)):
+        path, _, anchor = target.partition("#")
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page) and page.stem not in RUN_ELSEWHERE], ids=lambda page: page.stem
+)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    for folder in ("examples", "tests"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    exec(examples(page), {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    broken = [(path, at) for path, at in links(page) if not path.exists() or (at and at not in anchors(path))]
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    assert set(PAGES[1:]) - {path for path, _ in links(PAGES[0])} == set()

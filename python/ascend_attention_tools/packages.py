@@ -7,8 +7,8 @@ VENDOR = "ascend_attention"
 PATH_VARIABLE = "ASCEND_CUSTOM_OPP_PATH"
 API_LIBRARY = "op_api/lib/libcust_opapi.so"
 INSTALL = (
-    "build it with `./build.sh npu`, run the .run installer with --install-path=FOLDER, and before Python starts "
-    f"`source FOLDER/vendors/{VENDOR}/bin/set_env.bash`"
+    "build it with `./build.sh npu` in a checkout, run the .run installer with --install-path=FOLDER, and before "
+    f"Python starts `source FOLDER/vendors/{VENDOR}/bin/set_env.bash`"
 )
 
 

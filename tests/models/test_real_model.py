@@ -1,6 +1,7 @@
 """The few tests that need the real model, and so a network or a filled cache."""
 
 import json
+import re
 
 import pytest
 import torch
@@ -50,6 +51,12 @@ def test_int8_and_sparse_int8_keep_the_perplexity(folder, story):
     for mode, limit in (("int8", 1.01), ("sparse_int8", 1.015)):
         model.decoder.set_attention(mode, 512)
         assert exact != perplexity(model, ids) < limit * exact
+
+
+def test_the_example_of_the_docs():
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/transformers.md").read_text(), re.DOTALL)[1], names)
+    assert names["answers"] == ["The capital of France is Paris.", "One, two, three,"]
 
 
 def test_a_few_tokens_run_on_the_simulator(capsys):
