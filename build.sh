@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Sets up .venv, builds the package into it, and runs a job. Only what has changed is built again.
+[ -n "${BASH_VERSION:-}" ] || exec bash "$0" "$@"
 set -euo pipefail
 readonly caller_folder=$PWD
 cd "$(dirname "${BASH_SOURCE[0]}")"

@@ -80,7 +80,11 @@ def _torch_npu(torch: Facts, toolkit: Facts) -> Finding:
     try:
         installed = version("torch_npu")
     except PackageNotFoundError:
-        return Finding("not installed", f"for a card, real or simulated: {install}")
+        if not release or ("error" not in toolkit and not is_simulated()):
+            return Finding("not installed", install)
+        # Without CANN, a torch_npu that Python always sees makes `import torch` fail.
+        apart = f"{install} pyyaml --no-deps --target FOLDER, and run `simulate` with PYTHONPATH=FOLDER"
+        return Finding("not installed", f"for a card, once CANN is set up: {install}. For the simulated card: {apart}")
     if release and _release(installed) != _release(release):
         return Finding(f"{installed}, which does not match torch {release}", install)
     if "error" not in (loaded := _probe(probes.torch_npu_import)):

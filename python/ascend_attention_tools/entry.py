@@ -53,9 +53,11 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
             module = _load(module_name)
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    args = parser.parse_args(argv)
+    args, unknown = parser.parse_known_args(argv)
     if "run" not in args:
         parser.error("the command comes first")
+    if unknown:  # argparse would show the top level's usage, which lacks the command's options.
+        commands.choices[argv[0]].error(printable(f"unrecognized arguments: {' '.join(unknown)}"))
     return args
 
 

@@ -3,7 +3,10 @@
 import argparse
 import ctypes
 import os
+import shutil
 import sys
+from importlib.util import find_spec
+from pathlib import Path
 
 from ascend_attention_tools.folders import card_folder
 from ascend_attention_tools.packages import PATH_VARIABLE, VENDOR
@@ -43,6 +46,16 @@ def _check_chip() -> None:
         raise ValueError(runtime.aclGetRecentErrMsg().decode(errors="replace"))
 
 
+def _missing() -> str | None:
+    """What this Python lacks for the simulated card. That is no error, since the command may bring another Python."""
+    torch = find_spec("torch")
+    if torch and torch.origin and Path(torch.origin).with_name("lib").joinpath("libtorch_cuda.so").exists():
+        return "torch is built for CUDA, and torch_npu needs its CPU build"
+    if find_spec("torch_npu") is None:
+        return "torch_npu is not installed; `ascend-attention doctor` says how to get it"
+    return None
+
+
 def run(args: argparse.Namespace) -> int:
     """Become the command, so that its signals and exit status are its own."""
     command = args.command[1:] if args.command[:1] == ["--"] else args.command
@@ -64,6 +77,8 @@ def run(args: argparse.Namespace) -> int:
     os.environ.setdefault("TASK_QUEUE_ENABLE", "0")
     _check_chip()
     _prepend("LD_LIBRARY_PATH", home / "lib64")
+    if shutil.which(command[0]) and (missing := _missing()):
+        print(f"warning: {missing}", file=sys.stderr, flush=True)
     try:
         os.execvp(command[0], command)
     except OSError as error:

@@ -4,6 +4,8 @@ import os
 import re
 import subprocess
 import sys
+from importlib.metadata import PackageNotFoundError
+from importlib.util import find_spec
 
 import pytest
 
@@ -26,6 +28,31 @@ def test_simulate_passes_on_arguments_and_the_exit_status(without_torch):
     script = "import sys; print(sys.argv[1:]); sys.exit(7)"
     result = without_torch("simulate", "--", sys.executable, "-c", script, "--soc", "a b", "--", "$HOME")
     assert (result.returncode, result.stdout) == (7, "['--soc', 'a b', '--', '$HOME']\n")
+
+
+@pytest.mark.parametrize(
+    ("files", "warning"),
+    [
+        (["torch/__init__.py"], "warning: torch_npu is not installed"),
+        (["torch/__init__.py", "torch/lib/libtorch_cuda.so", "torch_npu.py"], "warning: torch is built for CUDA"),
+        (["torch/__init__.py", "torch_npu.py"], ""),
+    ],
+)
+def test_simulate_warns_of_what_python_lacks_and_goes_on(files, warning, without_torch, tmp_path):
+    if "torch_npu.py" not in files and find_spec("torch_npu"):
+        pytest.skip("needs an environment without torch_npu")
+    for file in files:
+        (tmp_path / file).parent.mkdir(exist_ok=True)
+        (tmp_path / file).touch()
+    result = without_torch("simulate", "--", "echo", "ran")
+    assert result.stdout == "ran\n"
+    assert result.stderr.startswith(warning) and bool(result.stderr) == bool(warning)
+
+
+def test_a_stray_argument_brings_up_its_commands_own_usage(without_torch):
+    result = without_torch("doctor", "strict")
+    assert result.returncode == 2
+    assert re.match(r"usage: ascend-attention doctor .*--strict.*\n.*unrecognized arguments: strict", result.stderr)
 
 
 @pytest.mark.parametrize(
@@ -125,3 +152,17 @@ def test_doctors_reading_of_what_it_finds(probe, found, expected, install, monke
     monkeypatch.setattr(doctor, "version", lambda _: "2.13.0")
     assert main(["doctor", "--strict"]) == bool(found)
     assert re.search(expected, capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("has_cann", [False, True])
+def test_without_cann_doctor_keeps_torch_npu_where_it_cannot_break_torch(has_cann, monkeypatch, capsys):
+    def not_installed(name):
+        raise PackageNotFoundError(name)
+
+    facts = HEALTHY if has_cann else HEALTHY | {"toolkit": {"error": "no libascendcl.so"}}
+    monkeypatch.setattr(doctor, "_probe", lambda function: facts[function.__name__])
+    monkeypatch.setattr(doctor, "version", not_installed)
+    main(["doctor"])
+    remedy = re.search(r"torch_npu +fix +not installed\n(.*)", capsys.readouterr().out)[1]
+    assert "pip install 'torch_npu==2.13.*'" in remedy
+    assert ("--target FOLDER" in remedy) != has_cann

@@ -27,26 +27,30 @@ _STAND_IN = "\N{OBJECT REPLACEMENT CHARACTER}"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("prompt", nargs="?", help="the text to answer")
+    source.add_argument("prompt", nargs="?", help="the text to answer, in quotes")
     source.add_argument("--prompt", dest="named_prompt", metavar="TEXT", help="the same")
     source.add_argument("--file", "--prompt-file", help="a file that holds it, or - for standard input")
     model_options.add_encoding(parser)
     model_options.add_model(parser)
-    parser.add_argument("--attention", choices=MODES, default="int8", help="(default: %(default)s)")
+    parser.add_argument(
+        "--attention", choices=MODES, default="int8", help="how keys are cached and read (default: %(default)s)"
+    )
     parser.add_argument(
         "--sparse-count",
         type=positive,
         default=DEFAULT_SPARSE_COUNT,
         help="keys that a token reads in the sparse modes (default: %(default)s)",
     )
-    parser.add_argument("--max-new-tokens", type=positive, default=128, help="(default: %(default)s)")
+    parser.add_argument(
+        "--max-new-tokens", type=positive, default=128, help="the longest answer (default: %(default)s)"
+    )
     parser.add_argument("--raw", action="store_true", help="continue the text, without the model's chat template")
     parser.add_argument(
         "--simulate",
         nargs="?",
         const="ascend910b",
         metavar="SOC",
-        help="run the AscendC kernels on a simulated chip (default: %(const)s); slow, so keep the prompt short",
+        help="after a short prompt: run the AscendC kernels, slowly, on a simulated chip (default: %(const)s)",
     )
 
 
