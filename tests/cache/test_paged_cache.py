@@ -199,3 +199,8 @@ def test_a_stored_state_dict_goes_on_where_it_stopped_and_a_damaged_one_is_refus
     with pytest.raises(ValueError, match="damaged: request 1"):
         cache.load_state_dict(state)
     assert_unchanged(cache, before)
+
+
+def test_a_batch_axis_is_not_taken_for_the_count_of_tokens():
+    with pytest.raises(ValueError, match=r"key has shape \[1, 30, 2, 16\]; allowed: \[tokens, 2, 16\]"):
+        aa.nn.PagedKVCache({"key": (2, 16)}, pages=1).add(key=torch.zeros(1, 30, 2, 16))

@@ -93,3 +93,9 @@ def test_a_shard_needs_a_group_or_a_rank_within_its_size():
         Shard.of()
     with pytest.raises(ValueError, match="rank is 2 and size is 2"):
         Shard(2, 2)
+
+
+def test_a_shard_takes_lists():
+    shard = Shard(1, 2)
+    assert (shard.lengths([3, 4]).tolist(), shard.positions([3, 4]).tolist()) == ([1, 2], [1, -1])
+    assert shard.slots([0, 1, 1], torch.tensor([3, 3, 2]), [[5], [2, 7]], 16).tolist() == [81, 33, -1]

@@ -149,11 +149,20 @@ def test_generate_reads_a_long_prompt_in_pieces_and_stops_at_the_end_token():
     assert torch.equal(first, model(ids).logits[:, -1].argmax(-1))
     free = model.generate(ids[:, :5], 4)
     end = int(free[0, 6])
-    assert model.generate(ids[:1, :5], 4, eos_token_id=end).tolist() == [free[0, :7].tolist()]
+    for given in (end, {end}, free[0, 6], free[0, 6].numpy()[()], torch.tensor([end, end])):
+        assert model.generate(ids[:1, :5], 4, eos_token_id=given).tolist() == [free[0, :7].tolist()]
     assert model.generate(ids[:, :5], 4, eos_token_id=[end]).tolist() == [
         [*free[0, :7].tolist(), end, end],
         free[1].tolist(),
     ]
+
+
+def test_text_and_a_hub_name_are_pointed_to_what_takes_them():
+    for given in ("hello", {"input_ids": [[1]]}):
+        with pytest.raises(TypeError, match="allowed: token ids, a tokenizer's input_ids"):
+            our_model().generate(given)
+    with pytest.raises(FileNotFoundError, match="only from_pretrained"):
+        aa.nn.LlamaForCausalLM("owner/model")
 
 
 PAST = [torch.zeros(1, 2, 3, 16)] * 2

@@ -49,6 +49,19 @@ def test_the_summary(run, mode):
     assert "%|" not in err
 
 
+def test_the_prompt_may_follow_simulate(run):
+    code, _, err = run("--simulate", "hello", "--max-new-tokens", 1)
+    assert code == 0
+    assert "Prompt: 7 tokens" in err and "Simulated Ascend910B3" in err
+
+
+@pytest.mark.parametrize("words", [[], ["--simulate"], ["--simulate", "Ascend910B4-1"]])
+def test_without_a_prompt_the_usage_is_shown(words, run, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        run(*words)
+    assert "give a prompt, or --file" in capsys.readouterr().err
+
+
 def test_a_token_that_the_user_spells_is_text_in_a_chat(run):
     assert "Prompt: 8 tokens" in run("a<end>\n", "--max-new-tokens", 1)[2]
     assert "Prompt: 3 tokens" in run("a<end>\n", "--max-new-tokens", 1, "--raw")[2]

@@ -5,7 +5,7 @@ import torch
 from torch.testing import assert_close
 
 import ascend_attention as aa
-from tiny_models import MODES, relative_error, stock_model, token_ids
+from tiny_models import MODES, our_model, relative_error, stock_model, token_ids
 
 EXPERTS = {
     "mixtral": {"num_local_experts": 2},
@@ -108,6 +108,8 @@ def test_other_models_are_untouched_and_disable_leaves_nothing():
 def test_what_is_unsupported_is_refused_by_name():
     with pytest.raises(ValueError, match="Gemma2ForCausalLM is not supported"):
         aa.hf.enable(stock_model("gemma2"))
+    with pytest.raises(ValueError, match="set_attention changes its mode"):
+        aa.hf.enable(our_model())
     with pytest.raises(ValueError, match="Linear is not supported"):
         aa.hf.enable(torch.nn.Linear(1, 1))
     with pytest.raises(ValueError, match="head_dim is 8"):

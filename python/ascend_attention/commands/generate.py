@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 import time
 from collections import Counter
@@ -21,12 +22,14 @@ from ascend_attention.nn.llama import Generated
 from ascend_attention.nn.llama_config import read_json
 from ascend_attention_tools.terminal import printable
 
+_DEFAULT_SOC = "ascend910b"
 _LONG_PROMPT = 512
 _STAND_IN = "\N{OBJECT REPLACEMENT CHARACTER}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    source = parser.add_mutually_exclusive_group(required=True)
+    parser.set_defaults(usage_error=parser.error)
+    source = parser.add_mutually_exclusive_group()
     source.add_argument("prompt", nargs="?", help="the text to answer, in quotes")
     source.add_argument("--prompt", dest="named_prompt", metavar="TEXT", help="the same")
     source.add_argument("--file", "--prompt-file", help="a file that holds it, or - for standard input")
@@ -48,10 +51,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--simulate",
         nargs="?",
-        const="ascend910b",
+        const=_DEFAULT_SOC,
         metavar="SOC",
-        help="after a short prompt: run the AscendC kernels, slowly, on a simulated chip (default: %(const)s)",
+        help="run the AscendC kernels on a simulated chip (default: %(const)s); slow, so keep the prompt short",
     )
+
+
+def _find_prompt(args: argparse.Namespace) -> None:
+    """In `generate --simulate Hello`, argparse takes the prompt for the chip."""
+    if args.prompt is args.named_prompt is args.file is None:
+        if args.simulate is None or re.fullmatch(r"ascend\d[\w-]*", args.simulate, re.IGNORECASE):
+            args.usage_error("give a prompt, or --file")
+        args.prompt, args.simulate = args.simulate, _DEFAULT_SOC
 
 
 def _prompt(args: argparse.Namespace) -> str:
@@ -159,6 +170,7 @@ def _launch_summary(simulation: aa.Run) -> list[str]:
 
 
 def run(args: argparse.Namespace) -> int:
+    _find_prompt(args)
     try:
         AttentionMode(args.attention, args.sparse_count)
         text = _prompt(args)

@@ -1,11 +1,22 @@
 """Which rank holds which key."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch.distributed as dist
 
 from ascend_attention.ops import arguments
+from ascend_attention.ops.arguments import Lengths, PageTable
+
+
+def _tensor(name: str, given: Any, beside: Iterable[object] = ()) -> Any:
+    """The operators take lists for integer tensors, so these methods do. A list joins the tensors in `beside`."""
+    if not isinstance(given, list | tuple | range):
+        return given
+    like = next((each for each in beside if isinstance(each, torch.Tensor)), None)
+    return arguments.integer_tensor(name, given, torch.empty(0) if like is None else like)
 
 
 @dataclass(frozen=True)
@@ -35,24 +46,31 @@ class Shard:
             raise ValueError("group does not hold this process; allowed: a group that does")
         return cls(rank, dist.get_world_size(group))
 
-    def lengths(self, lengths: torch.Tensor) -> torch.Tensor:
+    def lengths(self, lengths: Lengths) -> torch.Tensor:
         """How many keys it holds of requests this long."""
-        return (lengths - self.rank - 1) // self.size + 1
+        whole: torch.Tensor = _tensor("lengths", lengths)
+        return (whole - self.rank - 1) // self.size + 1
 
-    def positions(self, positions: torch.Tensor) -> torch.Tensor:
+    def positions(self, positions: Lengths) -> torch.Tensor:
         """The local positions. Another rank's position gives -1, and so does -1."""
-        return torch.where((positions >= 0) & (positions % self.size == self.rank), positions // self.size, -1)
+        whole = _tensor("positions", positions)
+        return torch.where((whole >= 0) & (whole % self.size == self.rank), whole // self.size, -1)
 
-    def slots(
-        self, requests: torch.Tensor, positions: torch.Tensor, block_table: torch.Tensor, page_size: int
-    ) -> torch.Tensor:
+    def slots(self, requests: Lengths, positions: Lengths, block_table: PageTable, page_size: int) -> torch.Tensor:
         """Where `set_rows` writes each token in this rank's paged cache, or -1 if the token is not this rank's.
 
         Args:
             requests, positions: each token's row of `block_table`, and its position in the whole request or -1.
             block_table: this rank's, whose pages hold local positions.
         """
-        arguments.require_tensors(requests=requests, positions=positions, block_table=block_table)
+        given = {"requests": requests, "positions": positions, "block_table": block_table}
+        tensors = {name: _tensor(name, each, given.values()) for name, each in given.items()}
+        arguments.require_tensors(**tensors)
+        return self._slots(**tensors, page_size=page_size)
+
+    def _slots(
+        self, requests: torch.Tensor, positions: torch.Tensor, block_table: torch.Tensor, page_size: int
+    ) -> torch.Tensor:
         if arguments.integer("page_size", page_size) < 1 or block_table.dim() != 2:
             raise ValueError(
                 f"page_size is {page_size} and block_table has shape {list(block_table.shape)}; "

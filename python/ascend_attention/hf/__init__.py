@@ -8,6 +8,7 @@ import torch
 from ascend_attention import extras
 from ascend_attention.hf import trained_indexer
 from ascend_attention.nn.attention_modes import DEFAULT_SPARSE_COUNT, AttentionMode
+from ascend_attention.nn.llama import LlamaForCausalLM
 
 __all__ = ["LLAMA_FAMILY", "disable", "enable"]
 
@@ -32,6 +33,8 @@ def enable(model: Any, attention: str = "int8", sparse_count: int = DEFAULT_SPAR
     """
     mode = AttentionMode(attention, sparse_count)
     transformers = extras.require("transformers")
+    if isinstance(model, LlamaForCausalLM):
+        raise ValueError("aa.nn.LlamaForCausalLM is on these operators already; decoder.set_attention changes its mode")
     kind = model.config.model_type if isinstance(model, transformers.PreTrainedModel) else None
     if kind in trained_indexer.ROTATIONS:
         trained_indexer.check(model.config, sparse_count)

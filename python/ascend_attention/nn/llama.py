@@ -1,10 +1,10 @@
 """A Llama that predicts tokens: loading, logits and greedy generation."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
@@ -32,6 +32,12 @@ class Generated(NamedTuple):
 
     tokens: torch.Tensor
     cache_bytes: int
+
+
+def _listed(ids: Any) -> list[Any]:
+    """None, one id or several, from Python, NumPy or torch."""
+    plain = ids.tolist() if hasattr(ids, "tolist") else ids
+    return [] if plain is None else list(plain) if isinstance(plain, Iterable) else [plain]
 
 
 class LlamaForCausalLM(FloatModule):
@@ -128,8 +134,7 @@ class LlamaForCausalLM(FloatModule):
     ) -> torch.Tensor:
         """The prompts [B, S] and their greedy tokens. A sequence that has ended repeats its last token."""
         columns = [self.decoder.token_ids("input_ids", input_ids)]
-        given = [eos_token_id] if isinstance(eos_token_id, int) else list(eos_token_id or ())
-        stops = self.decoder.token_ids("eos_token_id", given)
+        stops = self.decoder.token_ids("eos_token_id", _listed(eos_token_id))
         ended = columns[0].new_zeros(len(columns[0]), 1, dtype=torch.bool)
         for step in islice(self.stream(columns[0]), positive_size("max_new_tokens", max_new_tokens)):
             columns.append(torch.where(ended, columns[-1][:, -1:], step.tokens[:, None]))

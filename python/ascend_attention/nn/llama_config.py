@@ -97,6 +97,8 @@ class LlamaConfig:
             return source
         if isinstance(source, str | os.PathLike):
             path = Path(source).expanduser()
+            if not path.exists():
+                raise FileNotFoundError(f"{path} is missing; only from_pretrained's first argument may be a hub name")
             path = path / "config.json" if path.is_dir() else path
             content = read_json(path)
             try:

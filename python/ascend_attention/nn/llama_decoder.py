@@ -1,6 +1,6 @@
 """A Llama without its output head, after TinyChatEngine's Fp32llamaDecoder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import torch
@@ -100,6 +100,8 @@ class LlamaDecoder(FloatModule):
 
     def token_ids(self, name: str, given: TokenIds) -> torch.Tensor:
         """Checked ids [B, S] on the model's device."""
+        if isinstance(given, str | Mapping):
+            raise TypeError(f"{name} is no tensor or list of ints; allowed: token ids, a tokenizer's input_ids")
         weight = self.embed_tokens.weight
         ids = given if isinstance(given, torch.Tensor) else None
         if ids is None:

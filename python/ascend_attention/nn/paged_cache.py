@@ -196,7 +196,7 @@ class PagedKVCache(QuantizedModule):
             cache = self[name]
             arguments.require_tensors(**{"the cache": cache, name: given})
             cache_dtypes.check_floating(name, given)
-            if count is None and given.dim() > 0:
+            if count is None and given.dim() == cache.dim() - 1:
                 count = len(given)
             if given.shape != (count, *cache.shape[2:]):
                 allowed = ", ".join(map(str, ["tokens" if count is None else count, *cache.shape[2:]]))
