@@ -94,6 +94,9 @@ def operators(tmp_path_factory, build_cache):
     folder = tmp_path_factory.mktemp("mutant")
     for part in ("op_def", "op_host", "op_kernel"):
         shutil.copytree(ROOT / part, folder / part)
+    for source in folder.rglob("*.cpp"):  # The other operators would double the time to compile.
+        if not re.search("indexer|/common/", str(source.relative_to(folder))):
+            source.unlink()
     rewritten = {}
     for file, number, line in kernel_lines():
         rewritten.setdefault(folder / file.relative_to(ROOT), []).append(guard(file, number, line))
