@@ -68,9 +68,9 @@ install_torch_npu() {
 
 install_packages() {
     local name=torch${1:+-$(IFS=- && echo "$*")}
-    requirements "$@" >build/requirements.txt
-    once "$name" "$TORCH $(<build/requirements.txt)" "Installing torch${1:+, with the extras: $*}" \
-        pip install "$TORCH" -r build/requirements.txt
+    requirements "$@" >"build/$name.txt"
+    once "$name" "$TORCH $(<"build/$name.txt")" "Installing torch${1:+, with the extras: $*}" \
+        pip install "$TORCH" -r "build/$name.txt"
     if $needs_torch_npu; then
         once torch_npu "${TORCH_NPU[*]}" "Installing torch_npu into .venv/torch_npu" install_torch_npu
     fi
