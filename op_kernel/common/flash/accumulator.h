@@ -21,17 +21,18 @@ public:
           worker_(worker),
           tree_(shares, worker),
           slice_floats_(tiling_.slice_lines * tiling_.pitch),
-          sums_(ub_tensor<float>(tiling_.memory.sums, tiling_.sums_buffers * slice_floats_)),
+          sums_(tiling_),
           statistics_(Scratch::statistics_in(ub_tensor<float>(tiling_.memory.statistics, kStatisticsFloats))) {}
 
     __aicore__ inline void write_padding() {
         const int32_t heads = tiling_.heads_per_group;
-        AscendC::Duplicate(sums_, 0.0F, slice_floats_);
+        const LocalTensor<float> zeros = sums_.current();
+        AscendC::Duplicate(zeros, 0.0F, slice_floats_);
         AscendC::Duplicate(statistics_.maxima, Ending::kStatisticOfNoKeys, heads);
         order_pipes<HardEvent::V_MTE3>();
         for (PaddingCursor padding(plan_.requests(), worker_); padding.next();) {
             for (int32_t head = 0; head < heads; head += tiling_.slice_lines) {
-                store_flat(plan_.out, (padding.group * heads + head) * tiling_.width, sums_.ReinterpretCast<uint8_t>(),
+                store_flat(plan_.out, (padding.group * heads + head) * tiling_.width, zeros.ReinterpretCast<uint8_t>(),
                            smaller(tiling_.slice_lines, heads - head) * tiling_.width, size_of(tiling_.output));
             }
             ending_.write_padding(padding.group, statistics_.maxima);
@@ -74,7 +75,7 @@ public:
                 if (tree_.takes_in(block, distance)) merge_piece(block, distance);
             }
         }
-        departures_.drain();
+        sums_.finish();
     }
 
 private:
@@ -138,8 +139,7 @@ private:
         const bool spills = lines > tiling_.slice_lines;
         for (int32_t line = 0; line < lines; line += tiling_.slice_lines) {
             if (line + tiling_.slice_lines < lines) request(block, line + tiling_.slice_lines, past, addend);
-            if (past != Past::kInUb) buffer_ = departures_.begin_fill() % tiling_.sums_buffers;
-            const Matrix sums{sums_[buffer_ * slice_floats_], lines_from(block, line), tiling_.pitch, tiling_.pitch};
+            const Matrix sums{sums_.current(), lines_from(block, line), tiling_.pitch, tiling_.pitch};
             const LocalTensor<float> arrived = ring_.begin_use();
             if (addend.is_integer) {
                 AscendC::Cast(arrived, arrived.ReinterpretCast<int32_t>(), AscendC::RoundMode::CAST_RINT,
@@ -154,15 +154,13 @@ private:
             if (future == Future::kOutput) convert(sums, line, arrived);
             ring_.end_use();
             if (future == Future::kNextStep && !spills) return;
-            departures_.end_fill();
-            departures_.begin_use();
+            order_pipes<HardEvent::V_MTE3>();
             if (future == Future::kOutput) {
                 write_outputs(block, line, sums);
             } else {
                 AscendC::DataCopy(own_values(block, line), sums.data, sums.rows * tiling_.pitch);
             }
-            departures_.end_use();
-            if (tiling_.sums_buffers == 1) order_pipes<HardEvent::MTE3_V>();
+            sums_.rotate();
         }
         if (future != Future::kMerge) return;
         AscendC::DataCopy(partial(tree_.keep(block)), statistics_.maxima, kStatisticsFloats);
@@ -232,10 +230,8 @@ private:
     int64_t worker_;
     MergeTree tree_;
     int32_t slice_floats_;
-    LocalTensor<float> sums_;
+    SumsBuffers sums_;
     Statistics statistics_;
-    int32_t buffer_ = 0;
-    OutOfUb<kSlots> departures_{2};  // Ids 0 and 1 are the softmax's.
 };
 
 }  // namespace aa::flash

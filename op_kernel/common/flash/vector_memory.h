@@ -33,6 +33,39 @@ private:
     IntoUb<kSlots> pipeline_{0};
 };
 
+// One or two buffers for a slice of weighted values. No store is ever reading the current one.
+class SumsBuffers {
+public:
+    __aicore__ inline explicit SumsBuffers(const CoreTiling& tiling)
+        : count_(tiling.sums_buffers),
+          slice_floats_(tiling.slice_lines * tiling.pitch),
+          floats_(ub_tensor<float>(tiling.memory.sums, count_ * slice_floats_)) {
+        if (count_ > 1) AscendC::SetFlag<HardEvent::MTE3_V>(kFirstId + next());
+    }
+
+    __aicore__ inline LocalTensor<float> current() const { return floats_[current_ * slice_floats_]; }
+
+    // Leaves the current buffer to the stores that have been issued, and waits for the next.
+    __aicore__ inline void rotate() {
+        AscendC::SetFlag<HardEvent::MTE3_V>(kFirstId + current_);
+        current_ = next();
+        AscendC::WaitFlag<HardEvent::MTE3_V>(kFirstId + current_);
+    }
+    __aicore__ inline void finish() const {
+        if (count_ > 1) AscendC::WaitFlag<HardEvent::MTE3_V>(kFirstId + next());
+    }
+
+private:
+    static constexpr int32_t kFirstId = 2;  // 0 and 1 are the softmax's.
+
+    __aicore__ inline int32_t next() const { return (current_ + 1) % count_; }
+
+    int32_t count_;
+    int32_t slice_floats_;
+    LocalTensor<float> floats_;
+    int32_t current_ = 0;
+};
+
 // What the softmax of one step leaves for the time when the cube has weighed the values.
 struct StepResult {
     Statistics statistics;
