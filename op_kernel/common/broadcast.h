@@ -5,7 +5,12 @@
 
 namespace aa {
 
-enum class Op : uint8_t { kAdd, kSub, kMul, kDiv };
+enum class Op : uint8_t { kAdd, kSub, kMul, kDiv, kExactDiv };
+
+#if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
+// The 950's plain division may be one ulp off. The form that also keeps subnormal numbers is several times as long.
+constexpr AscendC::DivConfig kExactDivision = {AscendC::DivAlgo::PRECISION_0ULP_FTZ_TRUE};
+#endif
 
 template <Op kOp>
 __aicore__ inline void apply(const LocalTensor<float>& data, const LocalTensor<float>& operand, uint64_t lanes,
@@ -14,6 +19,13 @@ __aicore__ inline void apply(const LocalTensor<float>& data, const LocalTensor<f
     if constexpr (kOp == Op::kSub) AscendC::Sub(data, data, operand, lanes, repeats, strides);
     if constexpr (kOp == Op::kMul) AscendC::Mul(data, data, operand, lanes, repeats, strides);
     if constexpr (kOp == Op::kDiv) AscendC::Div(data, data, operand, lanes, repeats, strides);
+    if constexpr (kOp == Op::kExactDiv) {
+#if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
+        AscendC::Div<float, true, kExactDivision>(data, data, operand, lanes, repeats, strides);
+#else
+        AscendC::Div(data, data, operand, lanes, repeats, strides);
+#endif
+    }
 }
 
 // Gives each value a block of its own, `step` blocks apart.

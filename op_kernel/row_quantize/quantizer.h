@@ -88,8 +88,7 @@ private:
         vector_barrier();
         AscendC::WholeReduceMax(scales, largest, kFloatLanes, count, 1, 1, 8, AscendC::ReduceOrder::ORDER_ONLY_VALUE);
         AscendC::Duplicate(spread, 127.0F, count);
-        vector_barrier();
-        AscendC::Div(scales, scales, spread, count);
+        Matrix{scales, 1, count, kMaxTileRows}.by_column<Op::kExactDiv>(spread);
         vector_barrier();
         const Bytes result = next_result();
         rows.pack_scales(result, scales);
@@ -110,7 +109,7 @@ private:
             load(rows, column, tile);
             arrivals_.end_use();
         }
-        tile.by_row<Op::kDiv>(ub_tensor<float>(kSpread, kMaxTileRows * kFloatsPerBlock));
+        tile.by_row<Op::kExactDiv>(ub_tensor<float>(kSpread, kMaxTileRows * kFloatsPerBlock));
         const Bytes result = next_result();
         from_float(result, tile.data, Element::kInt8, tile.rows * tile_columns_, AscendC::RoundMode::CAST_RINT);
         departures_.end_fill();

@@ -63,6 +63,19 @@ float flush_subnormal(float value) {
     return std::fabs(value) < smallest_normal ? std::copysign(0.0F, value) : value;
 }
 
+// The reference allows the plain division an error of one ulp. Rounding it toward zero shows who relies on more.
+template <typename T>
+float divide_on_950(float dividend, float divisor, uint8_t precision) {
+    const auto flushed = [&](float value) {
+        return (precision & kDividesSubnormals) != 0 ? value : flush_subnormal<T>(value);
+    };
+    const double exact = static_cast<double>(flushed(dividend)) / flushed(divisor);
+    const auto nearest = static_cast<float>(exact);
+    const bool truncates =
+        (precision & kDividesExactly) == 0 && std::isfinite(nearest) && std::fabs(nearest) > std::fabs(exact);
+    return flushed(truncates ? std::nextafter(nearest, 0.0F) : nearest);
+}
+
 template <typename T>
 int64_t shift(int64_t wide, int64_t by, bool left, bool rounds) {
     by = std::clamp<int64_t>(by, 0, 32);
@@ -89,7 +102,7 @@ bool compare(Comparison comparison, W a, W b) {
 }
 
 // `Source` differs from T only for a multiply-add of halves into floats.
-template <typename T, typename Source, bool kFlushes>
+template <typename T, typename Source, bool kIs950>
 void compute(const VectorInstruction& instruction, const LaneArrays& lanes) {
     using W = Wide<T>;
     T* dst = static_cast<T*>(lanes.dst);
@@ -146,12 +159,12 @@ void compute(const VectorInstruction& instruction, const LaneArrays& lanes) {
         const bool left = instruction.op == VectorOp::kShiftLeft;
         each([&](W a, W b) { return shift<T>(a, b, left, instruction.mode != 0); });
     } else {
-        const auto flushed = [](W value) { return kFlushes ? flush_subnormal<T>(value) : value; };
+        const auto flushed = [](W value) { return kIs950 ? flush_subnormal<T>(value) : value; };
         switch (instruction.op) {
             case VectorOp::kMul:
                 return each([](W a, W b) { return a * b; });
             case VectorOp::kDiv:
-                return each([&](W a, W b) { return flushed(flushed(a) / flushed(b)); });
+                return each([&](W a, W b) { return kIs950 ? divide_on_950<T>(a, b, instruction.mode) : a / b; });
             case VectorOp::kLeakyRelu:
                 return each([](W a, W b) { return a < 0 ? a * b : a; });
             case VectorOp::kAbs:

@@ -166,7 +166,6 @@ ASCENDSIM_UNARY(Sqrt, kSqrt)
 ASCENDSIM_BINARY(Add, kAdd)
 ASCENDSIM_BINARY(Sub, kSub)
 ASCENDSIM_BINARY(Mul, kMul)
-ASCENDSIM_BINARY(Div, kDiv)
 ASCENDSIM_BINARY(Max, kMax)
 ASCENDSIM_BINARY(Min, kMin)
 ASCENDSIM_BINARY(And, kAnd)
@@ -185,6 +184,44 @@ ASCENDSIM_VECTOR_OP(Axpy, kMulAdd, (typename T, typename U), UnaryRepeatParams,
                     (const LocalTensor<U>& src0, const U& scalarValue), scalarValue, 0)
 ASCENDSIM_VECTOR_OP(Cast, kCast, (typename T, typename U), UnaryRepeatParams,
                     (const LocalTensor<U>& src0, const RoundMode& roundMode), Source(), static_cast<uint8_t>(roundMode))
+
+#if __NPU_ARCH__ == 3510
+enum class DivAlgo : uint8_t {
+    INTRINSIC,
+    DIFF_COMPENSATION,
+    PRECISION_1ULP_FTZ_TRUE,
+    PRECISION_0ULP_FTZ_TRUE,
+    PRECISION_0ULP_FTZ_FALSE,
+    PRECISION_1ULP_FTZ_FALSE
+};
+struct DivConfig {
+    DivAlgo algo = DivAlgo::INTRINSIC;
+};
+inline constexpr DivConfig DEFAULT_DIV_CONFIG;
+
+constexpr uint8_t precision_of(DivAlgo algo) {
+    const bool keeps_subnormals = algo >= DivAlgo::PRECISION_0ULP_FTZ_FALSE;
+    const bool is_exact = algo == DivAlgo::DIFF_COMPENSATION || algo == DivAlgo::PRECISION_0ULP_FTZ_TRUE ||
+                          algo == DivAlgo::PRECISION_0ULP_FTZ_FALSE;
+    return (is_exact ? ascendsim::kDividesExactly : 0) | (keeps_subnormals ? ascendsim::kDividesSubnormals : 0);
+}
+
+template <typename T, const DivConfig& config = DEFAULT_DIV_CONFIG>
+void Div(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, const int32_t& count,
+         ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    run<T>({"Div", site}, VectorOp::kDiv, at(dst), at(src0), src1, first(count), {}, precision_of(config.algo));
+}
+template <typename T, bool isSetMask = true, const DivConfig& config = DEFAULT_DIV_CONFIG>
+void Div(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, ascendsim::Mask mask,
+         const uint8_t repeatTime, const BinaryRepeatParams& repeatParams, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    run<T>({"Div", site}, VectorOp::kDiv, at(dst), at(src0), src1, mask.over(repeatTime, isSetMask), repeatParams,
+           precision_of(config.algo));
+}
+#else
+ASCENDSIM_BINARY(Div, kDiv)
+#endif
 
 #undef ASCENDSIM_WITH_SCALAR
 #undef ASCENDSIM_BINARY

@@ -256,6 +256,10 @@ struct MaskRegister {
     uint64_t high = ~uint64_t{0};
 };
 
+// What the 950's Div does only if asked.
+constexpr uint8_t kDividesExactly = 1;
+constexpr uint8_t kDividesSubnormals = 2;
+
 struct VectorInstruction {
     VectorOp op;
     Lanes lanes;
@@ -263,7 +267,7 @@ struct VectorInstruction {
     Operand src0 = {};
     Operand src1 = {};  // Where it is absent, `scalar` stands in.
     uint64_t scalar = 0;
-    uint8_t mode = 0;  // A Rounding, a Comparison, or whether a right shift rounds.
+    uint8_t mode = 0;  // A Rounding, a Comparison, the bits above, or whether a right shift rounds.
     Operand selector = {};
 };
 
