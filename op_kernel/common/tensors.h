@@ -16,9 +16,10 @@ __aicore__ inline GlobalTensor<T> global_tensor(GM_ADDR address) {
     return tensor;
 }
 
+// A tensor takes whole blocks.
 template <typename T>
 __aicore__ inline LocalTensor<T> ub_tensor(uint32_t address, int32_t count) {
-    return LocalTensor<T>(AscendC::TPosition::VECCALC, address, count);
+    return LocalTensor<T>(AscendC::TPosition::VECCALC, address, round_up<int32_t>(count, kBlockBytes / sizeof(T)));
 }
 
 // Fills elements begin..end, which may start anywhere: an instruction starts on a block, so a mask covers the first.

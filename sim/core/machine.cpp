@@ -215,6 +215,10 @@ void require_fits(const Call& call, const Address& tensor) {
     if (tensor.offset % kBlockBytes != 0) {
         refuse_call(call, text("misaligned: ", tensor.memory, " address ", tensor.offset, " is no multiple of 32"));
     }
+    const int64_t bytes = tensor.end - tensor.offset;
+    if (bytes == 0 || bytes % kBlockBytes != 0) {
+        refuse_call(call, text("parameter: the tensor has ", bytes, " bytes; allowed: one or more 32-byte blocks"));
+    }
     if (tensor.end <= memory_bytes(tensor.memory)) return;
     refuse_call(call, text("out of range: the tensor takes bytes ", tensor.offset, "..", tensor.end, " of ",
                            tensor.memory, ", which has ", memory_bytes(tensor.memory)));

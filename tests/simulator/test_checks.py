@@ -62,6 +62,7 @@ EXPECTED = {
     "count_drops_a_tail": ("parameter", "32-byte blocks", BOTH),
     "mask_too_wide": ("parameter", "mask is 65", BOTH),
     "operands_partly_overlap": ("parameter", "partly overlap", BOTH),
+    "tensor_ends_within_a_block": ("parameter", "the tensor has 48 bytes", BOTH),
     "merge_list_too_long": ("parameter", "elementLengths is 4096", BOTH),
     "bf16_arithmetic": ("unsupported", "bfloat16_t", ONLY_910B),
     "float_to_int8": ("unsupported", "float to int8_t", BOTH),

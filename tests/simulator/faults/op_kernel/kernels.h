@@ -346,6 +346,10 @@ KERNEL(VECTOR, operands_partly_overlap) {
     Abs(t.a[t.faulty ? 8 : 64], t.a, 64);  // reported
 }
 
+KERNEL(VECTOR, tensor_ends_within_a_block) {
+    const LocalTensor<float> few(TPosition::VECCALC, 0, t.faulty ? 12 : 16);  // reported
+}
+
 KERNEL(VECTOR, merge_list_too_long) {
     const LocalTensor<float> all(TPosition::VECCALC, 0, 32768);
     const uint16_t lengths[4] = {static_cast<uint16_t>(t.faulty ? 4096 : 4095), 1, 0, 0};
