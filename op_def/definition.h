@@ -35,11 +35,12 @@ inline void cross_columns(ops::OpParamDef& input, const std::vector<ge::DataType
 
 inline void add_chips(ops::OpAICoreDef& core) {
     ops::OpAICoreConfig config;
+    // CANN's defaults, except that GE's mixed precision must not turn an fp32 tensor into fp16.
     config.DynamicCompileStaticFlag(true)
         .DynamicFormatFlag(true)
         .DynamicRankSupportFlag(true)
         .DynamicShapeSupportFlag(true)
-        .PrecisionReduceFlag(true)
+        .PrecisionReduceFlag(false)
         .NeedCheckSupportFlag(false);
     for (const char* chip : {"ascend910b", "ascend910_93", "ascend950"}) core.AddConfig(chip, config);
 }

@@ -40,14 +40,9 @@ def test_the_op_def_is_the_vendors():
     ]
     assert all(each.auto_contiguous for each in definition.inputs)
     assert all(each.formats == [FORMAT_ND] for each in definition.inputs + definition.outputs)
-    switched_on = [
-        "DynamicCompileStatic",
-        "DynamicFormat",
-        "DynamicRankSupport",
-        "DynamicShapeSupport",
-        "PrecisionReduce",
-    ]
-    assert definition.configs == {soc: dict.fromkeys(switched_on, True) | {"NeedCheckSupport": False} for soc in SOCS}
+    switched_on = ["DynamicCompileStatic", "DynamicFormat", "DynamicRankSupport", "DynamicShapeSupport"]
+    flags = dict.fromkeys(switched_on, True) | {"NeedCheckSupport": False, "PrecisionReduce": False}
+    assert definition.configs == dict.fromkeys(SOCS, flags)
 
 
 @pytest.mark.parametrize(

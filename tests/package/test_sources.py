@@ -39,6 +39,11 @@ def test_every_chip_is_declared(type_name):
 
 
 @each_type
+def test_mixed_precision_leaves_the_dtypes_alone(type_name):
+    assert not any(flags["PrecisionReduce"] for flags in DEFINITIONS[type_name].configs.values())
+
+
+@each_type
 def test_the_kernel_takes_inputs_outputs_workspace_and_tiling(type_name):
     definition = DEFINITIONS[type_name]
     entry = re.search(r'extern "C" __global__ __aicore__ void (\w+)\((.*?)\)', entry_file(type_name).read_text(), re.S)
