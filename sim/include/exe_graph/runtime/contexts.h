@@ -1,6 +1,7 @@
 // The contexts that CANN hands to shape inference and tiling.
 #pragma once
 
+#include <cstring>
 #include <string>
 #include <vector>
 
@@ -163,6 +164,9 @@ public:
     template <typename T>
     T* GetTilingData() {
         if (tiling_.GetCapacity() < sizeof(T)) return nullptr;
+        // CANN promises no cleared buffer, so a field that the tiling leaves unset must not read as 0.
+        constexpr int kStaleByte = 0x7F;
+        if (tiling_.GetDataSize() == 0) std::memset(tiling_.GetData(), kStaleByte, sizeof(T));
         tiling_.SetDataSize(sizeof(T));
         return static_cast<T*>(tiling_.GetData());
     }
