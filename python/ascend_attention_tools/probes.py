@@ -31,7 +31,9 @@ def torch_npu_import() -> dict[str, Any]:
 def toolkit() -> dict[str, Any]:
     runtime = ctypes.CDLL("libascendcl.so")
     version = ctypes.create_string_buffer(_VERSION_STRUCT_BYTES)
-    if hasattr(runtime, "aclsysGetCANNVersion"):
+    answered = hasattr(runtime, "aclsysGetVersionStr") and runtime.aclsysGetVersionStr(b"runtime", version) == 0
+    # Older toolkits have only this one, which newer ones deprecate.
+    if not answered and hasattr(runtime, "aclsysGetCANNVersion"):
         runtime.aclsysGetCANNVersion(0, version)
     return {"version": version.value.decode(errors="replace")}
 

@@ -47,8 +47,8 @@ def _fp16_attention(peer: Any, arguments: Arguments) -> Call:
 def _linear(peer: Any, arguments: Arguments) -> Call:
     alpha = arguments["alpha"]
     bias = (arguments["bias"].float() * arguments["beta"] / alpha).round().int().to("npu")
-    # The cube takes an fp32 scale as the low half of an int64.
-    scale = torch.tensor([alpha]).view(torch.int32).long().to("npu")
+    # An fp32 scale would be converted anew in every timed call.
+    scale = sys.modules["torch_npu"].npu_trans_quant_param(torch.tensor([alpha]).to("npu"))
     return partial(peer, arguments["x"].to("npu"), arguments["weight"].to("npu").t(), scale, bias=bias)
 
 
