@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "op_cpu/common/arena.h"
+#include "op_cpu/common/parallel.h"
 #include "op_cpu/common/schedule.h"
 #include "op_cpu/simd/level.h"
 
@@ -23,9 +24,18 @@ size_t measure_scratch(const Problem& problem, SimdLevel level, int threads) {
 // Each thread has one of the workers to itself.
 template <class Worker, class Run, class MergePiece>
 void run_schedule(const Schedule& schedule, std::vector<Worker>& workers, size_t pieces, Run run, MergePiece merge) {
+    const size_t merged_pieces = schedule.merges.size() * pieces;
+    const auto merge_piece = [&](Worker& worker, size_t i) {
+        merge(worker, schedule.merges[i / pieces], static_cast<int64_t>(i % pieces));
+    };
+    if (!is_worth_a_team(workers.size(), schedule.tasks.size())) {
+        for (const Task& task : schedule.tasks) run(workers.front(), task);
+        for (size_t i = 0; i < merged_pieces; ++i) merge_piece(workers.front(), i);
+        return;
+    }
     std::atomic<size_t> next_worker{0};
     // Always the full team or none: asking OpenMP for a smaller one would end threads that torch then restarts.
-#pragma omp parallel num_threads(workers.size()) if (schedule.tasks.size() > 1)
+#pragma omp parallel num_threads(workers.size())
     {
         Worker& worker = workers[next_worker++];
 #pragma omp for schedule(dynamic) nowait
@@ -33,9 +43,7 @@ void run_schedule(const Schedule& schedule, std::vector<Worker>& workers, size_t
         if (!schedule.merges.empty()) {
 #pragma omp barrier
 #pragma omp for schedule(dynamic) nowait
-            for (size_t i = 0; i < schedule.merges.size() * pieces; ++i) {
-                merge(worker, schedule.merges[i / pieces], static_cast<int64_t>(i % pieces));
-            }
+            for (size_t i = 0; i < merged_pieces; ++i) merge_piece(worker, i);
         }
     }
 }

@@ -1,13 +1,11 @@
 #include "op_cpu/lightning_indexer/indexer.h"
 
 #include <algorithm>
-#include <atomic>
 #include <limits>
 #include <vector>
 
-#include "op_cpu/common/arena.h"
 #include "op_cpu/common/requests.h"
-#include "op_cpu/common/schedule.h"
+#include "op_cpu/common/team.h"
 #include "op_cpu/common/top_k.h"
 #include "op_cpu/levels/int8_kernels.h"
 #include "op_cpu/levels/kernels.h"
@@ -208,10 +206,7 @@ struct Team {
 }  // namespace
 
 size_t indexer_scratch_bytes(const IndexerProblem& problem, SimdLevel level, int threads) {
-    Arena arena;
-    const IndexerTensors no_tensors{};
-    const Team team(arena, problem, no_tensors, level, threads);
-    return arena.used();
+    return measure_scratch<Team, IndexerTensors>(problem, level, threads);
 }
 
 void run_indexer(const IndexerProblem& problem, const IndexerTensors& tensors, SimdLevel level, int threads,
@@ -221,22 +216,12 @@ void run_indexer(const IndexerProblem& problem, const IndexerTensors& tensors, S
     const Requests requests{problem.sequences, tensors.query_lengths, tensors.key_lengths, tensors.block_table};
     const int64_t rows = rows_per_task(problem);
     const Schedule schedule = make_schedule(requests, problem.window, problem.key_heads, rows, threads);
-    const auto tasks = static_cast<int64_t>(schedule.tasks.size());
-    const auto merged_rows = static_cast<int64_t>(schedule.merges.size()) * rows;
-    std::atomic<size_t> next_worker{0};
-
-    // Always the full team or none: asking OpenMP for a smaller one would end threads that torch then restarts.
-#pragma omp parallel num_threads(threads) if (tasks > 1)
-    {
-        Worker& worker = team.workers[next_worker++];
-#pragma omp for schedule(dynamic)
-        for (int64_t i = 0; i < tasks; ++i) worker.run(schedule.tasks[i], team.partials.data());
-#pragma omp for schedule(dynamic) nowait
-        for (int64_t i = 0; i < merged_rows; ++i) {
-            const Merge& merge = schedule.merges[i / rows];
-            if (i % rows < merge.whole.rows.size()) worker.merge(merge, i % rows, team.partials.data());
-        }
-    }
+    TopK::Partial* const partials = team.partials.data();
+    run_schedule(
+        schedule, team.workers, rows, [&](Worker& worker, const Task& task) { worker.run(task, partials); },
+        [&](Worker& worker, const Merge& merge, int64_t row) {
+            if (row < merge.whole.rows.size()) worker.merge(merge, row, partials);
+        });
 }
 
 }  // namespace aa::cpu

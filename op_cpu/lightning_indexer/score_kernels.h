@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "op_cpu/common/prefetch.h"
-#include "op_cpu/simd/vector.h"
+#include "op_cpu/simd/dot.h"
 
 namespace aa::cpu {
 
@@ -57,8 +57,8 @@ struct HalfScoring : Dot {
     static constexpr int kPrefetchLines = 2 * Dot::kDepth;
     static constexpr bool kHasLeftovers = false;
 
-    template <class Operands>
-    static AA_INLINE void expand_query(typename Dot::Simd::Words words, Operands& operands) {
+    static AA_INLINE void expand_query(typename Dot::Simd::Words words,
+                                       typename Dot::Operand (&operands)[2 / Dot::kDepth]) {
         Dot::expand(words, operands);
     }
     static AA_INLINE void take_notes(const char* /*heads*/, const PackedQuery& /*query*/) {}
@@ -70,14 +70,12 @@ template <class Dot>
 struct Score {
     using Simd = typename Dot::Simd;
     using Floats = typename Simd::Floats;
-    using Words = typename Simd::Words;
     using Operand = typename Dot::Operand;
     using Sums = typename Dot::Sums;
 
     static constexpr int64_t kLanes = Simd::kLanes;
     static constexpr int64_t kVectors = Dot::kBlockVectors;
     static constexpr int64_t kTileKeys = kVectors * kLanes;
-    static constexpr int64_t kOperandsPerWord = 4 / Dot::kElementBytes / Dot::kDepth;
     // Steps between prefetches. A head has a multiple of this many operands, as its width is a multiple of 16.
     static constexpr int64_t kSteps = Dot::kDepth == 4 ? 4 : 8;
     static_assert(kTileKeys <= kMaxTileKeys);
@@ -92,14 +90,14 @@ struct Score {
             const char* rows[kLanes];
             for (int lane = 0; lane < kLanes; ++lane) rows[lane] = heads + (first + lane % block) * row_bytes;
             // Each store overwrites the surplus lanes of the one before.
-            to = transpose<true>(rows, row_bytes, to, block);
+            to = transpose<Dot::expand_query>(rows, row_bytes, to, block);
         }
         Dot::take_notes(heads, query);
     }
 
     static void pack_keys(const char* const* keys, int head_dim, uint32_t* tile) {
         for (int64_t key = 0; key < kTileKeys; key += kLanes) {
-            transpose<false>(keys + key, int64_t{Dot::kElementBytes} * head_dim, tile + key, kTileKeys);
+            transpose<Dot::expand>(keys + key, int64_t{Dot::kElementBytes} * head_dim, tile + key, kTileKeys);
         }
     }
 
@@ -113,22 +111,10 @@ struct Score {
 
 private:
     // Writes one vector for each operand of kLanes rows, `stride` apart. Returns where the next would go.
-    template <bool kIsQuery>
+    template <auto kExpand>
     static AA_INLINE uint32_t* transpose(const char* const* rows, int64_t row_bytes, uint32_t* to, int64_t stride) {
         for (int64_t offset = 0; offset < row_bytes; offset += 16) {
-            Words columns[4];
-            Simd::load_columns(rows, offset, columns);
-            AA_UNROLL
-            for (int column = 0; column < 4; ++column) {
-                Operand operands[kOperandsPerWord];
-                if constexpr (kIsQuery) {
-                    Dot::expand_query(columns[column], operands);
-                } else {
-                    Dot::expand(columns[column], operands);
-                }
-                AA_UNROLL
-                for (int i = 0; i < kOperandsPerWord; ++i, to += stride) store(to, operands[i]);
-            }
+            to = transpose_operands<Dot, Dot::kElementBytes, kExpand>(rows, offset, to, stride);
         }
         return to;
     }

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "op_cpu/common/arena.h"
-#include "op_cpu/common/rounding.h"
+#include "op_cpu/common/parallel.h"
 #include "op_cpu/levels/int8_kernels.h"
 #include "op_cpu/levels/row_kernels.h"
 #include "op_cpu/simd/half.h"
@@ -144,11 +144,7 @@ void run_set_rows(const SetRowsProblem& problem, const SetRowsTensors& tensors, 
     Arena arena(scratch);
     const int64_t* slots = LastWrites(problem.rows, arena).find(problem, tensors.indices);
     const int64_t task_rows = divide_up(kBytesPerTask, row_bytes(problem));
-
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
-    for (int64_t row = 0; row < problem.rows; row += task_rows) {
-        writer.write(slots, row, std::min(row + task_rows, problem.rows));
-    }
+    for_each_piece(problem.rows, task_rows, threads, [&](int64_t row, int64_t end) { writer.write(slots, row, end); });
 }
 
 }  // namespace aa::cpu

@@ -32,18 +32,19 @@ struct WideningDot {
     static AA_INLINE Floats accumulate(Floats sum, Operand a, Operand b) { return Simd::multiply_add(a, b, sum); }
 };
 
-// Reads eight elements from each of kLanes rows, and writes one vector for each of their operands, `stride` words
-// apart. Lane i comes from rows[i]. Returns where the next vector would go.
-template <class Dot>
+// Reads 16 bytes from each of kLanes rows, and writes one vector for each of their operands, `stride` words apart.
+// Lane i comes from rows[i]. Returns where the next vector would go.
+template <class Dot, int kElementBytes = 2, auto kExpand = Dot::expand>
 AA_INLINE uint32_t* transpose_operands(const char* const* rows, int64_t offset, uint32_t* to, int64_t stride) {
+    constexpr int kOperandsPerWord = 4 / kElementBytes / Dot::kDepth;
     typename Dot::Simd::Words columns[4];
     Dot::Simd::load_columns(rows, offset, columns);
     AA_UNROLL
     for (int column = 0; column < 4; ++column) {
-        typename Dot::Operand operands[2 / Dot::kDepth];
-        Dot::expand(columns[column], operands);
+        typename Dot::Operand operands[kOperandsPerWord];
+        kExpand(columns[column], operands);
         AA_UNROLL
-        for (int i = 0; i < 2 / Dot::kDepth; ++i, to += stride) store(to, operands[i]);
+        for (int i = 0; i < kOperandsPerWord; ++i, to += stride) store(to, operands[i]);
     }
     return to;
 }

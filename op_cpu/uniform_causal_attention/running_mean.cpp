@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "op_cpu/common/parallel.h"
 #include "op_cpu/levels/row_kernels.h"
 
 namespace aa::cpu {
@@ -19,16 +20,18 @@ void run_running_mean(const RunningMeanProblem& problem, const RunningMeanTensor
     const float factor = 1.0F / (problem.output_scale * static_cast<float>(step));
     const int64_t bytes = element_bytes(problem.element);
 
-#pragma omp parallel for collapse(2) num_threads(threads) if (problem.beams * problem.width > kPiece)
-    for (int64_t beam = 0; beam < problem.beams; ++beam) {
-        for (int64_t column = 0; column < problem.width; column += kPiece) {
-            const int64_t own = beam * problem.width + column;
+    // A piece runs through the features of all beams as if they were one axis.
+    for_each_piece(problem.beams * problem.width, kPiece, threads, [&](int64_t own, int64_t end) {
+        for (int64_t beam = own / problem.width; own < end; ++beam) {
+            const int64_t column = own - beam * problem.width;
+            const int64_t count = std::min(end - own, problem.width - column);
             const int64_t parents = tensors.selected_beams[beam] * problem.width + column;
-            advance(problem, {tensors.features + own * bytes, step == 1 ? nullptr : tensors.state + parents * kSumBytes,
-                              tensors.new_state + own * kSumBytes, tensors.out + own * bytes,
-                              static_cast<int>(std::min(kPiece, problem.width - column)), factor});
+            advance(problem,
+                    {tensors.features + own * bytes, step == 1 ? nullptr : tensors.state + parents * kSumBytes,
+                     tensors.new_state + own * kSumBytes, tensors.out + own * bytes, static_cast<int>(count), factor});
+            own += count;
         }
-    }
+    });
 }
 
 }  // namespace aa::cpu

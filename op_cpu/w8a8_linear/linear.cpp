@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "op_cpu/common/arena.h"
+#include "op_cpu/common/parallel.h"
 #include "op_cpu/common/requests.h"
 #include "op_cpu/common/rounding.h"
 #include "op_cpu/levels/int8_kernels.h"
@@ -150,10 +151,14 @@ void run_linear(const LinearProblem& problem, const LinearTensors& tensors, Simd
     std::vector<Worker> workers = make_workers(arena, problem, tensors, level, threads);
     const int64_t panels = divide_up(problem.out_features, kMaxPanelColumns);
     const int64_t tasks = panels * divide_up(problem.rows, Blocking(problem, int8_kernels_for(level).product).rows);
+    if (!is_worth_a_team(threads, tasks)) {
+        for (int64_t task = 0; task < tasks; ++task) workers.front().run(task / panels, task % panels);
+        return;
+    }
     std::atomic<size_t> next_worker{0};
 
     // Guided, so that a thread's tasks mostly follow each other and share their prepared rows.
-#pragma omp parallel num_threads(threads) if (tasks > 1)
+#pragma omp parallel num_threads(threads)
     {
         Worker& worker = workers[next_worker++];
 #pragma omp for schedule(guided) nowait
