@@ -38,4 +38,10 @@ struct Prefetcher {
     }
 };
 
+AA_INLINE void prefetch_row(const void* row, int64_t bytes) {
+    for (int64_t at = 0; at < bytes; at += Prefetcher::kLineBytes) {
+        __builtin_prefetch(static_cast<const char*>(row) + at, 0, 2);
+    }
+}
+
 }  // namespace aa::cpu

@@ -51,6 +51,14 @@ Prefetcher KeyBlock::prefetcher(int first, int64_t heads) const {
     return {addresses_ + std::min(first, padded_size_), addresses_ + end, heads * problem_.head_dim, 0};
 }
 
+void KeyBlock::prefetch(int64_t head, int first, int count) const {
+    const int64_t head_dim = problem_.head_dim;
+    for (int key = first; key < std::min(first + count, size_); ++key) {
+        prefetch_row(addresses_[key] + head * head_dim, head_dim);
+        if (!problem_.global_probs) prefetch_row(addresses_[padded_size_ + key] + head * head_dim, head_dim);
+    }
+}
+
 void KeyBlock::gather_scales(int64_t head) {
     if (problem_.key_scale.per_token) {
         const float* scales = tensors_.key_scale + head;

@@ -26,6 +26,8 @@ public:
     Columns values(int64_t head, int first, int count) const { return columns(padded_size_ + first, count, head); }
     // Runs through the keys from `first` on, and then the values if they will be read.
     Prefetcher prefetcher(int first, int64_t heads) const;
+    // Fetches some keys of one head, with their values.
+    void prefetch(int64_t head, int first, int count) const;
 
     void gather_scales(int64_t head);
     const float* key_scales() const { return key_scales_; }

@@ -51,6 +51,7 @@ struct Softmax {
         for (int row = 0; row < rows; ++row) {
             float* work = tile.work(row);
             Floats top = {};
+            for (int i = 0; i < head_dim; i += kMaxLanes) __builtin_prefetch(totals + row * head_dim + i, 1);
             sums[row] =
                 Online::sum_exponentials(work, tile.visible[row], shifts.origins[row], [&](int i, Floats exponentials) {
                     // The scale of a key that is not seen may be NaN.

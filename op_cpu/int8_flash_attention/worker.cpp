@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "op_cpu/common/rounding.h"
+
 namespace aa::cpu {
 
 AttentionWorker::AttentionWorker(Arena& arena, const AttentionProblem& problem, const AttentionTensors& tensors,
@@ -82,6 +84,7 @@ void AttentionWorker::prepare_queries(const Task& task) {
                            task.request.visible_keys({row, row + 1}, problem_.window).end};
         const float scale = problem_.query_scale.per_token ? tensors_.query_scale[index] : problem_.query_scale.value;
         query_scales_[query] = scale * problem_.softmax_scale;
+        prefetch_row(tensors_.query + (index + rows_ahead()) * head_dim_, head_dim_);
         kernels_.product.prepare_row(tensors_.query + index * head_dim_, head_dim_,
                                      prepared_ + query * layout_.stride());
     });
@@ -92,6 +95,8 @@ void AttentionWorker::prepare_queries(const Task& task) {
 void AttentionWorker::attend_by_head(const AttentionState& state, int heads, int per_head) {
     const int tile_rows = kMaxSoftmaxRows / kernels_.product.tile_rows * kernels_.product.tile_rows;
     Prefetcher none{};
+    const int tiles = static_cast<int>(divide_up(per_head, tile_rows));
+    const int keys_per_tile = static_cast<int>(divide_up(block_.size(), tiles));
     for (int head = 0; head < heads; ++head) {
         bool is_packed = false;  // A mask may hide the whole block.
         for (int row = 0; row < per_head; row += tile_rows) {
@@ -107,6 +112,7 @@ void AttentionWorker::attend_by_head(const AttentionState& state, int heads, int
             }
             kernels_.product.multiply(prepared_ + first * layout_.stride(), tile.rows, packed_keys_, tile.keys,
                                       head_dim_, {products_, kBlockKeys, false});
+            if (head + 1 < heads) block_.prefetch(head + 1, row / tile_rows * keys_per_tile, keys_per_tile);
             softmax(tile, state, first, 0);
             if (problem_.global_probs) continue;
             kernels_.values.weigh({probs_, steps_, state.totals + first * head_dim_, tile.rows}, packed_values_,
@@ -210,6 +216,7 @@ void AttentionWorker::finish(const Task& task, const AttentionState& state) {
     for_each_query(task, [&](int query, int64_t /*row*/, int64_t key_head, int64_t /*head*/, int64_t index) {
         const Running running = state.running[query];
         char* out = static_cast<char*>(tensors_.out) + index * head_bytes;
+        prefetch_row(out + rows_ahead() * head_bytes, head_bytes);
         if (running.sum == 0.0F) {
             std::fill_n(out, head_bytes, 0);
         } else if (problem_.global_probs) {

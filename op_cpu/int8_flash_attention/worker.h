@@ -38,6 +38,8 @@ private:
     int queries_per_head(const Task& task) const {
         return static_cast<int>(task.rows.size() * problem_.heads_per_group);
     }
+    // From a query's index in the tensors to that of one a few rows on, which the hardware cannot guess.
+    int64_t rows_ahead() const { return 8 * problem_.key_heads * problem_.heads_per_group; }
     template <class Visit>
     void for_each_query(const Task& task, Visit visit) const;
 

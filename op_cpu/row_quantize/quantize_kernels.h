@@ -16,6 +16,8 @@ struct Quantizer {
     using Ints = typename Simd::Ints;
 
     static constexpr int kLanes = Simd::kLanes;
+    static constexpr int kShortRow = 512;
+    static constexpr int kPrefetchBytes = 2048;  // The hardware's own prefetching stops at the end of each page.
 
     static void run(Element input, const char* x, int64_t rows, int64_t width, int8_t* y, float* scales) {
         if (input == Element::kFloat) run_as<Element::kFloat>(x, rows, width, y, scales);
@@ -29,12 +31,15 @@ private:
     // NaN, which a row with NaN or infinity gives, becomes 0.
     static AA_INLINE Ints round(Floats x) { return Simd::round(magnitude(x) < kInfinity ? x : Floats{}); }
 
-    template <Element kInput>
-    static AA_INLINE float scale_of(const char* x, int64_t whole, int rest) {
+    // `alongside(i)` is called for each whole vector.
+    template <Element kInput, class Alongside>
+    static AA_INLINE float scale_of(const char* x, int64_t whole, int rest, Alongside alongside) {
         constexpr int kBytes = element_bytes(kInput);
         Floats largest = rest > 0 ? magnitude(Ops::template read_first<kInput>(x + whole * kBytes, rest)) : Floats{};
         for (int64_t i = 0; i < whole; i += kLanes) {
+            __builtin_prefetch(x + i * kBytes + kPrefetchBytes);
             largest = Ops::max_magnitude(largest, magnitude(Ops::template read<kInput>(x + i * kBytes)));
+            alongside(i);
         }
         return Ops::template across<Ops::max_magnitude>(largest)[0] / 127.0F;
     }
@@ -44,13 +49,20 @@ private:
         constexpr int kBytes = element_bytes(kInput);
         const auto rest = static_cast<int>(width % kLanes);
         const int64_t whole = width - rest;
-        if (rows > 0) scales[0] = scale_of<kInput>(x, whole, rest);
+        // Scales are found some rows ahead. So short rows do not wait for theirs, and memory is read during divisions.
+        const int64_t ahead = width < kShortRow ? 2 : 1;
+        for (int64_t row = 0; row < rows && row < ahead; ++row) {
+            scales[row] = scale_of<kInput>(x + row * width * kBytes, whole, rest, [](int64_t) {});
+        }
         for (int64_t row = 0; row < rows; ++row, x += width * kBytes, y += width) {
-            // A row ahead, so that short rows do not wait for their scale.
-            if (row + 1 < rows) scales[row + 1] = scale_of<kInput>(x + width * kBytes, whole, rest);
             const float divisor = scales[row] < FLT_MIN ? FLT_MIN : scales[row];
-            for (int64_t i = 0; i < whole; i += kLanes) {
+            const auto divide = [&](int64_t i) __attribute__((always_inline)) {
                 Simd::store_bytes(y + i, round(Ops::template read<kInput>(x + i * kBytes) / divisor));
+            };
+            if (row + ahead < rows) {
+                scales[row + ahead] = scale_of<kInput>(x + ahead * width * kBytes, whole, rest, divide);
+            } else {
+                for (int64_t i = 0; i < whole; i += kLanes) divide(i);
             }
             if (rest == 0) continue;
             int8_t last[kLanes];
