@@ -4,11 +4,13 @@ import mmap
 import resource
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import torch
 
 import ascend_attention as aa
+from ascend_attention.ops.dispatch import NOT_TAKEN, DirectCalls
 from backends import EACH_KIND, assert_refused
 
 MOST_KEYS = 2**22
@@ -47,9 +49,20 @@ def _int8_call(keys=MOST_KEYS, heads=64, width=256):
     return lambda: aa.int8_attention(query, key, key, 1.0, 1.0, 1.0)
 
 
-def _sparse_call(keys=MOST_KEYS, heads=128, width=256, count=2048):
+def _sparse_call(keys=MOST_KEYS, heads=128, width=256, count=2048, dtype=torch.int32):
     query, key = repeated(1, 2**20, heads, width), repeated(1, keys, 1, width)
-    return lambda: aa.sparse_flash_attention(query, key, key, repeated(1, 2**20, 1, count, dtype=torch.int32), 1.0)
+    return lambda: aa.sparse_flash_attention(query, key, key, repeated(1, 2**20, 1, count, dtype=dtype), 1.0)
+
+
+def _listed_int8_call():
+    query, key = repeated(1, 2**20, 1, 272, dtype=INT8), repeated(1, 16, 1, 272, dtype=INT8)
+    picks = repeated(1, 2**20, 1, 2048, dtype=torch.int64)
+    return lambda: aa.int8_attention(query, key, key, 1.0, 1.0, 1.0, sparse_indices=picks)
+
+
+def _rows_from_the_cache_call():
+    cache = torch.zeros(4, 8)
+    return lambda: aa.set_rows(cache, [0], cache[0].expand(2**28, 8))
 
 
 def _linear_call(inputs, outputs):
@@ -64,6 +77,9 @@ PAST_A_LIMIT = {
     "k of the indexer": (_indexer_call(count=8193), "sparse_count is 8193"),
     "k of the int8 indexer": (_quant_indexer_call(count=8193), "sparse_count is 8193"),
     "k of sparse attention": (_sparse_call(count=MOST_KEYS + 1), "4194305"),
+    "k of sparse attention, in int64": (_sparse_call(count=MOST_KEYS + 1, dtype=torch.int64), "4194305"),
+    "width of int8 attention, with int64 indices": (_listed_int8_call(), "272"),
+    "too many rows, which lie in the cache": (_rows_from_the_cache_call(), "rows has shape"),
     "inputs of a linear": (_linear_call(2**17, 2**20), "131072"),
     "outputs of a linear": (_linear_call(4096, 2**29), "536870912"),
     "width to quantise": (lambda: aa.quantize(repeated(64, 2**29)), "536870912"),
@@ -76,3 +92,5 @@ def test_input_past_a_limit_is_refused_before_it_takes_memory(name, backend):
     call, message = PAST_A_LIMIT[name]
     with memory_cap(256 << 20):
         assert_refused(backend, ValueError, message, call)
+        with patch.object(DirectCalls, "run", return_value=NOT_TAKEN):  # As under the profiler.
+            assert_refused(backend, ValueError, message, call)

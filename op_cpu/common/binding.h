@@ -1,6 +1,8 @@
 // Lets the launcher run an operator on the host, behind op_host's checks.
 #pragma once
 
+#include <algorithm>
+
 #include "ascendsim/registry.h"
 #include "op_cpu/common/fork_safety.h"
 #include "op_cpu/simd/level.h"
@@ -43,18 +45,23 @@ bool register_kernel(const char* type, const HostKernel<Problem, Tensors>& given
                (kernel.check_arguments(call.context, problem) &&
                 kernel.check_values(problem, kernel.tensors_of(Pointers(call.tensors))));
     };
-    spec.plan_on_host = [](const HostCall& call, uint64_t* workspace_bytes) {
+    spec.plan_on_host = [](const HostCall& call, ascendsim::HostPlan& plan) {
         Problem problem{};
         if (!kernel.check_arguments(call.context, problem)) return false;
-        *workspace_bytes = kernel.scratch_bytes(problem, static_cast<SimdLevel>(call.options.simd_level),
-                                                usable_threads(call.options.threads));
+        const auto level = static_cast<SimdLevel>(call.options.simd_level);
+        const int threads = usable_threads(call.options.threads);
+        plan.workspace_bytes = kernel.scratch_bytes(problem, level, threads);
+        // The plan may outlive a fork, whose child runs it on one thread.
+        if (threads > 1) {
+            plan.workspace_bytes = std::max<uint64_t>(plan.workspace_bytes, kernel.scratch_bytes(problem, level, 1));
+        }
+        plan.check_values = [problem](const AscendSimTensor* tensors) {
+            return kernel.check_values == nullptr || kernel.check_values(problem, kernel.tensors_of(Pointers(tensors)));
+        };
+        plan.run = [problem, level, threads](const AscendSimTensor* tensors, void* workspace) {
+            kernel.run(problem, kernel.tensors_of(Pointers(tensors)), level, usable_threads(threads), workspace);
+        };
         return true;
-    };
-    spec.run_on_host = [](const HostCall& call, void* workspace) {
-        Problem problem{};
-        kernel.check_arguments(call.context, problem);
-        kernel.run(problem, kernel.tensors_of(Pointers(call.tensors)), static_cast<SimdLevel>(call.options.simd_level),
-                   usable_threads(call.options.threads), workspace);
     };
     return true;
 }

@@ -148,6 +148,10 @@ AscendSimStatus ascendsim_get_workspace_size(const AscendSimLibrary* library, co
     });
 }
 
+AscendSimStatus ascendsim_run_on_host(const AscendSimExecutor* executor, void* const* data, void* workspace) {
+    return guarded([&] { executor_of(executor).run_on_host(data, workspace); });
+}
+
 AscendSimStatus ascendsim_describe_kernel(const AscendSimExecutor* executor) {
     return guarded([&] {
         const Executor& call = executor_of(executor);
@@ -160,7 +164,7 @@ AscendSimStatus ascendsim_describe_kernel(const AscendSimExecutor* executor) {
 AscendSimStatus ascendsim_launch(void* workspace, AscendSimExecutor* executor, const char* kernel_binary) {
     return guarded([&] {
         Executor& call = *reinterpret_cast<Executor*>(executor);
-        if (!call.simulated()) return call.run_on_host(workspace);
+        if (!call.simulated()) return call.run_on_host(nullptr, workspace);
         call.simulate(workspace, kernel_binary);
         message = describe_report(call);
     });

@@ -251,10 +251,11 @@ uint64_t Executor::prepare(const AscendSimOptions& options) {
     if (simulated()) {
         workspace_bytes_ = tile();
     } else {
-        if (spec.run_on_host == nullptr) throw std::invalid_argument(text(node.type, " has no CPU kernel"));
-        run_step(node.type, "checks", [&] { return spec.plan_on_host(call, &workspace_bytes_); });
+        if (spec.plan_on_host == nullptr) throw std::invalid_argument(text(node.type, " has no CPU kernel"));
+        run_step(node.type, "checks", [&] { return spec.plan_on_host(call, host_plan_); });
+        workspace_bytes_ = host_plan_.workspace_bytes;
     }
-    if (options.validate != 0 || !simulated()) check_values();
+    if (options.validate != 0) check_values();
     return workspace_bytes_;
 }
 
@@ -264,9 +265,14 @@ void Executor::check_values() {
     run_step(node.type, "checks", [&] { return spec.check_values({context, tensors_, *options_}); });
 }
 
-void Executor::run_on_host(void* workspace) {
-    const gert::TilingContext context(node);
-    spec.run_on_host({context, tensors_, *options_}, workspace);
+void Executor::run_on_host(void* const* data, void* workspace) const {
+    if (!host_plan_.run) throw std::invalid_argument(text(node.type, " was not planned for the CPU"));
+    std::vector<AscendSimTensor> tensors(tensors_, tensors_ + tensor_count());
+    for (size_t i = 0; data != nullptr && i < tensors.size(); ++i) tensors[i].data = data[i];
+    run_step(node.type, "checks", [&] { return host_plan_.check_values(tensors.data()); });
+    // CANN too launches nothing when every output is empty.
+    const auto is_empty = [](const Argument& output) { return output.shape.GetStorageShape().GetShapeSize() == 0; };
+    if (!std::all_of(node.outputs.begin(), node.outputs.end(), is_empty)) host_plan_.run(tensors.data(), workspace);
 }
 
 std::vector<Region> Executor::regions() const {

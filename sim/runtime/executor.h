@@ -30,7 +30,8 @@ public:
     uint64_t prepare(const AscendSimOptions& options);
     // Checks what only a host can see: lengths, page ids and the like.
     void check_values();
-    void run_on_host(void* workspace);
+    // Checks the values too. `data` takes the place of the tensors' addresses, unless it is null.
+    void run_on_host(void* const* data, void* workspace) const;
     void simulate(void* workspace, const char* kernel_binary);
 
     bool simulated() const { return options_->soc != nullptr; }
@@ -57,6 +58,7 @@ private:
     AscendSimTensor* tensors_;
     const AscendSimOptions* options_ = nullptr;
     uint64_t workspace_bytes_ = 0;
+    HostPlan host_plan_;
 };
 
 }  // namespace ascendsim

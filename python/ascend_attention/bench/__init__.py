@@ -22,6 +22,7 @@ from ascend_attention.bench import (
     running_mean,
     scatter,
     sparse_attention,
+    tiny_calls,
 )
 from ascend_attention.bench.harness import DisagreementError, Settings, Table, use_threads
 from ascend_attention.commands.options import positive
@@ -36,6 +37,7 @@ _SUITES: dict[str, Callable[[Settings], Iterator[Table]]] = {
     "int8_opt_attention": opt_attention.measure,
     "set_rows": scatter.measure,
     "uniform_causal_attention": running_mean.measure,
+    "tiny_calls": tiny_calls.measure,
 }
 # These need the models extra and a download, and take minutes.
 _ON_REQUEST = {"llama": llama.measure}

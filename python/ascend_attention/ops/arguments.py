@@ -12,6 +12,7 @@ Lengths = torch.Tensor | Sequence[int]
 PageTable = torch.Tensor | Sequence[Sequence[int]]
 
 INT64_MAX = 2**63 - 1
+_INT64_MIN = -(2**63)
 _INT32 = torch.iinfo(torch.int32)
 _OUT_DTYPES = (torch.int8, torch.float16, torch.bfloat16, torch.float32)
 
@@ -31,11 +32,13 @@ def require_tensors(**tensors: object) -> None:
 
 
 def integer(name: str, value: Any) -> int:
+    if type(value) is int and _INT64_MIN <= value <= INT64_MAX:
+        return value
     if isinstance(value, bool) or not isinstance(value, int | np.integer | torch.SymInt):
         raise TypeError(f"{name} is {value!r}; allowed: an int")
     # Converting a symbolic int would make torch.compile start again for each of its values.
     number: Any = value if isinstance(value, int | torch.SymInt) else operator.index(value)
-    if not -INT64_MAX - 1 <= number <= INT64_MAX:
+    if not _INT64_MIN <= number <= INT64_MAX:
         raise ValueError(f"{name} is {number}; allowed: a 64-bit integer")
     return cast(int, number)
 
@@ -51,12 +54,11 @@ def real(name: str, value: Any) -> float:
     return float(value)
 
 
-def tensor_or_real(name: str, value: Any, **beside: torch.Tensor) -> tuple[torch.Tensor | None, float]:
+def tensor_or_real(name: str, value: Any) -> tuple[torch.Tensor | None, float]:
     """A scale as the operators take it: a tensor and 1, or None and a number."""
     if type(value) is float:
         return None, value
     if isinstance(value, torch.Tensor) and value.dim() > 0:
-        require_tensors(**beside, **{name: value})
         return value, 1.0
     try:
         return None, real(name, value)
@@ -78,6 +80,8 @@ def text(name: str, value: object) -> str:
 
 
 def flag(name: str, value: object) -> bool:
+    if type(value) is bool:
+        return value
     if not isinstance(value, int | np.bool_) or value not in (0, 1):
         raise TypeError(f"{name} is {value!r}; allowed: True, False")
     return bool(value)
@@ -88,10 +92,11 @@ def _is_list(value: object) -> bool:
 
 
 def integer_tensor(name: str, value: Any, query: torch.Tensor) -> torch.Tensor | None:
-    """Lengths or a page table as a tensor beside `query`. Short rows of a table are padded with -1."""
-    if value is None:
-        return None
+    """Lengths or a page table as a tensor. A list goes beside `query`, and short rows of a table are padded with -1."""
+    if value is None or isinstance(value, torch.Tensor):
+        return value
     if _is_list(value):
+        require_tensors(query=query)
         if len(value) > 0 and all(_is_list(row) for row in value):
             width = max(len(row) for row in value)
             value = [
@@ -100,10 +105,7 @@ def integer_tensor(name: str, value: Any, query: torch.Tensor) -> torch.Tensor |
         else:
             value = [integer(f"an entry of {name}", each) for each in value]
         return torch.tensor(value, dtype=torch.int64, device=query.device)
-    if not isinstance(value, torch.Tensor):
-        raise TypeError(f"{name} is {value!r}; allowed: a tensor or a list of ints")
-    require_tensors(query=query, **{name: value})
-    return value
+    raise TypeError(f"{name} is {value!r}; allowed: a tensor or a list of ints")
 
 
 def as_int32(name: str, values: torch.Tensor) -> torch.Tensor:

@@ -146,13 +146,9 @@ def int8_attention(
         (q, q_scale), (k, k_scale), (v, v_scale) = (aa.quantize(torch.randn(1, 256, 8, 64)) for _ in range(3))
         out = aa.int8_attention(q, k, v, q_scale, k_scale, v_scale, causal=True)
     """
-    optional = {"attn_mask": attn_mask, "sparse_indices": sparse_indices}
-    arguments.require_tensors(
-        query=query, key=key, value=value, **{name: each for name, each in optional.items() if each is not None}
-    )
-    query_scales, uniform_query_scale = arguments.tensor_or_real("query_scale", query_scale, query=query)
-    key_scales, uniform_key_scale = arguments.tensor_or_real("key_scale", key_scale, query=query)
-    value_scales, uniform_value_scale = arguments.tensor_or_real("value_scale", value_scale, query=query)
+    query_scales, uniform_query_scale = arguments.tensor_or_real("query_scale", query_scale)
+    key_scales, uniform_key_scale = arguments.tensor_or_real("key_scale", key_scale)
+    value_scales, uniform_value_scale = arguments.tensor_or_real("value_scale", value_scale)
     out, lse = _int8_attention(
         query,
         key,

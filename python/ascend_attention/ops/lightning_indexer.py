@@ -113,7 +113,6 @@ def lightning_indexer(
         query, key = torch.randn(1, 4, 64, 128).bfloat16(), torch.randn(1, 8192, 1, 128).bfloat16()
         indices, _ = aa.lightning_indexer(query, key, torch.rand(1, 4, 64))
     """
-    arguments.require_tensors(query=query, key=key, weights=weights)
     indices, values = _lightning_indexer(
         query,
         key,

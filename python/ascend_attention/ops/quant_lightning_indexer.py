@@ -110,8 +110,6 @@ def quant_lightning_indexer(
         key, key_scale = aa.quantize(torch.randn(1, 8192, 1, 128))
         indices = aa.quant_lightning_indexer(query, key, torch.rand(1, 4, 64), query_scale, key_scale)
     """
-    scales = {"query_dequant_scale": query_dequant_scale, "key_dequant_scale": key_dequant_scale}
-    arguments.require_tensors(query=query, key=key, weights=weights, **scales)
     for name, dtype in (("query_dtype", query_dtype), ("key_dtype", key_dtype)):
         if dtype is not None and dtype is not torch.int8:
             raise ValueError(f"{name} is {dtype!r}; allowed: None, torch.int8")

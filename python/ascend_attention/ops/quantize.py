@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import torch
 
-from ascend_attention.ops import arguments, registration
+from ascend_attention.ops import registration
 from ascend_attention.ops.registration import Call
 from ascend_attention.runtime import package
 from ascend_attention.runtime.operator import Operator
@@ -42,5 +42,4 @@ def quantize(x: torch.Tensor) -> Quantized:
     Example:
         key, key_scale = aa.quantize(torch.randn(1, 1024, 8, 128))
     """
-    arguments.require_tensors(x=x)
     return Quantized(*_quantize(x))

@@ -11,8 +11,9 @@
     _add_to_rows = registration.define("add_to_rows", _operator, _call, _fake, in_place=["cache"])
 
 `_call` has the torch operator's parameters and says how they become the OpDef's inputs and attributes. The converter
-runs it too, on dense tensors without data. So it may look at shapes and dtypes but at no element, and it hands dense
-tensors on as they are. Casts, reshapes and lists belong in the public function, where they are traced.
+runs it too, on dense tensors without data, and CPU calls run it only once for equal shapes and arguments. So it may
+look at shapes, strides and dtypes but at no element or other state, and it hands dense tensors on as they are. Casts,
+reshapes and lists belong in the public function, where they are traced.
 
 `_fake` gets every argument by name and gives empty results: the OpDef's outputs that are not in place, in order.
 Its return annotation is the operator's: `None`, a tensor, or a tuple of so many tensors.
@@ -32,6 +33,7 @@ Every operator gets the following, and needs no code for it.
 An attribute is a constant of a GE graph. A number that changes with every call is better given as a tensor.
 """
 
+import functools
 import inspect
 import sys
 from collections.abc import Callable, Sequence
@@ -41,6 +43,7 @@ from typing import Any
 import torch
 
 from ascend_attention.ops import dispatch, gradients
+from ascend_attention.ops.arguments import require_tensors
 from ascend_attention.ops.call import Call, Launcher
 from ascend_attention.runtime.operator import Operator
 
@@ -56,6 +59,7 @@ class TorchOperator:
     call: Callable[..., Call]
     in_place: Sequence[str]
     has_backward: bool
+    direct: dispatch.DirectCalls
 
 
 OPERATORS: dict[str, TorchOperator] = {}
@@ -94,18 +98,13 @@ def define(
 ) -> Any:
     """Define `torch.ops.ascend_attention.<name>`. The name may have an overload: `set_rows.scaled`.
 
-    Returns a function for the public one to call, with checked arguments. It costs a fraction of a call to a
-    `torch.library.custom_op`, which a decode step would feel.
+    Returns a function for the public one to call. It checks the tensors' types and devices, and takes the other
+    arguments as checked. Given all of them, in order, it costs a fraction of a call to a `torch.library.custom_op`.
     """
     signature = inspect.signature(call)
     packet, _, overload_name = name.partition(".")
-    launcher: Launcher | None = None
-
-    def launch(*arguments: Any, **named: Any) -> Any:
-        nonlocal launcher
-        if launcher is None:
-            launcher = Launcher(operator())
-        return launcher.launch(call(*arguments, **named))
+    launcher = functools.cache(lambda: Launcher(operator()))
+    direct = dispatch.DirectCalls(call, launcher)
 
     def fake_by_name(*arguments: Any, **named: Any) -> Any:
         _offer_converters()
@@ -116,15 +115,21 @@ def define(
     qualified = f"ascend_attention::{name}"
     torch.library.define(qualified, _schema(call, fake, in_place), lib=_LIBRARY, tags=torch.Tag.pt2_compliant_tag)
     overload = getattr(getattr(torch.ops.ascend_attention, packet), overload_name or "default")
-    _LIBRARY.impl(name, launch, "CompositeExplicitAutograd")  # type: ignore[no-untyped-call]
+    _LIBRARY.impl(name, direct.kernel, "CompositeExplicitAutograd")  # type: ignore[no-untyped-call]
     torch.library.register_fake(qualified, fake_by_name, lib=_LIBRARY)
     kernel = gradients.autograd_kernel(packet, overload, signature, in_place, backward)
     _LIBRARY.impl(name, kernel, "Autograd", with_keyset=True)  # type: ignore[no-untyped-call]
-    OPERATORS[name] = TorchOperator(overload, operator, call, in_place, backward is not None)
+    OPERATORS[name] = TorchOperator(overload, operator, call, in_place, backward is not None, direct)
+
+    names = list(signature.parameters)
+    required = [each for each in names if signature.parameters[each].annotation is torch.Tensor]
+    tensors = [each for each in names if signature.parameters[each].annotation in (torch.Tensor, torch.Tensor | None)]
 
     def run(*arguments: Any, **named: Any) -> Any:
-        if not torch.compiler.is_compiling() and dispatch.is_idle(*arguments, *named.values()):
-            return launch(*arguments, **named)
+        if not torch.compiler.is_compiling() and (results := direct.run(arguments, named)) is not dispatch.NOT_TAKEN:
+            return results
+        given = dict(zip(names, arguments, strict=False)) | named
+        require_tensors(**{each: given[each] for each in tensors if each in required or given.get(each) is not None})
         return overload(*arguments, **named)
 
     return run

@@ -50,6 +50,8 @@ def set_rows(
         cache = torch.zeros(16, 128, 1, 576, dtype=torch.bfloat16)
         aa.set_rows(cache, torch.tensor([130, -1, 7]), torch.randn(3, 576))
     """
-    arguments.require_tensors(dst=dst, rows=rows, **({} if scales is None else {"scales": scales}))
-    _set_rows(dst, required_integers("indices", indices, dst=dst), rows, scales)
+    arguments.require_tensors(dst=dst)
+    if not isinstance(indices, torch.Tensor):
+        indices = required_integers("indices", indices, dst=dst)
+    _set_rows(dst, indices, rows, scales)
     return dst

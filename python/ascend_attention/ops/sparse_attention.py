@@ -125,9 +125,6 @@ def sparse_flash_attention(
         picks = torch.randperm(4096)[:256].view(1, 1, 1, 256)
         out, _, _ = aa.sparse_flash_attention(query, key, key, picks, 64**-0.5)
     """
-    optional = {"query_rope": query_rope, "key_rope": key_rope, "sinks": sinks}
-    given = {name: each for name, each in optional.items() if each is not None}
-    arguments.require_tensors(query=query, key=key, value=value, sparse_indices=sparse_indices, **given)
     return SparseAttentionOutput(
         *_sparse_flash_attention(
             query,

@@ -81,10 +81,10 @@ def uniform_causal_attention(
         out, state = aa.uniform_causal_attention(torch.randn(4, 64), torch.zeros(4, 64), 1, [0, 0, 0, 0])
         out, state = aa.uniform_causal_attention(torch.randn(4, 64), state, 2, [1, 1, 0, 3])
     """
-    arguments.require_tensors(features=features, state=state)
-    if isinstance(step, torch.Tensor):
-        arguments.require_tensors(features=features, step=step)
-    else:
+    arguments.require_tensors(features=features)
+    if not isinstance(selected_beams, torch.Tensor):
+        selected_beams = required_integers("selected_beams", selected_beams, features=features)
+    if not isinstance(step, torch.Tensor):
         number = arguments.integer("step", step)
         if not 1 <= number <= _LAST_STEP:  # op_host would say the same, but cannot on a card.
             raise ValueError(f"step is {number}; allowed: 1..{_LAST_STEP}")
@@ -94,7 +94,7 @@ def uniform_causal_attention(
             features,
             state,
             step,
-            required_integers("selected_beams", selected_beams, features=features),
+            selected_beams,
             input_scale=None if input_scale is None else arguments.real("input_scale", input_scale),
             input_zero_point=arguments.integer("input_zero_point", input_zero_point),
             output_scale=None if output_scale is None else arguments.real("output_scale", output_scale),

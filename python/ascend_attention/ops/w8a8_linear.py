@@ -61,13 +61,10 @@ def w8a8_linear(
         x = torch.randint(-128, 128, (10, 64), dtype=torch.int8)
         y = aa.w8a8_linear(x, weight, alpha=0.02 * weight_scale, out_dtype=torch.float16)
     """
-    arguments.require_tensors(x=x, weight=weight, **({} if bias is None else {"bias": bias}))
+    alphas, uniform_alpha = arguments.tensor_or_real("alpha", alpha)
+    if alphas is not None:
+        arguments.require_tensors(x=x, alpha=alphas)  # The operator would call it alphas.
     y: torch.Tensor = _w8a8_linear(
-        x,
-        weight,
-        bias,
-        *arguments.tensor_or_real("alpha", alpha, x=x),
-        arguments.real("beta", beta),
-        arguments.out_dtype(out_dtype),
+        x, weight, bias, alphas, uniform_alpha, arguments.real("beta", beta), arguments.out_dtype(out_dtype)
     )
     return y

@@ -90,6 +90,7 @@ def library() -> ctypes.CDLL:
         "describe_library": [c_void_p],
         "infer": call,
         "get_workspace_size": [*call, POINTER(COptions), POINTER(c_uint64), POINTER(c_void_p)],
+        "run_on_host": [c_void_p, c_char_p, c_void_p],
         "describe_kernel": [c_void_p],
         "launch": [c_void_p, c_void_p, c_char_p],
     }
@@ -104,6 +105,28 @@ def library() -> ctypes.CDLL:
         function.argtypes = [c_void_p]
         function.restype = None
     return runtime
+
+
+class Executor:
+    """A call that has been inferred, checked and tiled. `tensors` gets the outputs' shapes and dtypes."""
+
+    def __init__(
+        self,
+        operators: c_void_p,
+        type_name: bytes,
+        tensors: "ctypes.Array[CTensor]",
+        attributes: "ctypes.Array[CAttribute]",
+        options: COptions,
+    ) -> None:
+        self.handle = c_void_p()
+        self._destroy = library().ascendsim_destroy_executor
+        self.tensors, self._options = tensors, options  # The executor points to both.
+        size = c_uint64()
+        library().ascendsim_get_workspace_size(operators, type_name, tensors, attributes, options, size, self.handle)
+        self.workspace_bytes = size.value
+
+    def __del__(self) -> None:
+        self._destroy(self.handle)
 
 
 def last_description() -> Any:

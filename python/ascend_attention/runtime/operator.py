@@ -2,23 +2,24 @@
 
 import ctypes
 import functools
+import itertools
+import math
 import os
 import struct
-import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from ascend_attention import cpu
 from ascend_attention.runtime import aclnn, interface
 from ascend_attention.runtime.definition import Attribute, AttributeValue, Definition, KernelVariant
+from ascend_attention.runtime.host_plan import HostPlan, TensorSpec
 from ascend_attention.runtime.interface import ABSENT, DTYPE_CODES, DTYPES, MAX_RANK, CAttribute, COptions, CTensor
 from ascend_attention.simulator import interruptible
 from ascend_attention.simulator.launch import Launch
 from ascend_attention.simulator.run import Run, current_run
-
-TensorSpec = tuple[Sequence[int], torch.dtype]
 
 # CTensor's bytes for each rank. Packing them at once is several times faster than setting its fields.
 _TENSOR_LAYOUTS = [struct.Struct(f"Pii{rank}q{8 * (MAX_RANK - rank)}xq") for rank in range(MAX_RANK + 1)]
@@ -26,10 +27,7 @@ _NO_TENSOR = bytes(CTensor(rank=ABSENT))
 _TENSOR_HEADER = struct.Struct(f"Pii{MAX_RANK}q")
 _ADDRESS = struct.Struct("P")
 _CPU = torch.device("cpu")
-_LARGE_COPY_BYTES = 1 << 24  # A call is checked before it makes a copy this large, so that a refusal costs no memory.
-# A host kernel's scratch up to this size is kept for each thread, since allocating it costs more than a tiny call.
-_KEPT_SCRATCH_BYTES = 1 << 20
-_kept = threading.local()
+_LARGE_COPY_BYTES = 1 << 24
 
 
 class Library:
@@ -54,6 +52,11 @@ def _describe(name: str, shape: Sequence[int], dtype: torch.dtype, data: int = 0
     return _TENSOR_LAYOUTS[rank].pack(data, code, rank, *shape, outer_stride)
 
 
+def _spec_at(tensors: "ctypes.Array[CTensor]", slot: int) -> TensorSpec:
+    _, code, rank, *shape = _TENSOR_HEADER.unpack_from(tensors, slot * len(_NO_TENSOR))
+    return tuple(shape[:rank]), DTYPES[code]
+
+
 def _pack_attribute(attribute: Attribute, value: object) -> CAttribute:
     if attribute.kind == "str":
         return CAttribute(text=interface.c_string(attribute.name, value))
@@ -69,14 +72,6 @@ def _pack_attribute(attribute: Attribute, value: object) -> CAttribute:
 @functools.cache
 def _host_options(level: str, threads: int) -> COptions:
     return COptions(simd_level=cpu.LEVELS.index(level), threads=threads)
-
-
-def _host_scratch(size: int) -> torch.Tensor:
-    if size > _KEPT_SCRATCH_BYTES:
-        return torch.empty(size, dtype=torch.uint8, device=_CPU)
-    if (scratch := getattr(_kept, "scratch", None)) is None:
-        scratch = _kept.scratch = torch.empty(_KEPT_SCRATCH_BYTES, dtype=torch.uint8, device=_CPU)
-    return scratch
 
 
 def _device_of(inputs: Sequence[torch.Tensor | None]) -> torch.device:
@@ -109,7 +104,10 @@ class Operator:
         self._tensor_array = CTensor * len(self._parameters)
         self._no_outputs = [None] * len(self.definition.outputs)
         self._defaults = {each.name: each.default for each in self.definition.attributes}
-        self._remembered_attributes = functools.lru_cache(maxsize=1024, typed=True)(self._pack_attributes)
+        self._reals = [slot for slot, each in enumerate(self.definition.attributes) if each.kind == "float"]
+        self._remembered_attributes = functools.lru_cache(maxsize=1024, typed=True)(
+            lambda _signs, *values: self._pack_attributes(values)
+        )
 
     def infer(self, inputs: Sequence[TensorSpec | None], attributes: Mapping[str, AttributeValue]) -> list[TensorSpec]:
         """The outputs' shapes and dtypes. As in graph mode, -1 is an unknown size and [-2] an unknown rank."""
@@ -119,7 +117,7 @@ class Operator:
         ]
         tensors, packed = self._pack(described, attributes)
         interface.library().ascendsim_infer(self._library.handle, self._type, tensors, packed)
-        return [(tuple(each.shape[: each.rank]), DTYPES[each.dtype]) for each in tensors[len(inputs) :]]
+        return [_spec_at(tensors, slot) for slot in range(len(inputs), len(tensors))]
 
     def launch(
         self,
@@ -136,57 +134,97 @@ class Operator:
         """
         device = _device_of(inputs)
         run = current_run() if device is _CPU else None
-        on_host = run is None and device is _CPU
+        if run is None and device is _CPU:
+            return self._launch_on_host(inputs, attributes, outputs or self._no_outputs, paged)
         given = [*inputs, *(outputs or self._no_outputs)]
-        descriptions = [_NO_TENSOR] * len(given)
-        for index, (tensor, parameter) in enumerate(zip(given, self._parameters, strict=True)):
-            if tensor is None:
-                continue
-            if index < len(inputs) and not tensor.is_contiguous():
-                may_stride = parameter.name in paged and (on_host or parameter.ignore_contiguous)
-                if not (may_stride and only_pages_are_strided(tensor)):
-                    if tensor.nbytes > _LARGE_COPY_BYTES:
-                        self._check_shapes(given, attributes, run)
-                    given[index] = tensor = tensor.contiguous()
-            shape = tensor.shape
-            stride = tensor.stride()[0] if shape else 0
-            descriptions[index] = _describe(parameter.name, shape, tensor.dtype, tensor.data_ptr(), stride)
+        descriptions, copied = self._describe_call(given, paged, on_host=False)
+        self.check_before_copying([given[slot] for slot in copied], given, attributes)
         tensors, packed = self._pack(descriptions, attributes)
-        if device is not _CPU:
+        for slot, tensor in enumerate(inputs):
+            if tensor is not None and slot in copied:
+                given[slot] = dense = tensor.contiguous()
+                _ADDRESS.pack_into(tensors, slot * len(_NO_TENSOR), dense.data_ptr())
+        if run is None:
             return self._launch_on_card(given, tensors, packed, device)
 
-        if run is None:
-            options = _host_options(cpu.simd_level(), torch.get_num_threads())
-        else:
-            options = run.options(auto_sync=self._auto_sync)
-        runtime = interface.library()
-        executor, workspace_bytes = self._plan(tensors, packed, options)
-        try:
-            results = self._allocate_outputs(given, tensors, _CPU)
-            # CANN too launches nothing when every output is empty.
-            if not any(map(torch.Tensor.numel, results)):
-                return results
-            if run is None:
-                cpu.note_scratch(workspace_bytes)
-                workspace = _host_scratch(workspace_bytes)
-                runtime.ascendsim_launch(workspace.data_ptr(), executor, None)
-            else:
-                workspace = torch.empty(workspace_bytes, dtype=torch.uint8, device=_CPU)
-                run.launches.append(self._simulate(executor, workspace))
-            return results
-        finally:
-            runtime.ascendsim_destroy_executor(executor)
+        executor = self._plan(tensors, packed, run.options(auto_sync=self._auto_sync))
+        results = self._allocate_outputs(given, tensors, _CPU)
+        # CANN too launches nothing when every output is empty.
+        if any(map(torch.Tensor.numel, results)):
+            workspace = torch.empty(executor.workspace_bytes, dtype=torch.uint8, device=_CPU)
+            run.launches.append(self._simulate(executor.handle, workspace))
+        return results
 
-    def _check_shapes(
-        self, given: Sequence[torch.Tensor | None], attributes: Mapping[str, AttributeValue], run: Run | None
+    def plan_on_host(
+        self,
+        inputs: Sequence[torch.Tensor | None],
+        attributes: Mapping[str, AttributeValue],
+        outputs: Sequence[torch.Tensor | None],
+        paged: Sequence[str],
+    ) -> HostPlan:
+        """Make the checks that need no data, for the SIMD level and the threads in force. See `launch`."""
+        given = [*inputs, *outputs]
+        descriptions, copied = self._describe_call(given, paged, on_host=True)
+        tensors, packed = self._pack(descriptions, attributes)
+        executor = self._plan(tensors, packed, _host_options(cpu.simd_level(), torch.get_num_threads()))
+        specs = {slot: _spec_at(tensors, slot) for slot in range(len(inputs), len(given))}
+        fresh = {slot: spec for slot, spec in specs.items() if given[slot] is None}
+        return HostPlan(executor, fresh, copied, is_empty=all(0 in shape for shape, _ in specs.values()))
+
+    def check_before_copying(
+        self,
+        originals: Iterable[torch.Tensor | None],
+        given: Sequence[torch.Tensor | None],
+        attributes: Mapping[str, AttributeValue],
     ) -> None:
+        """If a copy of `originals` is large, check the call first, so that a refusal costs no memory.
+
+        `given` are its inputs, and perhaps its outputs.
+        """
+        if sum(each.nbytes for each in originals if each is not None) > _LARGE_COPY_BYTES:
+            described = [
+                _NO_TENSOR if each is None else _describe(parameter.name, each.shape, each.dtype, each.data_ptr())
+                for each, parameter in itertools.zip_longest(given, self._parameters)
+            ]
+            self._check_shapes(*self._pack(described, attributes))
+
+    def _check_shapes(self, tensors: "ctypes.Array[CTensor]", packed: "ctypes.Array[CAttribute]") -> None:
         """The checks that need no data. They are the same for every chip."""
-        described = [
-            _NO_TENSOR if tensor is None else _describe(parameter.name, tensor.shape, tensor.dtype, tensor.data_ptr())
-            for tensor, parameter in zip(given, self._parameters, strict=True)
+        run = current_run()
+        self._plan(tensors, packed, Run(run.soc if run else "ascend910b", validate=False).options(auto_sync=False))
+
+    def _describe_call(
+        self, given: Sequence[torch.Tensor | None], paged: Sequence[str], *, on_host: bool
+    ) -> tuple[list[bytes], list[int]]:
+        """Each tensor as the kernel will see it, and the inputs that must be copied for that."""
+        descriptions, copied = [_NO_TENSOR] * len(given), []
+        for slot, (tensor, parameter) in enumerate(zip(given, self._parameters, strict=True)):
+            if tensor is None:
+                continue
+            shape = tensor.shape
+            stride = tensor.stride()[0] if shape else 0
+            if slot < len(self.definition.inputs) and not tensor.is_contiguous():
+                may_stride = parameter.name in paged and (on_host or parameter.ignore_contiguous)
+                if not (may_stride and only_pages_are_strided(tensor)):
+                    copied.append(slot)
+                    stride = math.prod(shape[1:])
+            descriptions[slot] = _describe(parameter.name, shape, tensor.dtype, tensor.data_ptr(), stride)
+        return descriptions, copied
+
+    def _launch_on_host(
+        self,
+        inputs: Sequence[torch.Tensor | None],
+        attributes: Mapping[str, AttributeValue],
+        outputs: Sequence[torch.Tensor | None],
+        paged: Sequence[str],
+    ) -> list[torch.Tensor]:
+        plan = self.plan_on_host(inputs, attributes, outputs, paged)
+        given = [
+            each.contiguous() if each is not None and slot in plan.copied else each
+            for slot, each in enumerate((*inputs, *outputs))
         ]
-        options = Run(run.soc if run else "ascend910b", validate=False).options(auto_sync=False)
-        interface.library().ascendsim_destroy_executor(self._plan(*self._pack(described, attributes), options)[0])
+        fresh = iter(plan.run([0 if each is None else each.data_ptr() for each in given]))
+        return [next(fresh) if each is None else each for each in outputs]
 
     @functools.cached_property
     def _aclnn(self) -> aclnn.Functions:
@@ -200,25 +238,17 @@ class Operator:
         device: torch.device,
     ) -> list[torch.Tensor]:
         """aclnn takes its outputs ready made, so our copy of op_host infers them. It reads no tensor's data."""
-        runtime = interface.library()
-        runtime.ascendsim_infer(self._library.handle, self._type, tensors, packed)
+        interface.library().ascendsim_infer(self._library.handle, self._type, tensors, packed)
         results = self._allocate_outputs(given, tensors, device)
         if not any(map(torch.Tensor.numel, results)):
-            # CANN would skip the tiling, and the checks with it. They are the same for every chip.
-            options = Run("ascend910b", validate=False).options(auto_sync=False)
-            runtime.ascendsim_destroy_executor(self._plan(tensors, packed, options)[0])
+            self._check_shapes(tensors, packed)  # CANN would skip the tiling, and the checks with it.
         self._aclnn.call(given[: len(self.definition.inputs)], packed, results)
         return results
 
     def _plan(
         self, tensors: "ctypes.Array[CTensor]", packed: "ctypes.Array[CAttribute]", options: COptions
-    ) -> tuple[ctypes.c_void_p, int]:
-        """An executor, and the size of its workspace."""
-        executor, workspace_bytes = ctypes.c_void_p(), ctypes.c_uint64()
-        interface.library().ascendsim_get_workspace_size(
-            self._library.handle, self._type, tensors, packed, options, workspace_bytes, executor
-        )
-        return executor, workspace_bytes.value
+    ) -> interface.Executor:
+        return interface.Executor(self._library.handle, self._type, tensors, packed, options)
 
     def _allocate_outputs(
         self, given: Sequence[torch.Tensor | None], tensors: "ctypes.Array[CTensor]", device: torch.device
@@ -227,8 +257,8 @@ class Operator:
         results = []
         for index in range(first, len(given)):
             if (tensor := given[index]) is None:
-                _, code, rank, *shape = _TENSOR_HEADER.unpack_from(tensors, index * len(_NO_TENSOR))
-                tensor = torch.empty(shape[:rank], dtype=DTYPES[code], device=device)
+                shape, dtype = _spec_at(tensors, index)
+                tensor = torch.empty(size=shape, dtype=dtype, device=device)
             _ADDRESS.pack_into(tensors, index * len(_NO_TENSOR), tensor.data_ptr())
             results.append(tensor)
         return results
@@ -236,14 +266,15 @@ class Operator:
     def _pack(
         self, descriptions: Sequence[bytes], attributes: Mapping[str, AttributeValue]
     ) -> tuple["ctypes.Array[CTensor]", "ctypes.Array[CAttribute]"]:
-        values = list(map(attributes.get, self._defaults, self._defaults.values()))
+        values: list[Any] = list(map(attributes.get, self._defaults, self._defaults.values()))
         try:
-            packed = self._remembered_attributes(*values)
-        except TypeError:  # An unhashable value, which this refuses by name.
-            packed = self._pack_attributes(*values)
+            signs = tuple([math.copysign(1, values[slot]) for slot in self._reals])  # As keys, 0.0 and -0.0 are equal.
+            packed = self._remembered_attributes(signs, *values)
+        except TypeError:  # A value of the wrong type, which this refuses by name.
+            packed = self._pack_attributes(values)
         return self._tensor_array.from_buffer_copy(b"".join(descriptions)), packed
 
-    def _pack_attributes(self, *values: object) -> "ctypes.Array[CAttribute]":
+    def _pack_attributes(self, values: Sequence[object]) -> "ctypes.Array[CAttribute]":
         return (CAttribute * len(values))(*map(_pack_attribute, self.definition.attributes, values))
 
     def _simulate(self, executor: ctypes.c_void_p, workspace: torch.Tensor) -> Launch:

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ascend_attention.runtime import interface
+from ascend_attention.runtime import environment, interface
 from ascend_attention.simulator import picture, trace
 from ascend_attention.simulator.launch import Launch
 
@@ -77,13 +77,14 @@ class Run:
         picture.save(self.launches[launch], path)
 
 
+_read_variable = environment.reader(VARIABLE)
 _current: ContextVar[Run | None] = ContextVar("simulated_run", default=None)
 
 
 def current_run() -> Run | None:
     if (run := _current.get()) is not None:
         return run
-    if not (soc := os.environ.get(VARIABLE, "").strip()):
+    if not (named := _read_variable()) or not (soc := os.fsdecode(named).strip()):
         return None
     try:
         return Run(soc)

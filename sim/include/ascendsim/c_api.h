@@ -66,6 +66,11 @@ ASCENDSIM_EXPORT AscendSimStatus ascendsim_get_workspace_size(const AscendSimLib
                                                               const AscendSimOptions* options,
                                                               uint64_t* workspace_bytes, AscendSimExecutor** executor);
 
+// Checks the values and runs the host kernel, on other data of the executor's shapes and strides. `data` has an address
+// for each tensor. It may be called any number of times, and by several threads at once.
+ASCENDSIM_EXPORT AscendSimStatus ascendsim_run_on_host(const AscendSimExecutor* executor, void* const* data,
+                                                       void* workspace);
+
 // Which kernel binary a simulated launch needs.
 ASCENDSIM_EXPORT AscendSimStatus ascendsim_describe_kernel(const AscendSimExecutor* executor);
 

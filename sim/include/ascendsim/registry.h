@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -41,6 +42,13 @@ struct HostCall {
     const AscendSimOptions& options;
 };
 
+// A host kernel that is ready for any data of one call's shapes.
+struct HostPlan {
+    uint64_t workspace_bytes = 0;
+    std::function<bool(const AscendSimTensor*)> check_values;
+    std::function<void(const AscendSimTensor*, void* workspace)> run;
+};
+
 struct OperatorSpec {
     std::vector<const ParameterSpec*> inputs;
     std::vector<const ParameterSpec*> outputs;
@@ -53,8 +61,7 @@ struct OperatorSpec {
 
     // Beyond CANN, and optional: checks of values that a card's host cannot see, and a kernel for the host's own CPU.
     bool (*check_values)(const HostCall&) = nullptr;
-    bool (*plan_on_host)(const HostCall&, uint64_t* workspace_bytes) = nullptr;
-    void (*run_on_host)(const HostCall&, void* workspace) = nullptr;
+    bool (*plan_on_host)(const HostCall&, HostPlan&) = nullptr;
 };
 
 struct Registry {
