@@ -91,8 +91,8 @@ def _is_list(value: object) -> bool:
     return isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
-def integer_tensor(name: str, value: Any, query: torch.Tensor) -> torch.Tensor | None:
-    """Lengths or a page table as a tensor. A list goes beside `query`, and short rows of a table are padded with -1."""
+def tensor_if_list(name: str, value: Any, query: torch.Tensor) -> torch.Tensor | None:
+    """Lengths or a page table as a tensor beside `query`, unless it is one. Short rows are padded with -1."""
     if value is None or isinstance(value, torch.Tensor):
         return value
     if _is_list(value):
@@ -106,6 +106,13 @@ def integer_tensor(name: str, value: Any, query: torch.Tensor) -> torch.Tensor |
             value = [integer(f"an entry of {name}", each) for each in value]
         return torch.tensor(value, dtype=torch.int64, device=query.device)
     raise TypeError(f"{name} is {value!r}; allowed: a tensor or a list of ints")
+
+
+def integer_tensor(name: str, value: Any, query: torch.Tensor) -> torch.Tensor | None:
+    """`tensor_if_list` for a tensor that no operator is about to check."""
+    if isinstance(value, torch.Tensor):
+        require_tensors(query=query, **{name: value})
+    return tensor_if_list(name, value, query)
 
 
 def as_int32(name: str, values: torch.Tensor) -> torch.Tensor:
