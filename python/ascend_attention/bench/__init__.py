@@ -13,6 +13,7 @@ import torch
 from ascend_attention import cpu
 from ascend_attention.bench import (
     attention,
+    card,
     indexer,
     linear,
     llama,
@@ -64,8 +65,6 @@ def run(args: argparse.Namespace) -> int:
     """Measure and print. Returns 1 if results disagree; slow times are never a failure."""
     settings = Settings(quick=args.quick, repeats=args.repeats or (1 if args.quick else 9))
     if args.device == "npu":
-        from ascend_attention.bench import card  # It uses `profile`, which imports this package.
-
         return card.run(args.op, settings, args.json)
     threads = args.threads or torch.get_num_threads()
     setup = {

@@ -8,8 +8,9 @@ from typing import Any
 import torch
 
 from ascend_attention.bench import card_peers
-from ascend_attention.bench.card_timing import PUBLIC_OPERATORS, WORKLOADS, cases, microseconds
+from ascend_attention.bench.card_timing import PUBLIC_OPERATORS, cases, microseconds
 from ascend_attention.bench.harness import Column, Row, Settings, Table
+from ascend_attention.bench.operator_calls import WORKLOADS
 from ascend_attention.runtime.mirror import Mirror, require_card
 from ascend_attention_tools import packages
 from ascend_attention_tools.simulate import is_simulated

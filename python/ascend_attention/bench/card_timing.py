@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from ascend_attention.bench.harness import Settings
-from ascend_attention.commands import profile
+from ascend_attention.bench.operator_calls import WORKLOADS
 from ascend_attention.ops.registration import OPERATORS
 from ascend_attention.runtime.mirror import OperatorCalls
 
@@ -14,9 +14,8 @@ _PREFILL = {"rows": 256, "keys": 8192}
 _QUICK_LIMITS = {"rows": 4, "keys": 512, "heads": 16, "sparse_count": 128}
 _CALLS_IN_A_GRAPH = 20
 
-# By their public names, which leave out an overload's. Each has one of `profile`'s workloads.
+# By their public names, which leave out an overload's. Each has one of WORKLOADS.
 PUBLIC_OPERATORS = {name.partition(".")[0]: each for name, each in OPERATORS.items()}
-WORKLOADS = profile._WORKLOADS
 
 
 def cases(name: str, quick: bool) -> Iterator[tuple[str, Any, dict[str, Any]]]:
