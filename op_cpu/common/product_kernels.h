@@ -46,8 +46,6 @@ struct ProductKernels {
     void (*multiply)(const uint32_t* prepared, int rows, const uint32_t* packed, int columns, int depth, Sums sums);
     void (*multiply_direct)(const uint32_t* prepared, int rows, const Columns& columns, Sums sums,
                             Prefetcher& prefetcher);
-    // Multiplies from registers alone, and returns the number of operations done.
-    double (*spin)(int64_t rounds);
 };
 
 template <class Simd>
@@ -159,24 +157,6 @@ struct Product {
         shared_prefetcher = prefetcher;
     }
 
-    static double spin(int64_t rounds) {
-        constexpr int kChains = Simd::kTileRows * Simd::kTileVectors;
-        volatile uint32_t opaque = 0;  // Keeps the compiler from working out, merging or dropping the chains.
-        const auto factor = broadcast<Words>(uint32_t{opaque});
-        Ints sums[kChains];
-        AA_UNROLL
-        for (int i = 0; i < kChains; ++i) sums[i] = bit_cast<Ints>(broadcast<Words>(uint32_t{opaque}));
-        for (int64_t round = 0; round < rounds; ++round) {
-            AA_UNROLL
-            for (int i = 0; i < kChains; ++i) sums[i] = Dot::accumulate(sums[i], bit_cast<Words>(sums[i]), factor);
-        }
-        Ints total = {};
-        AA_UNROLL
-        for (int i = 0; i < kChains; ++i) total += sums[i];
-        for (int lane = 0; lane < kLanes; ++lane) opaque = total[lane];
-        return 2.0 * Dot::kDepth * kLanes * kChains * static_cast<double>(rounds);
-    }
-
 private:
     struct Ends {
         const uint32_t* starts;
@@ -217,7 +197,6 @@ private:
 template <class Simd>
 constexpr ProductKernels kProductKernelsOf = {SignedDot<Simd>::kPlanes,   Simd::kTileRows,
                                               Product<Simd>::prepare_row, Product<Simd>::pack,
-                                              Product<Simd>::multiply,    Product<Simd>::multiply_direct,
-                                              Product<Simd>::spin};
+                                              Product<Simd>::multiply,    Product<Simd>::multiply_direct};
 
 }  // namespace aa::cpu

@@ -9,6 +9,7 @@
 #include "op_cpu/int8_lightning_indexer/int8_scoring.h"
 #include "op_cpu/row_quantize/quantize_kernels.h"
 #include "op_cpu/simd/level.h"
+#include "op_cpu/simd/spin.h"
 #include "op_cpu/w8a8_linear/output_kernels.h"
 
 namespace aa::cpu {
@@ -22,12 +23,16 @@ struct Int8Kernels {
     WritePanel write_panel;
     QuantizeRows quantize;
     ScoreKernels score;
+    double (*spin_product)(int64_t rounds);
+    double (*spin_score)(int64_t rounds);
 };
 
 template <class Simd>
-constexpr Int8Kernels kInt8KernelsOf = {
-    kProductKernelsOf<Simd>, kMaskKernelsOf<Simd>, kSoftmaxKernelsOf<Simd>, kShortlistKernelsOf<Simd>,
-    kValueKernelsOf<Simd>,   write_panel<Simd>,    Quantizer<Simd>::run,    kScoreKernelsOf<Int8Scoring<Simd>>};
+constexpr Int8Kernels kInt8KernelsOf = {kProductKernelsOf<Simd>,    kMaskKernelsOf<Simd>,
+                                        kSoftmaxKernelsOf<Simd>,    kShortlistKernelsOf<Simd>,
+                                        kValueKernelsOf<Simd>,      write_panel<Simd>,
+                                        Quantizer<Simd>::run,       kScoreKernelsOf<Int8Scoring<Simd>>,
+                                        spin_int8<SignedDot<Simd>>, spin_int8<Int8Scoring<Simd>>};
 
 // Each is defined in the file that is built with its level's flags.
 const Int8Kernels& portable_int8_kernels();

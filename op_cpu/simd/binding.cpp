@@ -15,4 +15,8 @@ ASCENDSIM_EXPORT double aa_peak_flops(int level, bool bf16, int threads) {
 ASCENDSIM_EXPORT double aa_peak_int8_ops(int level, int threads) {
     return aa::cpu::measure_peak_int8_ops(static_cast<aa::cpu::SimdLevel>(level), threads);
 }
+
+ASCENDSIM_EXPORT double aa_peak_int8_score_ops(int level, int threads) {
+    return aa::cpu::measure_peak_int8_score_ops(static_cast<aa::cpu::SimdLevel>(level), threads);
+}
 }

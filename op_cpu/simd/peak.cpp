@@ -31,7 +31,11 @@ double measure_peak_flops(SimdLevel level, bool bf16, int threads) {
 }
 
 double measure_peak_int8_ops(SimdLevel level, int threads) {
-    return measure_peak(int8_kernels_for(level).product.spin, 1 << 19, threads);
+    return measure_peak(int8_kernels_for(level).spin_product, 1 << 19, threads);
+}
+
+double measure_peak_int8_score_ops(SimdLevel level, int threads) {
+    return measure_peak(int8_kernels_for(level).spin_score, 1 << 19, threads);
 }
 
 }  // namespace aa::cpu

@@ -27,8 +27,9 @@ def _library() -> ctypes.CDLL:
     library = ctypes.CDLL(str(native_folder() / "libascend_attention_ops.so"))
     library.aa_peak_flops.argtypes = [ctypes.c_int, ctypes.c_bool, ctypes.c_int]
     library.aa_peak_flops.restype = ctypes.c_double
-    library.aa_peak_int8_ops.argtypes = [ctypes.c_int, ctypes.c_int]
-    library.aa_peak_int8_ops.restype = ctypes.c_double
+    for function in (library.aa_peak_int8_ops, library.aa_peak_int8_score_ops):
+        function.argtypes = [ctypes.c_int, ctypes.c_int]
+        function.restype = ctypes.c_double
     return library
 
 
@@ -68,8 +69,13 @@ def use_simd(level: str) -> Iterator[None]:
 
 
 def peak_flops(dtype: torch.dtype) -> float:
-    """The measured multiply-add peak for `dtype`, at the level in force and torch's thread count."""
+    """The measured multiply-add peak for `dtype`, at the level in force and torch's thread count.
+
+    int8 is that of attention and linears. uint8 is that of the int8 indexer, which makes its keys unsigned.
+    """
     level, threads = LEVELS.index(simd_level()), torch.get_num_threads()
+    if dtype == torch.uint8:
+        return float(_library().aa_peak_int8_score_ops(level, threads))
     if dtype == torch.int8:
         return float(_library().aa_peak_int8_ops(level, threads))
     return float(_library().aa_peak_flops(level, dtype == torch.bfloat16, threads))

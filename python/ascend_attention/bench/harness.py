@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import torch
@@ -74,6 +75,23 @@ def race_with_peaks(
                 highest[level, dtype] = max(highest[level, dtype], cpu.peak_flops(dtype))
         fastest = {name: min(fastest[name], seconds) for name, seconds in race(entrants, 1).items()}
     return fastest, highest
+
+
+def streaming(bytes_read: int, bytes_written: int = 0) -> Callable[[], object]:
+    """The yardstick of a kernel that memory bounds: PyTorch reads and writes as many bytes, in order.
+
+    As an entrant of the same race, it finds its bytes in the caches no more often than the kernel does.
+    """
+    source, target = torch.ones(bytes_read // 4), torch.ones(bytes_written // 4)
+    copied = min(len(source), len(target))
+    steps: list[Callable[[], object]] = []
+    if copied > 0:
+        steps.append(partial(target[:copied].copy_, source[:copied]))
+    if len(source) != copied:
+        steps.append(source[copied:].sum)
+    if len(target) != copied:
+        steps.append(partial(target[copied:].fill_, 1.0))
+    return lambda: [step() for step in steps]
 
 
 def levels_from_current() -> list[str]:

@@ -15,6 +15,7 @@ from ascend_attention.bench.harness import (
     levels_from_current,
     race,
     race_with_peaks,
+    streaming,
 )
 
 Call = Callable[[], torch.Tensor]
@@ -24,6 +25,7 @@ TIME = Column("ms", "Ours ms", "{:.2f}")
 SPEEDUP = Column("speedup", "vs faster peer", "{:.2f}x")
 ERROR = Column("error", "Error", "{:.2%}")
 BANDWIDTH = Column("gb_per_s", "GB/s", "{:.1f}")
+OF_MEMORY = Column("share_of_memory", "Of memory", "{:.0%}")
 _SPEED = [
     Column("gops", "GOP/s", "{:.0f}"),
     Column("peak_gops", "Peak", "{:.0f}"),
@@ -72,19 +74,28 @@ def peer_cells(times: Mapping[str, float]) -> Row:
     return {**peers, "ms": ours, "speedup": min(peers.values()) / ours}
 
 
+def race_with_memory(entrants: Mapping[str, Callable[[], object]], repeats: int, read: int, written: int) -> Row:
+    """The cells of `peer_columns`, BANDWIDTH and OF_MEMORY, for a kernel that reads and writes so many bytes."""
+    times = race({**entrants, "memory": streaming(read, written)}, repeats)
+    share = times.pop("memory") / times["ours"]
+    return {**peer_cells(times), BANDWIDTH.key: (read + written) / times["ours"] / 1e9, OF_MEMORY.key: share}
+
+
 def against_peers(title: str, contests: Sequence[Contest], repeats: int, dtype: torch.dtype = torch.int8) -> Table:
     """Ours beside each peer, after a check of every result. The peak is that of products in `dtype`."""
     rows: list[Row] = []
     for contest in contests:
         error = relative_error(f"{contest.name}: ours", contest.ours(), contest.expected, contest.tolerance)
-        entrants = {"ours": contest.ours}
+        entrants: dict[str, Call] = {"ours": contest.ours}
         for name, variants in contest.peers.items():
             entrants[name] = fastest(variants, repeats)
             relative_error(f"{contest.name}: torch {name}", entrants[name](), contest.expected, contest.peer_tolerance)
-        times, peaks = race_with_peaks(entrants, repeats, [(cpu.simd_level(), dtype)])
+        yardstick = {"memory": streaming(contest.bytes_read)}
+        times, peaks = race_with_peaks({**entrants, **yardstick}, repeats, [(cpu.simd_level(), dtype)])
         speed = _speed(contest, times["ours"], max(peaks.values()))
+        speed[OF_MEMORY.key] = times.pop("memory") / times["ours"]
         rows.append({"case": contest.name, **peer_cells(times), **speed, "error": error})
-    return Table("peers", title, [*peer_columns(contests[0].peers), *_SPEED, BANDWIDTH, ERROR], rows)
+    return Table("peers", title, [*peer_columns(contests[0].peers), *_SPEED, BANDWIDTH, OF_MEMORY, ERROR], rows)
 
 
 def by_level(contests: Sequence[Contest], repeats: int) -> Table:

@@ -4,8 +4,18 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import torch
+
 from ascend_attention import cpu, lightning_indexer, quant_lightning_indexer
-from ascend_attention.bench.harness import Column, DisagreementError, Row, Settings, Table, levels_from_current, race
+from ascend_attention.bench.harness import (
+    Column,
+    DisagreementError,
+    Row,
+    Settings,
+    Table,
+    levels_from_current,
+    race_with_peaks,
+)
 from ascend_attention.bench.indexer import FULL, QUICK, shared_picks
 from ascend_attention.workloads import quantized_indexer_inputs
 
@@ -33,8 +43,9 @@ def measure(settings: Settings) -> Iterator[Table]:
             shared = shared_picks(entrants["int8"](), entrants["bf16"]()[0])
             if shared < _MIN_SHARED_PICKS:
                 raise DisagreementError(f"{case.name}, {level}: int8 and bf16 share only {shared:.2%} of their picks")
-            times = race(entrants, settings.repeats)
-            row: Row = {"case": case.name, "simd": level, "bf16_ms": times["bf16"] * 1e3, "ms": times["int8"] * 1e3}
+            times, peaks = race_with_peaks(entrants, settings.repeats, [(level, torch.uint8)])
+            row: Row = {"case": case.name, "simd": level, "bf16_ms": times["bf16"] * 1e3}
+            row |= case.speed(times["int8"], peaks[level, torch.uint8])
             rows.append(row | {"speedup": times["bf16"] / times["int8"], "shared_picks": shared})
     columns = [
         Column("case", "Case"),
@@ -42,6 +53,7 @@ def measure(settings: Settings) -> Iterator[Table]:
         Column("bf16_ms", "bf16 ms", "{:.1f}"),
         Column("ms", "int8 ms", "{:.1f}"),
         Column("speedup", "vs bf16", "{:.2f}x"),
+        Column("share_of_peak", "Of peak", "{:.0%}"),
         Column("shared_picks", "Picks as bf16", "{:.2%}"),
     ]
     yield Table("levels", f"int8 against our bf16 indexer, {plan.describe()}", columns, rows)

@@ -6,8 +6,8 @@ from functools import partial
 import torch
 
 from ascend_attention import quantize
-from ascend_attention.bench.harness import DisagreementError, Row, Settings, Table, race
-from ascend_attention.bench.int8_tables import BANDWIDTH, peer_cells, peer_columns
+from ascend_attention.bench.harness import DisagreementError, Row, Settings, Table
+from ascend_attention.bench.int8_tables import BANDWIDTH, OF_MEMORY, peer_columns, race_with_memory
 
 _DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 _FULL = [(12288, 64), (1024, 4096)]
@@ -24,9 +24,10 @@ def measure(settings: Settings) -> Iterator[Table]:
             peer = partial(torch_quantize, x, torch.empty(shape))
             if not all(map(torch.equal, quantize(x), peer())):
                 raise DisagreementError(f"{case}: ours and PyTorch quantise differently")
-            times = race({"ours": partial(quantize, x), "eager": peer}, settings.repeats)
-            rows.append({"case": case, **peer_cells(times), "gb_per_s": x.nbytes / times["ours"] / 1e9})
-    yield Table("peers", "quantize, rows x width", [*peer_columns(["eager"]), BANDWIDTH], rows)
+            entrants = {"ours": partial(quantize, x), "eager": peer}
+            written = sum(each.nbytes for each in quantize(x))
+            rows.append({"case": case, **race_with_memory(entrants, settings.repeats, x.nbytes, written)})
+    yield Table("peers", "quantize, rows x width", [*peer_columns(["eager"]), BANDWIDTH, OF_MEMORY], rows)
 
 
 def torch_quantize(x: torch.Tensor, work: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from ascend_attention import uniform_causal_attention
-from ascend_attention.bench.harness import Row, Settings, Table, race
-from ascend_attention.bench.int8_tables import peer_cells, peer_columns, relative_error
+from ascend_attention.bench.harness import Row, Settings, Table
+from ascend_attention.bench.int8_tables import BANDWIDTH, OF_MEMORY, peer_columns, race_with_memory, relative_error
 
 _DTYPES = {"fp32": torch.float32, "uint8": torch.uint8}
 _FULL = [(8, 512), (256, 4096)]
@@ -44,8 +44,11 @@ def measure(settings: Settings) -> Iterator[Table]:
             ours, peer = partial(uniform_causal_attention, **inputs), partial(_peer, **inputs)
             for actual, expected in zip(ours(), peer(), strict=True):
                 relative_error(f"{case}: ours", actual, expected, 1e-3)
-            rows.append({"case": case, **peer_cells(race({"ours": ours, "eager": peer}, settings.repeats))})
-    yield Table("peers", "uniform_causal_attention, beams x features", peer_columns(["eager"]), rows)
+            moved = inputs["features"].nbytes + inputs["state"].nbytes  # Each way.
+            cells = race_with_memory({"ours": ours, "eager": peer}, settings.repeats, moved, moved)
+            rows.append({"case": case, **cells})
+    columns = [*peer_columns(["eager"]), BANDWIDTH, OF_MEMORY]
+    yield Table("peers", "uniform_causal_attention, beams x features", columns, rows)
 
 
 def _peer(

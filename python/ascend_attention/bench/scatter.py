@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from ascend_attention import set_rows
-from ascend_attention.bench.harness import DisagreementError, Row, Settings, Table, race
-from ascend_attention.bench.int8_tables import BANDWIDTH, peer_cells, peer_columns
+from ascend_attention.bench.harness import DisagreementError, Row, Settings, Table
+from ascend_attention.bench.int8_tables import BANDWIDTH, OF_MEMORY, peer_columns, race_with_memory
 from ascend_attention.bench.row_quantize import torch_quantize
 
 _PAGE_SIZE = 128
@@ -42,10 +42,9 @@ def measure(settings: Settings) -> Iterator[Table]:
             entrant()
         if not all(torch.equal(ours[name], theirs[name]) for name in ours if ours[name] is not None):
             raise DisagreementError(f"{case}: ours and PyTorch write different caches")
-        times = race(entrants, settings.repeats)
-        moved = ours["rows"].nbytes + count * width * ours["dst"].itemsize
-        rows.append({"case": case, **peer_cells(times), "gb_per_s": moved / times["ours"] / 1e9})
-    yield Table("peers", "set_rows, rows x width", [*peer_columns(["index_copy_"]), BANDWIDTH], rows)
+        read, written = ours["rows"].nbytes, count * width * ours["dst"].itemsize
+        rows.append({"case": case, **race_with_memory(entrants, settings.repeats, read, written)})
+    yield Table("peers", "set_rows, rows x width", [*peer_columns(["index_copy_"]), BANDWIDTH, OF_MEMORY], rows)
 
 
 def _peer(
