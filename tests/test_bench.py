@@ -9,7 +9,8 @@ import torch
 
 import ascend_attention as aa
 from ascend_attention import bench, cpu
-from ascend_attention.bench import attention, indexer, indexer_peer, linear, row_quantize
+from ascend_attention.bench import attention, harness, indexer, indexer_peer, linear, row_quantize
+from ascend_attention.ops.registration import OPERATORS
 from ascend_attention.workloads import indexer_inputs
 
 
@@ -92,6 +93,22 @@ def test_wrong_int8_results_fail_the_run(
     monkeypatch.setattr(owner, name, wrong)
     assert run_bench("--op", op) == 1
     assert "ours" in capsys.readouterr().err
+
+
+def test_every_operator_has_a_tiny_call(capsys: pytest.CaptureFixture[str]) -> None:
+    assert run_bench("--json", "--op", "tiny_calls") == 0
+    rows = json.loads(capsys.readouterr().out)["results"]["tiny_calls"]["calls"]
+    assert {row["case"].partition(",")[0] for row in rows} == {name.partition(".")[0] for name in OPERATORS}
+
+
+@pytest.mark.parametrize(("read", "written"), [(400, 0), (400, 100), (400, 400), (100, 400)])
+def test_the_memory_yardstick_moves_the_bytes_asked_for(read: int, written: int) -> None:
+    stream = harness.streaming(read, written)
+    with torch.profiler.profile(record_shapes=True) as profile:
+        stream()
+    sizes = {each.name: 4 * each.input_shapes[0][0] for each in profile.events() if each.cpu_parent is None}
+    copied = sizes.get("aten::copy_", 0)
+    assert (copied + sizes.get("aten::sum", 0), copied + sizes.get("aten::fill_", 0)) == (read, written)
 
 
 @pytest.mark.parametrize("option", ["--threads", "--repeats"])

@@ -60,6 +60,7 @@ ASCENDSIM_EXPORT AscendSimStatus ascendsim_infer(const AscendSimLibrary* library
                                                  AscendSimTensor* tensors, const AscendSimAttribute* attributes);
 
 // Infers, checks and tiles. `tensors` and `options` must outlive the executor; outputs need data only for the launch.
+// Values are checked now if `validate` is set, and by a host kernel at each launch.
 ASCENDSIM_EXPORT AscendSimStatus ascendsim_get_workspace_size(const AscendSimLibrary* library, const char* type,
                                                               AscendSimTensor* tensors,
                                                               const AscendSimAttribute* attributes,
