@@ -91,12 +91,11 @@ def _is_list(value: object) -> bool:
     return isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
-def tensor_if_list(name: str, value: Any, query: torch.Tensor) -> torch.Tensor | None:
-    """Lengths or a page table as a tensor beside `query`, unless it is one. Short rows are padded with -1."""
-    if value is None or isinstance(value, torch.Tensor):
-        return value
+def integer_tensor(name: str, value: Any, query: torch.Tensor) -> torch.Tensor | None:
+    """Lengths or a page table as a tensor beside `query`. Short rows of a table are padded with -1."""
+    if value is None:
+        return None
     if _is_list(value):
-        require_tensors(query=query)
         if len(value) > 0 and all(_is_list(row) for row in value):
             width = max(len(row) for row in value)
             value = [
@@ -105,14 +104,22 @@ def tensor_if_list(name: str, value: Any, query: torch.Tensor) -> torch.Tensor |
         else:
             value = [integer(f"an entry of {name}", each) for each in value]
         return torch.tensor(value, dtype=torch.int64, device=query.device)
-    raise TypeError(f"{name} is {value!r}; allowed: a tensor or a list of ints")
+    if not isinstance(value, torch.Tensor):
+        raise TypeError(f"{name} is {value!r}; allowed: a tensor or a list of ints")
+    require_tensors(query=query, **{name: value})
+    return value
 
 
-def integer_tensor(name: str, value: Any, query: torch.Tensor) -> torch.Tensor | None:
-    """`tensor_if_list` for a tensor that no operator is about to check."""
-    if isinstance(value, torch.Tensor):
-        require_tensors(query=query, **{name: value})
-    return tensor_if_list(name, value, query)
+def tensor_if_list(name: str, value: Any, query: torch.Tensor) -> torch.Tensor | None:
+    """A quicker `integer_tensor` for an operator's input, since the operator checks tensors itself and takes int32."""
+    if value is None or isinstance(value, torch.Tensor):
+        return value
+    require_tensors(query=query)
+    # When compiling, the entries may be symbolic.
+    is_plain = type(value) is list and not torch.compiler.is_compiling()
+    if is_plain and all(type(each) is int and -(2**31) <= each < 2**31 for each in value):
+        return torch.tensor(value, dtype=torch.int32, device=query.device)
+    return integer_tensor(name, value, query)
 
 
 def as_int32(name: str, values: torch.Tensor) -> torch.Tensor:
