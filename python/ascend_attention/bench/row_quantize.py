@@ -1,6 +1,6 @@
 """The benchmark of `quantize`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import torch
@@ -24,7 +24,7 @@ def measure(settings: Settings) -> Iterator[Table]:
             peer = partial(torch_quantize, x, torch.empty(shape))
             if not all(map(torch.equal, quantize(x), peer())):
                 raise DisagreementError(f"{case}: ours and PyTorch quantise differently")
-            entrants = {"ours": partial(quantize, x), "eager": peer}
+            entrants: dict[str, Callable[[], object]] = {"ours": partial(quantize, x), "eager": peer}
             written = sum(each.nbytes for each in quantize(x))
             rows.append({"case": case, **race_with_memory(entrants, settings.repeats, x.nbytes, written)})
     yield Table("peers", "quantize, rows x width", [*peer_columns(["eager"]), BANDWIDTH, OF_MEMORY], rows)
