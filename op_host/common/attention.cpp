@@ -36,11 +36,6 @@ bool check_indices(const gert::Shape& indices, const gert::Shape& query, Layout 
            check_range("sparse_indices' last axis", count, 0, kMaxKeysPerRequest / block_size);
 }
 
-bool check_page_stride(const char* name, int64_t given, const SequenceShape& shape, int64_t dense, int64_t& stride) {
-    stride = given == -1 ? dense : given;
-    return check_range(name, given, -1, shape.key_layout == Layout::kPaged ? kUnbounded : -1);
-}
-
 bool check_index_values(const SequenceShape& shape, const int32_t* query_lengths, const int32_t* key_lengths,
                         const IndexValues& indices) {
     int64_t first_row = 0;

@@ -14,9 +14,6 @@ bool infer_query(const char* query_layout, const char* key_layout, const gert::S
 bool check_indices(const gert::Shape& indices, const gert::Shape& query, Layout layout, int64_t key_heads,
                    int64_t block_size, int64_t& count);
 
-// An attribute of -1 stands for `dense`, the elements of one page.
-bool check_page_stride(const char* name, int64_t given, const SequenceShape& shape, int64_t dense, int64_t& stride);
-
 struct IndexValues {
     const int32_t* entries;
     int64_t per_row;  // Of the query, over all key heads.

@@ -143,6 +143,11 @@ bool check_window(int64_t mode, int64_t before, int64_t after, Window& window) {
     return check_range("pre_tokens", before, 0, INT64_MAX) && check_range("next_tokens", after, 0, INT64_MAX);
 }
 
+bool check_page_stride(const char* name, int64_t given, const SequenceShape& shape, int64_t dense, int64_t& stride) {
+    stride = given == -1 ? dense : given;
+    return check_range(name, given, -1, shape.key_layout == Layout::kPaged ? kUnbounded : -1);
+}
+
 int64_t total_query_rows(const SequenceShape& shape) {
     return shape.query_rows * (shape.query_layout == Layout::kTnd ? 1 : shape.batch);
 }

@@ -46,6 +46,8 @@ bool check_heads(const gert::Shape& query, const gert::Shape& key, Heads& heads,
                  HeadLimits limits = {kMaxHeadsPerGroup, kMaxHeadDim});
 // From the vendor's sparse_mode, pre_tokens and next_tokens.
 bool check_window(int64_t mode, int64_t before, int64_t after, Window& window);
+// An attribute of -1 stands for `dense`, the elements of one page.
+bool check_page_stride(const char* name, int64_t given, const SequenceShape& shape, int64_t dense, int64_t& stride);
 int64_t total_query_rows(const SequenceShape& shape);
 
 // Of one request, from lengths that may be null.

@@ -1,3 +1,4 @@
+#include "../common/sequences.h"
 #include "../common/tensors.h"
 #include "host.h"
 
@@ -9,12 +10,6 @@ bool check_quant_mode(const char* name, int64_t mode) {
     return mode == 0 || refuse(name, " is ", mode, "; allowed: 0 (a scale for each token and head)");
 }
 
-// -1 stands for `dense`.
-bool read_page_stride(const char* name, int64_t given, int64_t dense, Layout layout, int64_t& stride) {
-    stride = given == -1 ? dense : given;
-    return check_range(name, given, -1, layout == Layout::kPaged ? kUnbounded : -1);
-}
-
 }  // namespace
 
 bool check_arguments(const gert::TilingContext& context, IndexerProblem& problem) {
@@ -22,7 +17,6 @@ bool check_arguments(const gert::TilingContext& context, IndexerProblem& problem
     const gert::RuntimeAttrs& attributes = *context.GetAttrs();
     const gert::Shape& query = context.GetInputShape(indexer::kQuery)->GetStorageShape();
     const gert::Shape& key = context.GetInputShape(indexer::kKey)->GetStorageShape();
-    const Layout layout = problem.sequences.key_layout;
     const int64_t per_page = problem.sequences.page_size * problem.key_heads;
     problem.query_scale = element_of(context.GetInputDesc(kQueryScale));
     problem.key_scale = element_of(context.GetInputDesc(kKeyScale));
@@ -32,10 +26,10 @@ bool check_arguments(const gert::TilingContext& context, IndexerProblem& problem
                        ", key's without the last axis") &&
            check_quant_mode("query_quant_mode", *attributes.GetInt(kQueryQuantMode)) &&
            check_quant_mode("key_quant_mode", *attributes.GetInt(kKeyQuantMode)) &&
-           read_page_stride("key_page_stride", *attributes.GetInt(kKeyPageStride), per_page * problem.head_dim, layout,
-                            problem.key_page_stride) &&
-           read_page_stride("key_dequant_scale_page_stride", *attributes.GetInt(kKeyScalePageStride), per_page, layout,
-                            problem.key_scale_page_stride);
+           check_page_stride("key_page_stride", *attributes.GetInt(kKeyPageStride), problem.sequences,
+                             per_page * problem.head_dim, problem.key_page_stride) &&
+           check_page_stride("key_dequant_scale_page_stride", *attributes.GetInt(kKeyScalePageStride),
+                             problem.sequences, per_page, problem.key_scale_page_stride);
 }
 
 }  // namespace int8_indexer

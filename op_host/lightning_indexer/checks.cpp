@@ -1,6 +1,4 @@
 // Dtypes are not checked here: CANN holds them against the OpDef's columns first.
-#include <algorithm>
-
 #include "../../op_kernel/lightning_indexer/lightning_indexer_tiling.h"
 #include "../common/sequences.h"
 #include "../common/tensors.h"
@@ -8,22 +6,6 @@
 
 namespace aa {
 namespace indexer {
-namespace {
-
-constexpr int64_t kModeAll = 0;
-constexpr int64_t kModeCausal = 3;
-
-bool check_window(const gert::RuntimeAttrs& attributes, Window& window) {
-    const int64_t mode = *attributes.GetInt(kSparseMode);
-    const int64_t before = *attributes.GetInt(kPreTokens);
-    const int64_t after = *attributes.GetInt(kNextTokens);
-    if (mode != kModeAll && mode != kModeCausal)
-        return refuse("sparse_mode is ", mode, "; allowed: 0 (every key), 3 (causal)");
-    window = {std::min(before, kUnbounded), mode == kModeCausal ? 0 : std::min(after, kUnbounded)};
-    return check_range("pre_tokens", before, 0, INT64_MAX) && check_range("next_tokens", after, 0, INT64_MAX);
-}
-
-}  // namespace
 
 bool check_sparse_count(const gert::RuntimeAttrs& attributes) {
     return check_range("sparse_count", *attributes.GetInt(kSparseCount), 1, kMaxSparseCount);
@@ -50,7 +32,9 @@ bool check_shared_arguments(const gert::TilingContext& context, size_t query_len
                                       shape_of(context, query_lengths + 2)};
     Heads heads{};
     if (!check_sequences(sequences, problem.sequences) || !check_sparse_count(attributes) ||
-        !check_window(attributes, problem.window) || !check_heads(query, key, heads) ||
+        !check_window(*attributes.GetInt(kSparseMode), *attributes.GetInt(kPreTokens), *attributes.GetInt(kNextTokens),
+                      problem.window) ||
+        !check_heads(query, key, heads) ||
         !check_shape("weights", shape_of(context, kWeights), without_last_axis(query),
                      ", query's without the last axis")) {
         return false;
