@@ -67,7 +67,11 @@ __aicore__ inline void sort_pairs(const LocalTensor<float>& result, const LocalT
                                   const LocalTensor<uint32_t>& positions, int32_t count,
                                   const LocalTensor<float>& scratch) {
     vector_barrier();
-    AscendC::Sort32(scratch, scores, positions, count / kSortGroup);
+    constexpr int32_t kMostAtOnce = 255 * kSortGroup;  // The repeats have eight bits.
+    for (int32_t first = 0; first < count; first += kMostAtOnce) {
+        AscendC::Sort32(scratch[first * kFloatsPerPair], scores[first], positions[first],
+                        smaller(count - first, kMostAtOnce) / kSortGroup);
+    }
     bool in_scratch = true;
     // Once the run covers the list, a further pass is the copy back from scratch.
     for (int32_t run = kSortGroup; run < count || in_scratch; run *= 4, in_scratch = !in_scratch) {
