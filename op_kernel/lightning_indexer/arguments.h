@@ -53,11 +53,16 @@ struct Arguments {
     __aicore__ inline void load_keys(const NzTile<T>& tile, const Block& block, int64_t first, int32_t count) const {
         const KeyLocator locator(tiling.work.sequences, block_table);
         const int64_t stride = tiling.work.key_heads * tiling.head_dim;
+        GlobalTensor<T> keys = global_tensor<T>(key);
+        // Keys that are read once would only push the ring out of L2. Rows that lie apart pay more for bypassing it.
+        if (block.rows == block.request.query_length && tiling.work.key_heads == 1) {
+            keys.SetL2CacheHint(AscendC::CacheMode::CACHE_MODE_DISABLE);
+        }
         for (int32_t done = 0; done < count;) {
             const KeyRun run = locator.run_at(block.request, first + done, count - done);
             if (run.present) {
                 const int64_t offset = run.offset(tiling.key_page_stride, stride) + block.key_head * tiling.head_dim;
-                tile.load(done, global_tensor<T>(key)[offset], run.count, stride);
+                tile.load(done, keys[offset], run.count, stride);
             }
             done += run.count;
         }

@@ -1,6 +1,7 @@
 // Turns a list of pairs into a row of each output.
 #pragma once
 
+#include "../common/padding.h"
 #include "../common/sorted_pairs.h"
 #include "arguments.h"
 
@@ -37,13 +38,15 @@ private:
 
     __aicore__ inline void stage(const PairList& picks) const {
         if (picks.length > 0) {
-            const AscendC::GatherMaskParams params(1, ceil_div(picks.length, kSortGroup), 8, 0);
+            const AscendC::GatherMaskParams params(1, 1, 8, 0);
+            const uint32_t count = picks.length * kFloatsPerPair;
             const LocalTensor<float> scores = scratch_[tiling_.list_floats / kFloatsPerPair];
             uint64_t kept = 0;
             vector_barrier();
-            AscendC::GatherMask(indices(), picks.data.ReinterpretCast<int32_t>(), kOddElements, false, 0, params, kept);
+            AscendC::GatherMask(indices(), picks.data.ReinterpretCast<int32_t>(), kOddElements, true, count, params,
+                                kept);
             if (tiling_.return_values != 0) {
-                AscendC::GatherMask(scores, picks.data, kEvenElements, false, 0, params, kept);
+                AscendC::GatherMask(scores, picks.data, kEvenElements, true, count, params, kept);
                 vector_barrier();
                 AscendC::Cast(picks.data.ReinterpretCast<T>(), scores, AscendC::RoundMode::CAST_RINT, picks.length);
             }

@@ -2,6 +2,7 @@
 // at a time.
 #pragma once
 
+#include "../common/merge_tree.h"
 #include "output.h"
 
 namespace aa::indexer {
@@ -18,16 +19,8 @@ public:
           merged_(ub_tensor<float>(tiling_.merging.merged, tiling_.merging.floats)) {}
 
     // `keys` is how many the list was chosen from.
-    __aicore__ inline void save(const Block& block, int32_t row, const PairList& list, int32_t keys,
-                                uint32_t header_address) {
-        const LocalTensor<int32_t> header = ub_tensor<int32_t>(header_address, kHeaderFloats);
-        const GlobalTensor<float> target = saved(tree_.keep(block), row);
-        AscendC::Duplicate(header, list.length, kFloatsPerBlock);
-        AscendC::Duplicate(header[kFloatsPerBlock], keys, kFloatsPerBlock);
-        order_pipes<HardEvent::V_MTE3>();
-        AscendC::DataCopy(target, header.ReinterpretCast<float>(), kHeaderFloats);
-        AscendC::DataCopy(target[kHeaderFloats], list.data, list.padded_floats());
-        order_pipes<HardEvent::MTE3_V>();
+    __aicore__ inline void save(const Block& block, int32_t row, const PairList& list, int32_t keys) {
+        store(saved(tree_.keep(block), row), list, keys, tiling_.scoring.header);
     }
 
     // Every worker takes part, with or without pieces.
@@ -35,8 +28,9 @@ public:
         for (int64_t distance = 1; tree_.has_level(distance); distance *= kMergeWays) {
             meet_vector_cores();
             for (const Block& block : tree_.blocks) {
-                if (!tree_.takes_in(block, distance)) continue;
-                for (int32_t row = 0; row < block.rows; ++row) merge_row(block, row, distance);
+                for (int32_t row = 0; row < block.rows; ++row) {
+                    if (tree_.takes_row(block, row, distance)) merge_row(block, row, distance);
+                }
             }
         }
     }
@@ -56,6 +50,17 @@ private:
     // The workers' spare lists come first.
     __aicore__ inline GlobalTensor<float> saved(int64_t slot, int32_t row) const {
         return list_at(AscendC::GetBlockNum() * kVectorsPerCube + slot * tiling_.work.block_rows + row);
+    }
+
+    __aicore__ inline static void store(const GlobalTensor<float>& target, const PairList& list, int32_t keys,
+                                        uint32_t header_address) {
+        const LocalTensor<int32_t> header = ub_tensor<int32_t>(header_address, kHeaderFloats);
+        AscendC::Duplicate(header, list.length, kFloatsPerBlock);
+        AscendC::Duplicate(header[kFloatsPerBlock], keys, kFloatsPerBlock);
+        order_pipes<HardEvent::V_MTE3>();
+        AscendC::DataCopy(target, header.ReinterpretCast<float>(), kHeaderFloats);
+        AscendC::DataCopy(target[kHeaderFloats], list.data, list.padded_floats());
+        order_pipes<HardEvent::MTE3_V>();
     }
 
     __aicore__ inline static AscendC::DataCopyExtParams pairs(int32_t count) {
@@ -80,7 +85,7 @@ private:
         if (tree_.completes(block, distance)) {
             OutputWriter<T>(arguments_, windows_).write(block.group(row, tiling_.work.key_heads), best);
         } else {
-            save(block, row, best, keys, tiling_.merging.header);
+            store(saved(tree_.input_slot(block, distance, 0), row), best, keys, tiling_.merging.header);
         }
     }
 
@@ -89,8 +94,7 @@ private:
         const int32_t count = tree_.inputs(block, distance);
         order_pipes<HardEvent::S_MTE2>();
         for (int32_t i = 0; i < count; ++i) {
-            const GlobalTensor<float> list =
-                saved(i == 0 ? tree_.own_slot(block) : tree_.other_slot(i * distance), row);
+            const GlobalTensor<float> list = saved(tree_.input_slot(block, distance, i), row);
             AscendC::DataCopy(headers[i * kHeaderFloats].ReinterpretCast<float>(), list, kHeaderFloats);
             inputs[i].pairs = list[kHeaderFloats];
         }

@@ -109,7 +109,7 @@ private:
         if (shares_.pieces(block) == 1) {
             output_.write(block.group(row, tiling_.work.key_heads), top_k_[row].best);
         } else {
-            pieces_.save(block, row, top_k_[row].best, keys_, tiling_.scoring.header);
+            pieces_.save(block, row, top_k_[row].best, keys_);
         }
     }
 

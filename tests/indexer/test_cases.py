@@ -99,3 +99,19 @@ def test_scores_that_mislead_pivots_and_merge_windows(name, rows, cores, soc):
         indices, _ = aa.lightning_indexer(query.half(), key.half(), torch.ones(1, rows, 1), sparse_mode=0)
     expected = scores.sort(descending=True, stable=True).indices[:2048].int()
     assert_same(indices[0, :, 0], expected.expand(rows, -1))
+
+
+@pytest.mark.parametrize("soc", ["ascend910b", "ascend950"])
+@pytest.mark.parametrize("k", [7168, 8192])
+def test_ties_that_fill_the_longest_sort(k, soc):
+    query, key = torch.ones(1, 8, 1, 16).half(), torch.ones(1, 8192, 1, 16).half()
+    with aa.simulate(soc, figures={"cube_cores": 1}):
+        indices, _ = aa.lightning_indexer(query, key, torch.ones(1, 8, 1), sparse_count=k, sparse_mode=0)
+    assert_same(indices[0, :, 0], torch.arange(k, dtype=torch.int32).expand(8, -1))
+
+
+@pytest.mark.parametrize("soc", ["ascend910b", "ascend950"])
+@pytest.mark.parametrize("cores", [3, 9], ids=["two levels", "three levels"])
+def test_workers_share_out_the_rows_of_a_merge(cores, soc):
+    with aa.simulate(soc, figures={"cube_cores": cores}):
+        Case([(4, 40000), (3, 9000)], 300, group=1, width=16).check()

@@ -66,7 +66,7 @@ DIRECTIONS = [*CUBE_EVENTS, "MTE2_V", "V_MTE2", "ring filled", "ring emptied"]
 RUNS = [
     (Case([(9, 2700), (2, 0), (6, 900)], 70, PAGED, group=12, spare_rows=1, options={"pre_tokens": 1900}), 1),
     (Case([(2, 11000), (1, 700)], 2100, group=2, width=16), 2),
-    (Case([(2, 11000)], 2100, group=2, width=16), 1),
+    (Case([(4, 11000)], 2100, group=2, width=16), 1),
     # Its one weight is negative, so the best scores tie at 0 and the merge takes them all from one piece.
     (Case([(1, 5000)], 1100, group=1, width=16, seed=2), 1),
     (Case([(1, 20)] * 6, 33, group=1, width=16, options={"return_value": False}), 1),

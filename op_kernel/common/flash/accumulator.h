@@ -2,6 +2,8 @@
 // stay in UB if they are one slice; otherwise each slice waits in the workspace.
 #pragma once
 
+#include "../merge_tree.h"
+#include "../padding.h"
 #include "vector_memory.h"
 
 namespace aa::flash {
