@@ -86,6 +86,7 @@ def test_profile_lists_the_chip_table(capsys):
         (["quantize", "--rows", "1", "--dtype", "int8"], "x has dtype int8"),
         (["--figure", "x=1"], "unknown name 'x'"),
         (["--output", __file__], "not a folder"),
+        (["--output", f"{__file__}/a/b"], "test_commands.py is not a folder"),
     ],
 )
 def test_profile_refuses_in_one_line_and_writes_nothing(arguments, message, tmp_path, monkeypatch, capsys):

@@ -121,8 +121,10 @@ const std::vector<Figure>& figure_table() {
 }
 
 Chip find_chip(const std::string& soc, const std::map<std::string, double>& overrides) {
+    // npu-smi prints names without the brand.
+    const std::string full = soc[0] == '9' ? "Ascend" + soc : soc;
     const auto* model = std::find_if(std::begin(kModels), std::end(kModels), [&](const Model& candidate) {
-        return strcasecmp(soc.c_str(), candidate.name) == 0 || strcasecmp(soc.c_str(), candidate.family) == 0;
+        return strcasecmp(full.c_str(), candidate.name) == 0 || strcasecmp(full.c_str(), candidate.family) == 0;
     });
     if (model == std::end(kModels)) {
         std::string known = "ascend910b, ascend910_93, ascend950";

@@ -29,6 +29,7 @@ def launch_of(case, *arguments, **options):
     ("name", "chip", "cores"),
     [
         ("ascend910b", "Ascend910B3", 60),
+        ("910b2", "Ascend910B2", 72),
         ("ASCEND910B1", "Ascend910B1", 72),
         ("Ascend910_93", "Ascend910_9391", 72),
         ("ascend950", "Ascend950PR_9589", 96),

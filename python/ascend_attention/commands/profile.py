@@ -1,6 +1,7 @@
 """Run an operator on the simulator, name its bottleneck, and write a Perfetto trace and a timeline picture."""
 
 import argparse
+import os
 from pathlib import Path
 from typing import Any
 
@@ -75,13 +76,19 @@ def _print_report(launch: aa.Launch) -> None:
         print("Nothing is near its limit: most of the time goes to launching and to waiting between stages.")
 
 
+def _check_output(folder: Path) -> None:
+    """Refuses before a simulation that may take minutes, and makes nothing."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise ValueError(f"--output is {folder}, but {nearest} is not a folder that can be written")
+
+
 def run(args: argparse.Namespace) -> int:
     with aa.simulate(args.soc, figures=dict(args.figure)) as simulation:
         if args.list_figures:
             print(tabulate(simulation.figures, [simulation.soc, "Value", "Origin", "Meaning"]))
             return 0
-        if args.output.exists() and not args.output.is_dir():
-            raise ValueError(f"--output is {args.output}, which is not a folder")
+        _check_output(args.output)
         try:
             WORKLOADS[args.operator].call(**_chosen_options(args))
         except TypeError as error:  # How an operator refuses a --dtype.
