@@ -14,11 +14,14 @@ from ascend_attention_tools.entry import main
 from backends import ROOT
 from tiny_models import REAL_MODEL
 
-transformers = pytest.importorskip("transformers", reason="needs the models extra")
+
+@pytest.fixture(scope="module", autouse=True)
+def transformers():
+    return pytest.importorskip("transformers", reason="needs the models extra")
 
 
 @pytest.fixture(scope="module", autouse=True)
-def folder():
+def folder(transformers):
     try:
         return find_folder(REAL_MODEL)
     except OSError as error:
@@ -26,13 +29,13 @@ def folder():
 
 
 @pytest.fixture(scope="module")
-def story(folder):
+def story(folder, transformers):
     text = (ROOT / "tests/data/texts/story.txt").read_text()
     return transformers.AutoTokenizer.from_pretrained(folder)(text, return_tensors="pt").input_ids
 
 
 @torch.no_grad()
-def test_float_matches_transformers(folder, story):
+def test_float_matches_transformers(folder, story, transformers):
     stock = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     ours, ids = aa.nn.LlamaForCausalLM.from_pretrained(REAL_MODEL), story[:, :32]
     assert_close(ours.decoder(ids).last_hidden_state, stock.model(ids).last_hidden_state, atol=1e-3, rtol=0)
