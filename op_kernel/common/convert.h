@@ -22,16 +22,20 @@ struct RowCopy {
     int32_t ub_pitch_bytes;
 
     __aicore__ inline void load(const Bytes& target, GM_ADDR tensor, int64_t first) const {
+        load(target, global_tensor<uint8_t>(tensor), first);
+    }
+    __aicore__ inline void load(const Bytes& target, const GlobalTensor<uint8_t>& tensor, int64_t first) const {
         for (int32_t row = 0; row < rows; row += rows_at_once()) {
             const AscendC::DataCopyExtParams params(rows_at_once(), row_bytes(), global_gap(), ub_gap(), 0);
-            AscendC::DataCopyPad(target[row * ub_pitch_bytes], at(tensor, first, row), params,
+            AscendC::DataCopyPad(target[row * ub_pitch_bytes], tensor[byte_of(first, row)], params,
                                  AscendC::DataCopyPadExtParams<uint8_t>());
         }
     }
     __aicore__ inline void store(GM_ADDR tensor, int64_t first, const Bytes& source) const {
         for (int32_t row = 0; row < rows; row += rows_at_once()) {
             const AscendC::DataCopyExtParams params(rows_at_once(), row_bytes(), ub_gap(), global_gap(), 0);
-            AscendC::DataCopyPad(at(tensor, first, row), source[row * ub_pitch_bytes], params);
+            AscendC::DataCopyPad(global_tensor<uint8_t>(tensor)[byte_of(first, row)], source[row * ub_pitch_bytes],
+                                 params);
         }
     }
 
@@ -43,8 +47,8 @@ private:
     __aicore__ inline bool gap_fits() const { return gap_bytes() >= 0 && gap_bytes() <= UINT32_MAX; }
     __aicore__ inline int32_t rows_at_once() const { return gap_fits() ? rows : 1; }
     __aicore__ inline uint32_t global_gap() const { return gap_fits() ? gap_bytes() : 0; }
-    __aicore__ inline GlobalTensor<uint8_t> at(GM_ADDR tensor, int64_t first, int32_t row) const {
-        return global_tensor<uint8_t>(tensor)[(first + row * global_stride) * element_bytes];
+    __aicore__ inline int64_t byte_of(int64_t first, int32_t row) const {
+        return (first + row * global_stride) * element_bytes;
     }
 };
 

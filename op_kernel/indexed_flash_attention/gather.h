@@ -55,19 +55,20 @@ public:
 
 private:
     using Bits = int16_t;
-    static constexpr int32_t kPerBlock = kBlockBytes / sizeof(Bits);
-    static constexpr int32_t kPanel = kPanelBytes / sizeof(Bits);
+    static constexpr int32_t kElementBytes = sizeof(Bits);
+    static constexpr int32_t kPerBlock = kBlockBytes / kElementBytes;
+    static constexpr int32_t kPanel = kPanelBytes / kElementBytes;
 
     // In a batch, each part holds all its tokens together.
     struct Part {
-        GlobalTensor<Bits> cache;
+        GlobalTensor<uint8_t> cache;
         int64_t page_stride;
         int32_t column;
         int32_t width;
     };
 
     __aicore__ inline void add_part(GM_ADDR cache, int64_t page_stride, int64_t width) {
-        GlobalTensor<Bits> tensor = global_tensor<Bits>(cache);
+        GlobalTensor<uint8_t> tensor = global_tensor<uint8_t>(cache);
         if (arguments_.tiling.bypasses_l2 != 0) tensor.SetL2CacheHint(AscendC::CacheMode::CACHE_MODE_DISABLE);
         parts_[part_count_++] = {tensor, page_stride, token_width_, static_cast<int32_t>(width)};
         token_width_ += static_cast<int32_t>(width);
@@ -95,11 +96,9 @@ private:
         for (int32_t i = 0; i < part_count_; ++i) {
             const Part& part = parts_[i];
             const int64_t stride = arguments_.tiling.problem.key_heads * part.width;
-            const AscendC::DataCopyExtParams rows(run.count, part.width * sizeof(Bits),
-                                                  (stride - part.width) * sizeof(Bits), 0, 0);
-            AscendC::DataCopyPad(batch[place(part, token)],
-                                 part.cache[run.offset(part.page_stride, stride) + head * part.width], rows,
-                                 AscendC::DataCopyPadExtParams<Bits>());
+            const RowCopy rows{kElementBytes, run.count, part.width, stride, part.width * kElementBytes};
+            rows.load(batch[place(part, token)].ReinterpretCast<uint8_t>(), part.cache,
+                      run.offset(part.page_stride, stride) + head * part.width);
         }
     }
 

@@ -94,9 +94,7 @@ private:
     // Each of `count` blocks gets `span` neighbouring scales.
     __aicore__ inline static void gather(const Bytes& blocks, GM_ADDR scales, int64_t first, int32_t count,
                                          int64_t step, int64_t span) {
-        const AscendC::DataCopyExtParams params(count, span * sizeof(float), (step - span) * sizeof(float), 0, 0);
-        AscendC::DataCopyPad(blocks.ReinterpretCast<float>(), global_tensor<float>(scales)[first], params,
-                             AscendC::DataCopyPadExtParams<float>());
+        RowCopy{sizeof(float), count, static_cast<int32_t>(span), step, kBlockBytes}.load(blocks, scales, first);
     }
 
     // Keeps the scale at `place` in each block.
