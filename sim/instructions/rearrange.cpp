@@ -43,6 +43,8 @@ uint64_t compact(const Call& call, const Compaction& compaction) {
     Machine& machine = Machine::current();
     Instruction& record = machine.issue(call, Pipe::kVector);
     require_movable(machine, compaction.dst.type);
+    // The parameter has 16 bits, but the instruction's field has 8.
+    require_range(call, "repeatTimes", compaction.repeats, 0, 255);
     const int64_t element = size_of(compaction.dst.type);
     const int64_t lanes = compaction.elements_per_repeat;
     const Place to = machine.locate_in(Memory::kUb, compaction.dst, kBlockBytes);

@@ -64,6 +64,7 @@ EXPECTED = {
     "operands_partly_overlap": ("parameter", "partly overlap", BOTH),
     "tensor_ends_within_a_block": ("parameter", "the tensor has 48 bytes", BOTH),
     "merge_list_too_long": ("parameter", "elementLengths is 4096", BOTH),
+    "too_many_repeats": ("parameter", r"repeatTimes is 256; allowed: 0\.\.255", BOTH),
     "bf16_arithmetic": ("unsupported", "bfloat16_t", ONLY_910B),
     "float_to_int8": ("unsupported", "float to int8_t", BOTH),
     "round_mode_missing": ("unsupported", "float to bfloat16_t with CAST_NONE", BOTH),

@@ -356,6 +356,12 @@ KERNEL(VECTOR, merge_list_too_long) {
     MrgSort<float>(all[16384], {all, all, all, all}, {lengths, false, 3, 1});  // reported
 }
 
+KERNEL(VECTOR, too_many_repeats) {
+    const GatherMaskParams same_block(1, t.faulty ? 256 : 255, 0, 0);
+    uint64_t kept = 0;
+    GatherMask(t.b, t.a, 7, true, 1, same_block, kept);  // reported
+}
+
 KERNEL(VECTOR, index_without_a_pipe) {
     if (t.faulty) CreateVecIndex(t.a, 0.0F, 64);  // reported
 }
