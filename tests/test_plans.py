@@ -13,7 +13,7 @@ from ascend_attention.bench.harness import use_threads
 from ascend_attention.ops.dispatch import MOST_PLANS, NOT_TAKEN, DirectCalls
 from ascend_attention.ops.registration import OPERATORS
 from ascend_attention.workloads import attention_inputs, indexer_inputs, linear_inputs
-from backends import LEVELS, assert_same
+from backends import EACH_KIND, LEVELS, assert_refused, assert_same
 from operator_samples import SAMPLES, SMALL, as_list, function_of, tensors_of
 
 
@@ -107,12 +107,37 @@ def test_rows_that_lie_in_the_cache_are_read_first():
     assert cache._version > version
 
 
+@pytest.mark.parametrize("call", [aa.set_rows, partial(unplanned, aa.set_rows)])
+@pytest.mark.parametrize(
+    ("cache", "rows", "slots", "expected"),
+    [
+        (slice(None), slice(2), [1, 2], [0, 0, 1, 3, 4, 5]),
+        (slice(1, None), slice(2), [0, 1], [0, 0, 1, 3, 4, 5]),
+        (slice(None, None, 2), slice(3, 5), [2, 0], [4, 1, 2, 3, 3, 5]),
+    ],
+    ids=["same start", "rows begin before", "last of strided pages"],
+)
+def test_rows_in_another_storage_of_the_same_memory_are_read_first(cache, rows, slots, expected, call):
+    memory = torch.arange(6.0)[:, None].repeat(1, 8).numpy()
+    call(dst=torch.from_numpy(memory[cache]), indices=slots, rows=torch.from_numpy(memory[rows]))
+    assert memory[:, 0].tolist() == expected
+
+
+@pytest.mark.parametrize("backend", EACH_KIND)
+def test_a_freed_storage_is_refused(backend):
+    inputs = linear_inputs(rows=1, in_features=16, out_features=1)
+    aa.w8a8_linear(**inputs)
+    inputs["weight"].untyped_storage().resize_(0)
+    assert_refused(backend, ValueError, "weight has elements but no memory", lambda: aa.w8a8_linear(**inputs))
+
+
 @pytest.mark.filterwarnings("ignore:Sparse CSR", "ignore:The PyTorch API of nested")
 def test_a_planned_call_still_notices_what_its_tensors_are():
     x = torch.tensor([[1.0, -127.0]])
     aa.quantize(x)
     assert aa.quantize(torch._neg_view(x)).values.tolist() == [[-1, 127]]
     assert aa.quantize(torch._efficientzerotensor(1, 2)).values.tolist() == [[0, 0]]
+    assert torch._from_functional_tensor(aa.quantize(torch._to_functional_tensor(x)).values).tolist() == [[1, -127]]
     assert aa.quantize(x.to("meta")).values.is_meta
     assert aa.quantize(x.clone().requires_grad_()).scale.requires_grad
     for odd in (x.to_sparse(), x.to_sparse_csr(), torch.nested.nested_tensor([x[0]])):

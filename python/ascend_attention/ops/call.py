@@ -30,6 +30,19 @@ def written_inputs(definition: Definition) -> list[int | None]:
     return [names.index(each.name) if each.name in names else None for each in definition.outputs]
 
 
+def bytes_spanned(tensor: torch.Tensor) -> int:
+    """From its first element to the end of its last."""
+    if tensor.is_contiguous():
+        return tensor.nbytes
+    last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    return (last + 1) * tensor.itemsize
+
+
+def _may_overlap(one: torch.Tensor, other: torch.Tensor) -> bool:
+    """By address, since two storages can hold the same memory, as those made from one NumPy array do."""
+    return -bytes_spanned(other) < other.data_ptr() - one.data_ptr() < bytes_spanned(one)
+
+
 def as_results(outputs: Sequence[Any]) -> Any:
     """What a torch operator returns for so many outputs."""
     return tuple(outputs) if len(outputs) > 1 else outputs[0] if outputs else None
@@ -47,6 +60,9 @@ class Launcher:
 
     def launch(self, call: Call) -> Any:
         inputs, attributes, paged = call
+        for parameter, tensor in zip(self._inputs, inputs, strict=True):
+            if tensor is not None and tensor.is_cpu and not tensor.data_ptr() and tensor.numel():
+                raise ValueError(f"{parameter.name} has elements but no memory; allowed: a storage that is not freed")
         for tensor in inputs:
             if tensor is not None and (not tensor.is_cpu or tensor.dtype == torch.int64):
                 self._require_one_device(inputs)
@@ -116,13 +132,12 @@ class Launcher:
 
     def _launch_in_place(self, call: Call) -> Any:
         targets = {slot: tensor for slot in self._written if (tensor := call.inputs[slot]) is not None}
-        storages = [target.untyped_storage() for target in targets.values()]
         copied = {}
         for slot, tensor in enumerate(call.inputs):
             if slot in targets:
                 if not self._is_addressable(self._inputs[slot], targets[slot], call.paged):
                     copied[slot] = targets[slot]
-            elif tensor is not None and tensor.untyped_storage() in storages:
+            elif tensor is not None and any(_may_overlap(tensor, each) for each in targets.values()):
                 copied[slot] = tensor  # Or the kernel could read what it has just written.
         self._check_before_copying(list(copied), call)
         inputs = list(call.inputs)

@@ -78,7 +78,7 @@ class DirectCalls:
                     or not tensor.is_cpu
                     or tensor.is_neg()
                     or (wants_gradients and tensor.requires_grad)
-                    or (not (address := tensor.data_ptr()) and tensor._is_zerotensor())
+                    or (not (address := tensor.data_ptr()) and tensor.numel())
                 ):
                     return NOT_TAKEN
                 facts += tensor.shape, tensor.is_contiguous() or tensor.stride(), tensor.dtype
@@ -93,7 +93,7 @@ class DirectCalls:
             plan = self.plans.get(key := tuple(facts))
             if plan is None and key not in self.plans and self._has_required(values):
                 plan = self._remember(key, values)
-            if plan is not None and not (plan.written and plan.reads_what_it_writes(tensors)):
+            if plan is not None and not (plan.written and plan.reads_what_it_writes(addresses)):
                 return plan.run(tensors, addresses)
         return self._launcher().launch(self._call(*arguments, **named)) if self._has_required(values) else NOT_TAKEN
 

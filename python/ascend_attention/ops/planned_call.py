@@ -3,13 +3,13 @@
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 
 from ascend_attention.ops import arguments
-from ascend_attention.ops.call import Call, Launcher, as_results
+from ascend_attention.ops.call import Call, Launcher, as_results, bytes_spanned
 from ascend_attention.runtime.host_plan import HostPlan
 
 _Copy = Callable[[torch.Tensor], torch.Tensor]
@@ -20,17 +20,27 @@ class PlannedCall:
     """Positions count the operator's tensor arguments, given or not."""
 
     def __init__(
-        self, plan: HostPlan, sources: Sequence[int], copies: Sequence[tuple[int, _Copy]], written: Sequence[int]
+        self,
+        plan: HostPlan,
+        sources: Sequence[int],
+        copies: Sequence[tuple[int, _Copy]],
+        written: Sequence[int],
+        spans: Mapping[int, int],
     ) -> None:
-        """`sources` has a position for each of the OpDef's inputs and outputs."""
+        """`sources` has a position for each of the OpDef's inputs and outputs, and `spans` each tensor's bytes."""
         self._plan, self._copies = plan, copies
         self._in_kernel_order = operator.itemgetter(*sources)
         self.written = written
+        # Two tensors may overlap if one address less the other lies between these bounds.
+        self._overlaps = [
+            (source, target, -spans[source], spans[target])
+            for source, target in itertools.product(spans, written)
+            if source not in written and spans[target]
+        ]
 
-    def reads_what_it_writes(self, tensors: Sequence[Any]) -> bool:
-        storages = [tensors[position].untyped_storage() for position in self.written]
-        for position, tensor in enumerate(tensors):
-            if tensor is not None and position not in self.written and tensor.untyped_storage() in storages:
+    def reads_what_it_writes(self, addresses: Sequence[int]) -> bool:
+        for source, target, low, high in self._overlaps:  # noqa: SIM110
+            if low < addresses[source] - addresses[target] < high:
                 return True
         return False
 
@@ -65,4 +75,5 @@ def plan_call(launcher: Launcher, call: Call, tensors: Sequence[torch.Tensor | N
     for slot in wide:
         copies.append((sources[slot], functools.partial(_narrowed, launcher.definition.inputs[slot].name)))
     outputs = [_NO_SOURCE if slot is None else sources[slot] for slot in launcher.overwritten]
-    return PlannedCall(plan, [*sources, *outputs], copies, [each for each in outputs if each != _NO_SOURCE])
+    spans = {position: bytes_spanned(each) for position, each in enumerate(tensors) if each is not None}
+    return PlannedCall(plan, [*sources, *outputs], copies, [each for each in outputs if each != _NO_SOURCE], spans)
