@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch._inductor.utils import run_and_get_code
 from torch._subclasses import FakeTensorMode
+from torch.autograd import forward_ad
 from torch.export import Dim
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._pytree import tree_map_only
@@ -161,6 +162,18 @@ def test_a_gradient_is_given_or_refused_by_name(sample, compiled):
     else:
         with pytest.raises(RuntimeError, match=f"{function_of(sample).__name__} has no backward pass"):
             loss.backward()
+
+
+@each_sample
+def test_a_tangent_is_refused_and_not_dropped(sample):
+    inputs = SAMPLES[sample](SMALL)
+    floats = {name: each for name, each in tensors_of(inputs).items() if each.is_floating_point() and each.ndim > 0}
+    with forward_ad.dual_level():
+        function_of(sample)(**inputs)
+        for name, tensor in floats.items():
+            dual = forward_ad.make_dual(tensor, torch.ones_like(tensor))
+            with pytest.raises(RuntimeError, match=f"{function_of(sample).__name__} has no forward-mode derivative"):
+                function_of(sample)(**inputs | {name: dual})
 
 
 @each_writing_sample

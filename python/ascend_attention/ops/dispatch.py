@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from ascend_attention import cpu
 from ascend_attention.ops.call import Call, Launcher
@@ -60,7 +61,7 @@ class DirectCalls:
         """The operator's results, or NOT_TAKEN. It takes every argument in order, and keywords only if it must."""
         if _dispatch_modes() or _has_function_mode() or _has_transforms() or _is_tracing() or _is_profiling():
             return NOT_TAKEN
-        if len(arguments) != self._positional_count or [*named] != self._keywords:
+        if forward_ad._current_level >= 0 or len(arguments) != self._positional_count or [*named] != self._keywords:
             return NOT_TAKEN
         values = (*arguments, *named.values()) if named else arguments
         tensors = self._tensors_of(values)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 Backward = Callable[..., Mapping[str, torch.Tensor]]
 """Takes the results, their gradients, and the call's arguments by name. Gives gradients by parameter name.
@@ -69,6 +70,10 @@ def _as_tuple(results: Any) -> tuple[torch.Tensor, ...]:
     return results if isinstance(results, tuple) else () if results is None else (results,)
 
 
+def _has_tangent(value: object) -> bool:
+    return isinstance(value, torch.Tensor) and forward_ad.unpack_dual(value).tangent is not None
+
+
 def autograd_kernel(
     name: str, overload: Any, signature: inspect.Signature, in_place: Sequence[str], backward: Backward | None
 ) -> Callable[..., Any]:
@@ -79,6 +84,8 @@ def autograd_kernel(
             return overload.redispatch(keys & torch._C._after_autograd_keyset, *arguments, **named)
 
     def kernel(keys: Any, *arguments: Any, **named: Any) -> Any:
+        if forward_ad._current_level >= 0 and any(map(_has_tangent, (*arguments, *named.values()))):
+            raise RuntimeError(f"{name} has no forward-mode derivative: detach its inputs")
         if not (torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments, **named)):
             return below_autograd(keys, arguments, named)
         bound = signature.bind(*arguments, **named)
