@@ -124,11 +124,11 @@ bool check_values(const AttentionProblem& problem, const int32_t* query_lengths,
         const int64_t keys = length_of(key_lengths, request, shape.key_layout, shape.key_rows);
         if (rows > problem.mask.rows) {
             return refuse("attn_mask has ", problem.mask.rows, " rows; allowed: 1, or at least request ", request,
-                          "'s ", rows);
+                          "'s ", rows, " of actual_seq_lengths_query");
         }
         if (keys > problem.mask.keys) {
             return refuse("attn_mask has ", problem.mask.keys, " keys; allowed: 1, or at least request ", request,
-                          "'s ", keys);
+                          "'s ", keys, " of ", kAttentionKeyNames.lengths);
         }
     }
     return check_index_values(shape, query_lengths, key_lengths,
