@@ -71,7 +71,9 @@ def _as_tuple(results: Any) -> tuple[torch.Tensor, ...]:
 
 
 def _has_tangent(value: object) -> bool:
-    return isinstance(value, torch.Tensor) and forward_ad.unpack_dual(value).tangent is not None
+    if not isinstance(value, torch.Tensor):
+        return False
+    return forward_ad.unpack_dual(value).tangent is not None  # type: ignore[no-untyped-call]
 
 
 def autograd_kernel(
