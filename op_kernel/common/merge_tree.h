@@ -21,25 +21,21 @@ public:
         return worker_ * kPiecesPerWorker + (piece(block) == 0 ? 1 : 0);
     }
 
-    // At each level, a piece takes in those at multiples of `distance` further on, which hold later keys.
+    // At each level, a group of pieces becomes one. Its inputs lie `distance` apart, and later ones hold later keys.
     __aicore__ inline bool has_level(int64_t distance) const { return distance < shares_.max_pieces; }
-    __aicore__ inline bool takes_in(const Block& block, int64_t distance) const {
-        return block.rows > 0 && piece(block) % (ways_ * distance) == 0 &&
-               piece(block) + distance < shares_.pieces(block);
-    }
-    // The workers whose pieces become one at a level may instead share the rows out. Input 0's slot takes the result.
+    // The group's workers may share the rows out, or leave them all to the first. Input 0's slot takes the result.
     __aicore__ inline bool takes_row(const Block& block, int32_t row, int64_t distance) const {
         return inputs(block, distance) > 1 && row % group_size(block, distance) == piece(block) - head(block, distance);
+    }
+    __aicore__ inline bool takes_in(const Block& block, int64_t distance) const {
+        return block.rows > 0 && takes_row(block, 0, distance);
     }
     __aicore__ inline int32_t inputs(const Block& block, int64_t distance) const {
         return static_cast<int32_t>(ceil_div(group_size(block, distance), distance));
     }
     __aicore__ inline int64_t input_slot(const Block& block, int64_t distance, int32_t input) const {
         const int64_t wanted = head(block, distance) + input * distance;
-        return other_slot(wanted - piece(block)) + (wanted == 0 ? 1 : 0);
-    }
-    __aicore__ inline int64_t other_slot(int64_t distance) const {
-        return (worker_ + distance * shares_.pace.team) * kPiecesPerWorker;
+        return (worker_ + (wanted - piece(block)) * shares_.pace.team) * kPiecesPerWorker + (wanted == 0 ? 1 : 0);
     }
     __aicore__ inline bool completes(const Block& block, int64_t distance) const {
         return ways_ * distance >= shares_.pieces(block);

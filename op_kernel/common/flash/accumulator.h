@@ -119,7 +119,7 @@ private:
 
     __aicore__ inline void merge_piece(const Block& block, int64_t distance) {
         const int32_t lines = plan_.lines(block);
-        const GlobalTensor<float> other = partial(tree_.other_slot(distance));
+        const GlobalTensor<float> other = partial(tree_.input_slot(block, distance, 1));
         const Addend addend{other[kStatisticsFloats], false};
         const LocalTensor<float> both = ring_.begin_fill();
         AscendC::DataCopy(both, partial(tree_.own_slot(block)), kStatisticsFloats);
