@@ -5,51 +5,38 @@
 
 namespace aa::cpu {
 
-// Runs independent chains of multiply-adds and returns the number of floating-point operations done.
-template <class Dot>
-double spin(int64_t rounds) {
+// Runs independent chains of multiply-adds and returns the number of operations done.
+template <class Dot, int kChains, class Sums, class Operand, class Scalar>
+double spin_chains(int64_t rounds, Scalar start, Scalar step) {
     using Simd = typename Dot::Simd;
-    using Floats = typename Simd::Floats;
-    using Operand = typename Dot::Operand;
-    constexpr int kChains = Simd::kBlockRows * Simd::kBlockVectors;
-
-    volatile float opaque = 0x1p-30F;  // Keeps the compiler from working out, merging or dropping the chains.
-    const auto factor = bit_cast<Operand>(broadcast<Floats>(float{opaque}));
-    Floats sums[kChains];
+    volatile Scalar opaque = step;  // Keeps the compiler from working out, merging or dropping the chains.
+    const auto factor = bit_cast<Operand>(broadcast<Sums>(Scalar{opaque}));
+    Sums sums[kChains];
     AA_UNROLL
-    for (int i = 0; i < kChains; ++i) sums[i] = broadcast<Floats>(1.0F + opaque);
+    for (int i = 0; i < kChains; ++i) sums[i] = broadcast<Sums>(start + opaque);
     for (int64_t round = 0; round < rounds; ++round) {
         AA_UNROLL
         for (int i = 0; i < kChains; ++i) sums[i] = Dot::accumulate(sums[i], bit_cast<Operand>(sums[i]), factor);
     }
-    Floats total = {};
+    Sums total = {};
     AA_UNROLL
     for (int i = 0; i < kChains; ++i) total += sums[i];
     for (int lane = 0; lane < Simd::kLanes; ++lane) opaque = total[lane];
     return 2.0 * Dot::kDepth * Simd::kLanes * kChains * static_cast<double>(rounds);
 }
 
-// The same for a Dot of int8.
+template <class Dot>
+double spin(int64_t rounds) {
+    using Simd = typename Dot::Simd;
+    constexpr int kChains = Simd::kBlockRows * Simd::kBlockVectors;
+    return spin_chains<Dot, kChains, typename Simd::Floats, typename Dot::Operand>(rounds, 1.0F, 0x1p-30F);
+}
+
 template <class Dot>
 double spin_int8(int64_t rounds) {
     using Simd = typename Dot::Simd;
-    using Ints = typename Simd::Ints;
-    using Words = typename Simd::Words;
     constexpr int kChains = Simd::kTileRows * Simd::kTileVectors;
-    volatile uint32_t opaque = 0;  // Keeps the compiler from working out, merging or dropping the chains.
-    const auto factor = broadcast<Words>(uint32_t{opaque});
-    Ints sums[kChains];
-    AA_UNROLL
-    for (int i = 0; i < kChains; ++i) sums[i] = bit_cast<Ints>(broadcast<Words>(uint32_t{opaque}));
-    for (int64_t round = 0; round < rounds; ++round) {
-        AA_UNROLL
-        for (int i = 0; i < kChains; ++i) sums[i] = Dot::accumulate(sums[i], bit_cast<Words>(sums[i]), factor);
-    }
-    Ints total = {};
-    AA_UNROLL
-    for (int i = 0; i < kChains; ++i) total += sums[i];
-    for (int lane = 0; lane < Simd::kLanes; ++lane) opaque = total[lane];
-    return 2.0 * Dot::kDepth * Simd::kLanes * kChains * static_cast<double>(rounds);
+    return spin_chains<Dot, kChains, typename Simd::Ints, typename Simd::Words>(rounds, 0, 0);
 }
 
 }  // namespace aa::cpu
