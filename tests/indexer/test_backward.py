@@ -93,3 +93,31 @@ def test_memory_does_not_grow_with_queries_times_keys():
         return max(event.self_cpu_memory_usage for event in recorded.events())
 
     assert 0 < largest_allocation(2048) <= largest_allocation(512)
+
+
+def test_torch_func_gives_autograds_gradient_and_refuses_a_second():
+    generator = torch.Generator().manual_seed(0)
+    query, key = (torch.randn(shape, generator=generator).half() for shape in ((1, 2, 3, 16), (1, 9, 1, 16)))
+    weights = torch.rand(1, 2, 3, generator=generator)
+
+    def loss(weights):
+        return aa.lightning_indexer(query, key, weights, sparse_count=2, return_value=True)[1].float().square().sum()
+
+    (expected,) = torch.autograd.grad(loss(leaf := weights.clone().requires_grad_()), leaf)
+    assert expected.any()
+    assert torch.equal(torch.func.grad(loss)(weights), expected)
+    assert torch.equal(torch.func.grad(lambda each: torch.func.grad_and_value(loss)(each)[1])(weights), expected)
+    assert torch.equal(torch.vmap(torch.func.grad(loss))(weights[None])[0], expected)
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.func.grad(lambda each: torch.func.grad(loss)(each).sum())(weights)
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.autograd.grad(loss(leaf), leaf, create_graph=True)[0].sum().backward()
+    with pytest.raises(RuntimeError, match="no forward-mode derivative"):
+        torch.func.hessian(loss)(weights)
+
+
+def test_under_torch_func_an_operator_without_a_backward_pass_refuses_only_if_it_is_needed():
+    x = torch.full((1, 4), 127.0)
+    assert torch.func.grad(lambda x: (aa.quantize(x).scale.detach() * x).sum())(x).tolist() == [[1, 1, 1, 1]]
+    with pytest.raises(RuntimeError, match="quantize has no backward pass"):
+        torch.func.grad(lambda x: aa.quantize(x).scale.sum())(x)

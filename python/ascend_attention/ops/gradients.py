@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
+from torch.autograd.function import _SingleLevelFunction
 
 Backward = Callable[..., Mapping[str, torch.Tensor]]
 """Takes the results, their gradients, and the call's arguments by name. Gives gradients by parameter name.
@@ -29,7 +31,7 @@ def _(name: str, gradient: torch.Tensor, shape: Sequence[int], dtype: torch.dtyp
     return gradient.new_empty(shape, dtype=dtype)
 
 
-class _Refusal(torch.autograd.Function):
+class _Refusal(_SingleLevelFunction):
     """Makes a tensor that an operator has written depend on the operator's inputs."""
 
     @staticmethod
@@ -45,10 +47,30 @@ class _Refusal(torch.autograd.Function):
         return own, None, *others
 
 
-class _Differentiable(torch.autograd.Function):
+class _LastDerivative(torch.autograd.Function):
+    """Makes a gradient depend on its sources. With `once_differentiable`, torch.func would take the next to be 0."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(gradient: torch.Tensor, *sources: torch.Tensor) -> torch.Tensor:
+        return gradient.clone()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        pass
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> Any:
+        raise RuntimeError("trying to differentiate twice an operator of ascend-attention: it has no second derivative")
+
+
+class _Differentiable(_SingleLevelFunction):
     @staticmethod
     def forward(ctx: Any, run: Callable[[], Any], backward: Backward, names: Sequence[str], *values: Any) -> Any:
-        results = run()
+        # An outer transform must still see the call, and a Function's forward has both kinds of gradient turned off.
+        with torch.enable_grad(), forward_ad._set_fwd_grad_enabled(True):
+            results = run()
         given = dict(zip(names, values, strict=True))
         tensors = {name: each for name, each in given.items() if isinstance(each, torch.Tensor)}
         kept = (None if each.is_floating_point() else each for each in _as_tuple(results))
@@ -58,11 +80,14 @@ class _Differentiable(torch.autograd.Function):
         return results
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, *gradients: torch.Tensor) -> Any:
         saved, count = ctx.saved_tensors, len(ctx.tensor_names)
         given = ctx.given | dict(zip(ctx.tensor_names, saved[:count], strict=True))
-        found = ctx.backward_pass(saved[count:], gradients, **given)
+        with torch.no_grad():
+            found = ctx.backward_pass(saved[count:], gradients, **given)
+        if torch.is_grad_enabled():
+            mark = _LastDerivative.apply
+            found = {name: mark(each, *saved[:count], *gradients) for name, each in found.items()}  # type: ignore[no-untyped-call]
         return None, None, None, *map(found.get, given)
 
 
@@ -90,11 +115,16 @@ def autograd_kernel(
             raise RuntimeError(f"{name} has no forward-mode derivative: detach its inputs")
         if not (torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments, **named)):
             return below_autograd(keys, arguments, named)
+        # Under torch.func the dispatcher comes here once for each transform, so a Function must serve one level only.
+        with enable_single_level_autograd_function():
+            return recorded(keys, arguments, named)
+
+    def recorded(keys: Any, arguments: Sequence[Any], named: Mapping[str, Any]) -> Any:
         bound = signature.bind(*arguments, **named)
         bound.apply_defaults()
         given = bound.arguments
         if backward is not None:
-            return _Differentiable.apply(  # type: ignore[no-untyped-call]
+            return _Differentiable.apply(  # type: ignore[attr-defined]
                 lambda: below_autograd(keys, arguments, named), backward, list(given), *given.values()
             )
         written = [given[each] for each in in_place if given[each] is not None]
@@ -105,7 +135,7 @@ def autograd_kernel(
         for tensor in (*_as_tuple(results), *written):
             if tensor.is_floating_point():
                 others = (each for each in sources if each is not tensor)
-                _Refusal.apply(tensor, name, *others)  # type: ignore[no-untyped-call]
+                _Refusal.apply(tensor, name, *others)  # type: ignore[attr-defined]
         return results
 
     return kernel
