@@ -2,6 +2,8 @@
 
 from importlib.metadata import version
 
+import torch
+
 from ascend_attention import cpu, distributed, hf, nn, reference
 from ascend_attention.ops.int8_attention import AttentionOutput, int8_attention
 from ascend_attention.ops.lightning_indexer import IndexerOutput, lightning_indexer
@@ -17,6 +19,15 @@ from ascend_attention.simulator.launch import Launch
 from ascend_attention.simulator.run import Run, simulate
 
 __version__ = version("ascend-attention")
+
+# These hold nothing but data, so plain `torch.load` may open them.
+torch.serialization.add_safe_globals(
+    [
+        *(AttentionOutput, IndexerOutput, Quantized, RunningMean, SparseAttentionOutput),
+        *(nn.CacheFormat, nn.CausalLMOutput, nn.DecoderOutput, nn.LlamaConfig, nn.OPTAttentionOutput, nn.PackedPast),
+        nn.llama.Generated,
+    ]
+)
 
 __all__ = [
     "AttentionOutput",

@@ -204,3 +204,28 @@ def test_a_stored_state_dict_goes_on_where_it_stopped_and_a_damaged_one_is_refus
 def test_a_batch_axis_is_not_taken_for_the_count_of_tokens():
     with pytest.raises(ValueError, match=r"key has shape \[1, 30, 2, 16\]; allowed: \[tokens, 2, 16\]"):
         aa.nn.PagedKVCache({"key": (2, 16)}, pages=1).add(key=torch.zeros(1, 30, 2, 16))
+
+
+def test_a_state_dict_holds_only_the_pages_in_use():
+    cache, loaded = new_cache(500), new_cache(500)
+    requests = [cache.add(**rows_of(20, seed)) for seed in range(4)]
+    cache.free(requests[1])
+    cache.extend(requests[0], **rows_of(13, seed=9))
+    state = cache.state_dict()
+    assert state["latent_pages"].untyped_storage().nbytes() == 7 * cache["latent"][0].nbytes
+    loaded.load_state_dict(state)
+    assert_holds(loaded, requests[0], [rows_of(20), rows_of(13, seed=9)])
+    assert_holds(loaded, requests[3], [rows_of(20, seed=3)])
+
+
+def test_a_stored_state_dict_of_version_2():
+    cache, counting = new_cache(4), torch.arange(17.0)[:, None, None]
+    cache.load_state_dict(torch.load(ROOT / "tests/data/paged_cache_v2.pt"))
+    assert (cache.requests, cache.block_table().tolist(), cache.add()) == ([1], [[1, 3]], 3)
+    assert_holds(cache, 1, [{"latent": counting.expand(-1, 1, 32), "index_key": counting.expand(-1, 2, 16)}])
+
+
+@pytest.mark.parametrize("table", [None, {}, {"pages": 6, "page_size": 16, "next_id": 1, "requests": {0: [3]}}])
+def test_a_page_table_that_is_none_is_named(table):
+    with pytest.raises(ValueError, match="the state dict is damaged: its page table"):
+        new_cache().load_state_dict(new_cache().state_dict() | {"_extra_state": table})

@@ -99,8 +99,7 @@ class GrowingPast:
         cache = _caches.pop(values, None)
         if cache is None or _address(scales) != _address(cache.scale_buffer):
             cache = KVCache(capacity, dtype=dtype)
-            parts = {"values": values, "scales": scales}
-            cache.load_state_dict({name: each.transpose(1, 2) for name, each in parts.items() if each is not None})
+            cache.replace(values.transpose(1, 2), None if scales is None else scales.transpose(1, 2))
         self.cache = cache
 
     def append(self, rows: torch.Tensor) -> None:

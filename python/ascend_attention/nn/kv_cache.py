@@ -7,7 +7,8 @@ import torch
 
 from ascend_attention.nn import cache_dtypes, past
 from ascend_attention.nn.eager import never_compiled
-from ascend_attention.nn.quantized import QuantizedModule, positive_size
+from ascend_attention.nn.quantized import RunningModule, positive_size
+from ascend_attention.nn.state import Load, check_tensor
 from ascend_attention.ops import arguments
 from ascend_attention.ops.set_rows import set_rows
 
@@ -19,7 +20,7 @@ def _with_capacity(filled: torch.Tensor, capacity: int) -> torch.Tensor:
     return buffer
 
 
-class KVCache(QuantizedModule):
+class KVCache(RunningModule):
     """Behaves like `torch.cat` along the sequence, but writes only the new rows.
 
     The first rows, [B, S, ..., D], fix every size but S, and the device.
@@ -105,6 +106,14 @@ class KVCache(QuantizedModule):
         """Start again, with rows of any shape."""
         self.buffer, self.scale_buffer, self.length = None, None, 0
 
+    def replace(self, values: torch.Tensor, scales: torch.Tensor | None = None) -> None:
+        """Hold a copy of `values` [B, L, ..., D], and of their `scales` [B, L, ...], in place of the contents."""
+        self._check_contents("", values, scales)
+        device = values.device if self.buffer is None else self.buffer.device
+        scales = None if scales is None else scales.detach().to(device, self._scale_dtype)
+        self.buffer, self.scale_buffer = self._hold(values.detach().to(device), scales, values.shape[1])
+        self.length = values.shape[1]
+
     def extra_repr(self) -> str:
         values = self.values
         return "empty" if values is None else f"shape={list(values.shape)}, dtype={values.dtype}"
@@ -132,29 +141,42 @@ class KVCache(QuantizedModule):
         capacity = self._least_capacity if 0 < length <= self._least_capacity else past.capacity_for(length)
         return _with_capacity(values, capacity), None if scales is None else _with_capacity(scales, capacity)
 
-    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
-        for name, filled in (("values", self.values), ("scales", self.scales)):
-            if filled is not None:  # A copy, since torch.save writes a view's whole buffer.
-                destination[prefix + name] = filled.clone(memory_format=torch.contiguous_format)
-
-    def _load_from_state_dict(
-        self, state_dict: dict[str, Any], prefix: str, local_metadata: dict[str, Any], *others: Any
-    ) -> None:
-        values, scales = state_dict.pop(prefix + "values", None), state_dict.pop(prefix + "scales", None)
-        super()._load_from_state_dict(state_dict, prefix, local_metadata, *others)
-        if values is None and scales is None:
-            # Beside keys of another kind, their absence does not mean an empty cache.
-            if not any(key.startswith(prefix) for key in state_dict):
-                self.reset()
-            return
-        arguments.require_tensors(**{f"{prefix}values": values}, **({} if scales is None else {"scales": scales}))
+    def _check_contents(self, prefix: str, values: torch.Tensor, scales: torch.Tensor | None) -> None:
+        given = {f"{prefix}values": values, **({} if scales is None else {f"{prefix}scales": scales})}
+        arguments.require_tensors(**given)
         if values.dim() < 3 or (scales is not None and scales.shape != values.shape[:-1]):
-            shapes = [list(each.shape) for each in (values, scales) if each is not None]
+            shapes = [list(each.shape) for each in given.values()]
             raise ValueError(f"{prefix}values and scales have shapes {shapes}; allowed: [B, L, ..., D] and [B, L, ...]")
         allowed = torch.int8 if scales is not None and self._dtype is None else self._dtype
         if allowed not in (None, values.dtype):
             raise TypeError(f"{prefix}values has dtype {values.dtype}; allowed: {allowed}")
-        device = values.device if self.buffer is None else self.buffer.device
-        scales = None if scales is None else scales.to(device, self._scale_dtype)
-        self.buffer, self.scale_buffer = self._hold(values.detach().to(device), scales, values.shape[1])
-        self.length = values.shape[1]
+        if scales is not None:
+            if self._dtype not in (None, torch.int8):
+                raise ValueError(f"{prefix}scales is given; allowed: only for an int8 cache")
+            check_tensor(f"{prefix}scales", scales, self._scale_dtype, is_scale=True)
+        if values.is_meta and self.buffer is not None and not self.buffer.is_meta:
+            raise ValueError(f"{prefix}values is on the meta device; allowed: a tensor with data")
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        held = {name: each for name, each in (("values", self.values), ("scales", self.scales)) if each is not None}
+        for name, filled in held.items():  # A copy, since the buffer changes, and torch.save writes all of a view's.
+            destination[prefix + name] = filled.clone(memory_format=torch.contiguous_format)
+        # Tells an entry that has since been taken out from one that the cache never had.
+        getattr(destination, "_metadata", {}).get(prefix[:-1], {})["entries"] = list(held)
+
+    def _prepare_load(self, load: Load) -> None:
+        entries, prefix, saved = load.entries, load.prefix, load.metadata.get("entries")
+        values, scales = entries.pop(prefix + "values", None), entries.pop(prefix + "scales", None)
+        if values is None and scales is None:
+            was_empty = "version" in load.metadata and not saved and not any(key.startswith(prefix) for key in entries)
+            if was_empty:
+                self.reset()
+            elif self.buffer is not None:
+                load.missing_keys.append(prefix + "values")
+            return
+        self._check_contents(prefix, values, scales)
+        had_scales = self.scale_buffer is not None if saved is None else "scales" in saved
+        if had_scales and scales is None and values.dtype == torch.int8:
+            raise ValueError(f"{prefix}scales is missing; allowed: quantised values together with their scales")
+        if not self._is_stand_in:
+            self.replace(values, scales)

@@ -12,10 +12,11 @@ from torch import nn
 from ascend_attention.nn import cache_dtypes, llama_checkpoint
 from ascend_attention.nn.attention_modes import DEFAULT_SPARSE_COUNT, AttentionMode, prepare_decoder_attention_mask
 from ascend_attention.nn.attention_past import Past
-from ascend_attention.nn.llama_checkpoint import HEAD
+from ascend_attention.nn.llama_checkpoint import EMBEDDING, HEAD
 from ascend_attention.nn.llama_config import ConfigSource, LlamaConfig
 from ascend_attention.nn.llama_decoder import FloatModule, LlamaDecoder, Pasts, TokenIds
 from ascend_attention.nn.quantized import positive_size
+from ascend_attention.nn.state import Load
 
 _PROMPT_CHUNK = 512  # Its activations stay in the CPU's caches.
 _ROOM_AFTER_PROMPT = 256
@@ -38,6 +39,10 @@ def _listed(ids: Any) -> list[Any]:
     """None, one id or several, from Python, NumPy or torch."""
     plain = ids.tolist() if hasattr(ids, "tolist") else ids
     return [] if plain is None else list(plain) if isinstance(plain, Iterable) else [plain]
+
+
+def _are_equal(one: torch.Tensor, other: torch.Tensor) -> bool:
+    return one.data_ptr() == other.data_ptr() or torch.equal(one, other.to(one))
 
 
 class LlamaForCausalLM(FloatModule):
@@ -94,7 +99,7 @@ class LlamaForCausalLM(FloatModule):
             state = llama_checkpoint.read_tinychat(folder, shapes, dtype, sizes)
         else:
             state = llama_checkpoint.read_hugging_face(folder, shapes, dtype, sizes.tie_word_embeddings)
-        embedding = state["decoder.embed_tokens.weight"]
+        embedding = state[EMBEDDING]
         # A stored head that differs from the embedding is the one that was trained.
         if sizes.tie_word_embeddings and not torch.equal(state.setdefault(HEAD, embedding), embedding):
             model.config = model.decoder.config = replace(sizes, tie_word_embeddings=False)
@@ -142,6 +147,15 @@ class LlamaForCausalLM(FloatModule):
             if ended.all():
                 break
         return torch.cat(columns, 1)
+
+    def _prepare_load(self, load: Load) -> None:
+        head, embedding = (load.entries.get(load.prefix + name) for name in (HEAD, EMBEDDING))
+        shares = self.lm_head.weight is self.decoder.embed_tokens.weight and not load.assigns
+        if shares and head is not None and embedding is not None and not _are_equal(head, embedding):
+            raise ValueError(
+                f"{load.prefix}{HEAD} differs from {load.prefix}{EMBEDDING}, and one would overwrite the other; "
+                "allowed: a model whose config has tie_word_embeddings=False"
+            )
 
     def _tie(self) -> None:
         if self.config.tie_word_embeddings:

@@ -12,7 +12,7 @@ import torch
 from ascend_attention import extras
 from ascend_attention.nn.llama_config import LlamaConfig, read_json
 
-HEAD = "lm_head.weight"
+HEAD, EMBEDDING = "lm_head.weight", "decoder.embed_tokens.weight"
 _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 _CHECKED_POSITIONS = 32
 

@@ -11,7 +11,7 @@ from ascend_attention.nn.attention_modes import DEFAULT_SPARSE_COUNT, AttentionM
 from ascend_attention.nn.attention_past import Past
 from ascend_attention.nn.llama_config import ConfigSource, LlamaConfig
 from ascend_attention.nn.llama_layers import LlamaLayer, RMSNorm, Step
-from ascend_attention.nn.quantized import QuantizedModule
+from ascend_attention.nn.state import StatefulModule
 from ascend_attention.ops import arguments
 
 TokenIds = torch.Tensor | Sequence[int] | Sequence[Sequence[int]]
@@ -24,10 +24,8 @@ class DecoderOutput(NamedTuple):
     past_values: list[Past]
 
 
-class FloatModule(QuantizedModule):
-    """Keeps the check of the state dict's version, while `.to(dtype)` converts the weights as usual."""
-
-    _apply = nn.Module._apply
+class FloatModule(StatefulModule):
+    """Unlike an int8 module's, its weights follow `.to(dtype)`."""
 
 
 class LlamaDecoder(FloatModule):

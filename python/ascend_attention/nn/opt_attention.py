@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
@@ -11,10 +11,12 @@ from ascend_attention.nn.calibration import FloatAttention, calibrate
 from ascend_attention.nn.joined_linears import join_weights, project
 from ascend_attention.nn.linear import W8A8B8O8Linear, W8A8BFP32OFP32Linear
 from ascend_attention.nn.quantized import QuantizedModule, positive_size, to_int8
+from ascend_attention.nn.state import Load
 from ascend_attention.nn.tinychat import AttentionFolder
 from ascend_attention.ops import arguments
 from ascend_attention.ops.int8_attention import int8_attention
 
+_INPUT_ALPHAS = ("q_proj.a", "k_proj.a", "v_proj.a")
 _HEAD_DIMS = range(16, 257, 16)
 # The operator divides by 127 * output_scale, which this makes exactly 1 in fp32: pv_bmm.a holds the 1/127 already.
 _OUTPUT_SCALE = 1 / 127
@@ -199,12 +201,25 @@ class Int8OPTAttention(QuantizedModule):
             scores += scores.new_full(scores.shape[2:], -torch.inf).triu(key.shape[2] - query.shape[1] + 1)
         return (127 * scores.softmax(-1).nan_to_num(0)).round().to(torch.int8).flatten(0, 1)
 
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *others: Any) -> None:
-        if f"{prefix}input_scale" in state_dict:
-            self.input_scale = torch.empty_like(self.qk_bmm.a)
-        elif f"{prefix}q_proj.a" in state_dict:
-            self.input_scale = None  # It belonged to the scales that are being replaced.
-        super()._load_from_state_dict(state_dict, prefix, *others)
+    def _prepare_load(self, load: Load) -> None:
+        key = f"{load.prefix}input_scale"
+        if key in load.entries:
+            if self.input_scale is None:
+                with torch.inference_mode(False):
+                    self.input_scale = torch.ones_like(self.qk_bmm.a)
+        elif self.input_scale is not None and all(f"{load.prefix}{name}" in load.entries for name in _INPUT_ALPHAS):
+            # The input's step is a factor of these alphas, so it holds as long as they do.
+            if all(_is_same(load.entries[load.prefix + name], self.get_buffer(name)) for name in _INPUT_ALPHAS):
+                load.entries[key] = self.input_scale
+            else:
+                self.input_scale = None
+        super()._prepare_load(load)
+
+
+def _is_same(stored: object, scale: torch.Tensor) -> bool:
+    if not isinstance(stored, torch.Tensor) or stored.is_meta or scale.is_meta:
+        return False
+    return stored.flatten().tolist() == [scale.item()]
 
 
 def _mask_by_head(mask: torch.Tensor, hidden_states: torch.Tensor, length: int) -> torch.Tensor:

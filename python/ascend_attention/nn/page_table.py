@@ -1,5 +1,6 @@
 """Which pages each request owns. All of it is on the host, so that no decision waits for a card."""
 
+import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -73,6 +74,17 @@ class PageTable:
         self.free += old.pages[kept:][::-1].tolist()
         self.requests[request] = Request(length, old.pages[:kept])
 
+    def runs_in_use(self) -> list[tuple[slice, slice]]:
+        """Each run of neighbouring pages that requests own: its place in the pool, and among the pages in use."""
+        is_used = np.ones(self.pages, np.int8)
+        is_used[self.free] = 0
+        bounds = np.flatnonzero(np.diff(is_used, prepend=0, append=0)).reshape(-1, 2)
+        runs, count = [], 0
+        for start, end in bounds.tolist():
+            runs.append((slice(start, end), slice(count, count + end - start)))
+            count += end - start
+        return runs
+
     def stored(self) -> dict[str, Any]:
         """In types that `torch.load` takes with `weights_only`."""
         requests = {key: {"length": each.length, "pages": each.pages.tolist()} for key, each in self.requests.items()}
@@ -80,6 +92,12 @@ class PageTable:
 
     def restored(self, stored: Mapping[str, Any]) -> "PageTable":
         """A table of this one's size, from what `stored` gave."""
+        try:
+            return self._restored(stored)
+        except (KeyError, TypeError, AttributeError, IndexError) as error:
+            raise ValueError(f"the state dict is damaged: its page table gives {error!r}") from None
+
+    def _restored(self, stored: Mapping[str, Any]) -> "PageTable":
         if (stored["pages"], stored["page_size"]) != (self.pages, self.page_size):
             raise ValueError(
                 f"the state dict has {stored['pages']} pages of {stored['page_size']}; "
@@ -88,13 +106,13 @@ class PageTable:
         table = PageTable(self.pages, self.page_size)
         free = set(table.free)
         for request, each in stored["requests"].items():
-            length, pages = each["length"], each["pages"]
+            length, pages = operator.index(each["length"]), each["pages"]
             is_whole = length >= 0 and len(free.intersection(pages)) == len(pages) == self._pages_for(length)
             if not is_whole or request >= stored["next_id"]:
                 raise ValueError(f"the state dict is damaged: request {request} has length {length} and pages {pages}")
             free.difference_update(pages)
-            table.requests[request] = Request(length, np.array(pages, np.int32))
-        table.free, table.next_id = sorted(free, reverse=True), stored["next_id"]
+            table.requests[operator.index(request)] = Request(length, np.array(pages, np.int32))
+        table.free, table.next_id = sorted(free, reverse=True), operator.index(stored["next_id"])
         return table
 
     def _pages_for(self, tokens: int) -> int:

@@ -8,7 +8,8 @@ import torch
 
 from ascend_attention.nn import cache_dtypes
 from ascend_attention.nn.page_table import Growth, PageTable, Request
-from ascend_attention.nn.quantized import QuantizedModule, positive_size
+from ascend_attention.nn.quantized import RunningModule, positive_size
+from ascend_attention.nn.state import Load, check_tensor
 from ascend_attention.ops import arguments
 from ascend_attention.ops.integers import required_integers
 from ascend_attention.ops.set_rows import set_rows
@@ -26,7 +27,7 @@ class CacheFormat(NamedTuple):
     scale_dtype: torch.dtype = torch.float32
 
 
-class PagedKVCache(QuantizedModule):
+class PagedKVCache(RunningModule):
     """Owns the pages, the page table and the lengths of several requests. A call that fails changes nothing.
 
     Args:
@@ -43,7 +44,9 @@ class PagedKVCache(QuantizedModule):
         cache.free(request)
     """
 
-    _version = 1  # Of the state dict: "<name>_pages", "<name>_scales", and the page table as extra state.
+    # Of the state dict: the page table as extra state, "<name>_pages" and "<name>_scales". These hold the pages in
+    # use, in rising order, or the whole pool, as they always did in version 1.
+    _version = 2
 
     def __init__(
         self,
@@ -160,18 +163,39 @@ class PagedKVCache(QuantizedModule):
     def set_extra_state(self, state: Mapping[str, Any]) -> None:
         self._table = self._table.restored(state)
 
-    def _load_from_state_dict(
-        self, state_dict: dict[str, Any], prefix: str, local_metadata: dict[str, Any], *others: Any
-    ) -> None:
-        # torch copies the tensors before it looks at the table, and goes on after a tensor that does not fit.
-        table = state_dict.get(f"{prefix}_extra_state")
-        if table is not None and local_metadata.get("version", 1) <= self._version:
-            self._table.restored(table)
-            for name, buffer in self.named_buffers():
-                stored = state_dict.get(prefix + name)
-                if (shape := None if stored is None else list(stored.shape)) != list(buffer.shape):
-                    raise ValueError(f"{prefix}{name} has shape {shape}; allowed: {list(buffer.shape)}")
-        super()._load_from_state_dict(state_dict, prefix, local_metadata, *others)
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        if keep_vars:  # Tracing and export ask for the buffers themselves.
+            return
+        runs = self._table.runs_in_use()
+        for name, pool in self.named_buffers():
+            destination[prefix + name] = packed = pool.new_empty(self._table.pages - self.free_pages, *pool.shape[1:])
+            for in_pool, in_packed in runs:
+                packed[in_packed] = pool[in_pool]
+
+    def _prepare_load(self, load: Load) -> None:
+        pools = {load.prefix + name: pool for name, pool in self.named_buffers()}
+        keys = [f"{load.prefix}_extra_state", *pools]
+        if not any(key in load.entries for key in keys):
+            return
+        if missing := [key for key in keys if key not in load.entries]:
+            raise ValueError(f"{missing[0]} is missing; allowed: the page table together with all of its tensors")
+        table = self._table.restored(load.entries[keys[0]])
+        used = table.pages - len(table.free)
+        for key, pool in pools.items():
+            stored = check_tensor(key, load.entries[key], pool.dtype, is_scale=key.endswith("_scales"))
+            if stored.shape not in (pool.shape, (used, *pool.shape[1:])):
+                raise ValueError(f"{key} has shape {list(stored.shape)}; allowed: {[used, *pool.shape[1:]]}")
+        runs, everything = table.runs_in_use(), [(slice(None), slice(None))]
+        for key, pool in pools.items():
+            stored = load.entries[key].detach()
+            if not self._is_stand_in:
+                if load.assigns:  # Not the stored tensor itself, or later writes would change the state dict.
+                    with torch.inference_mode(False):
+                        pool = torch.zeros_like(pool, device=stored.device)
+                for in_pool, in_stored in everything if len(stored) == len(pool) else runs:
+                    pool[in_pool] = stored[in_stored]
+            load.entries[key] = pool  # Which leaves torch nothing to copy.
 
     @property
     def _device(self) -> torch.device:

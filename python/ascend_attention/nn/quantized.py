@@ -1,4 +1,4 @@
-"""What the int8 modules share: buffers that keep their dtypes, a checked state dict, and per-tensor scales."""
+"""What the int8 modules share: buffers that keep their dtypes, and per-tensor scales."""
 
 import math
 from collections.abc import Callable
@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 
+from ascend_attention.nn.state import Load, StatefulModule, check_tensor
 from ascend_attention.ops import arguments
 
 
-class QuantizedModule(torch.nn.Module):
+class QuantizedModule(StatefulModule):
     _version = 1  # Of the state dict. Version 1 is SmoothQuant's.
 
     def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Any:
@@ -21,26 +22,25 @@ class QuantizedModule(torch.nn.Module):
 
         return super()._apply(move, recurse)  # type: ignore[no-untyped-call]
 
-    def _load_from_state_dict(
-        self, state_dict: dict[str, Any], prefix: str, local_metadata: dict[str, Any], *others: Any
-    ) -> None:
-        version = local_metadata.get("version", 1)
-        if version > self._version:
-            raise ValueError(
-                f"the state dict of {prefix.rstrip('.') or type(self).__name__} has version {version}; "
-                f"allowed: up to {self._version}. Upgrade ascend-attention"
-            )
+    def _prepare_load(self, load: Load) -> None:
         for name, buffer in self.named_buffers(recurse=False):
-            stored = state_dict.get(prefix + name)
-            if not isinstance(stored, torch.Tensor):
-                continue
-            if stored.dtype != buffer.dtype and not (stored.is_floating_point() and buffer.is_floating_point()):
-                raise TypeError(f"{prefix}{name} has dtype {stored.dtype}; allowed: {buffer.dtype}")
-            # SmoothQuant saves a bias as [out] or as [1, out].
-            if stored.shape == (1, *buffer.shape):
-                stored = stored[0]
-            state_dict[prefix + name] = stored.to(buffer.dtype)
-        super()._load_from_state_dict(state_dict, prefix, local_metadata, *others)
+            if isinstance(stored := load.entries.get(key := load.prefix + name), torch.Tensor):
+                check_tensor(key, stored, buffer.dtype)
+                # SmoothQuant saves a bias as [out] or as [1, out].
+                load.entries[key] = (stored[0] if stored.shape == (1, *buffer.shape) else stored).to(buffer.dtype)
+
+
+class RunningModule(QuantizedModule):
+    """Writes to its buffers as it runs. So they are never inference tensors, which only inference mode may write."""
+
+    def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Any:
+        with torch.inference_mode(False):
+            return super()._apply(fn, recurse)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        if torch.is_inference_mode_enabled():
+            self._apply(lambda buffer: buffer.clone() if buffer.is_inference() else buffer)
 
 
 def positive_size(name: str, value: object) -> int:

@@ -1,13 +1,16 @@
 """seq_flow_lite's uniform causal attention, which keeps its own state."""
 
+from typing import Any
+
 import torch
 
-from ascend_attention.nn.quantized import QuantizedModule, positive_size
+from ascend_attention.nn.quantized import RunningModule, positive_size
+from ascend_attention.nn.state import Load
 from ascend_attention.ops import arguments
 from ascend_attention.ops.uniform_causal_attention import uniform_causal_attention
 
 
-class UniformCausalAttention(QuantizedModule):
+class UniformCausalAttention(RunningModule):
     """The mean of each beam's features over all steps so far, along the beams that it came from.
 
     Attributes:
@@ -56,3 +59,12 @@ class UniformCausalAttention(QuantizedModule):
 
     def extra_repr(self) -> str:
         return f"feature_size={self.feature_size}, beam_size={self.beam_size}"
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        destination[prefix + "state"] = self.state if keep_vars else self.state.clone()  # The next step overwrites it.
+
+    def _prepare_load(self, load: Load) -> None:
+        super()._prepare_load(load)
+        if load.assigns and isinstance(stored := load.entries.get(key := load.prefix + "state"), torch.Tensor):
+            with torch.inference_mode(False):
+                load.entries[key] = stored.detach().clone()  # Or the next step would overwrite the state dict.
