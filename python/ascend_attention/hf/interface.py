@@ -4,15 +4,16 @@ Each sequence of a batch attends alone, without its padding, so its result does 
 """
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import sdpa_mask
 
 from ascend_attention.hf.cache import PastLayer, Pasts, claim_layer
+from ascend_attention.hf.window import KeepsFirstKeys, claim_window_layer, row_windows
 from ascend_attention.nn.attention_modes import AttentionMode
 
 NAME = "ascend_attention"
@@ -63,6 +64,31 @@ def _select(rows: torch.Tensor, request: int, axis: int, real: torch.Tensor | No
     return own if real is None else own.index_select(axis, real[request].nonzero()[:, 0])
 
 
+def _after_passed_keys(passed: torch.Tensor, pasts: Any) -> Pasts:
+    """They lie outside every row's window, so they count only for the center, and need no values."""
+    if passed.shape[2] == 0:
+        return cast(Pasts, pasts)
+    keys, values = (passed[:, :, :0] if each is None else each for each in pasts)
+    return torch.cat([passed, keys], 2), torch.cat([torch.zeros_like(passed), values], 2)
+
+
+def _attend_in_runs(
+    mode: AttentionMode,
+    tensors: Sequence[torch.Tensor],
+    pasts: Pasts,
+    runs: Iterable[tuple[int, int | None]],
+    scale: float | None,
+) -> tuple[torch.Tensor, Pasts]:
+    """`tensors` are one sequence's query, key and value. A run is a number of rows, and their window."""
+    outs, start = [], 0
+    for count, window in runs:
+        query, key, value = (each[:, start : start + count] for each in tensors)
+        result = mode.attend(query, key, value, *pasts, scale=scale, window=window)
+        outs.append(result.out)
+        pasts, start = (result.past_key, result.past_value), start + count
+    return outs[0] if len(outs) == 1 else torch.cat(outs, 1), pasts
+
+
 def _attend(
     module: torch.nn.Module,
     query: torch.Tensor,
@@ -71,7 +97,7 @@ def _attend(
     attention_mask: torch.Tensor | None,
     *,
     ascend_mode: AttentionMode,
-    ascend_layer: PastLayer | None,
+    ascend_layer: PastLayer | KeepsFirstKeys | None,
     dropout: float = 0.0,
     scaling: float | None = None,
     sliding_window: int | None = None,
@@ -89,28 +115,36 @@ def _attend(
     real_past, real_rows = (None, None) if real is None else (real[:, :-rows], real[:, -rows:])
 
     pasts: list[Pasts] = [(None, None)] * batch
-    if ascend_layer is not None:
+    passed = [0] * batch
+    if isinstance(ascend_layer, PastLayer):
         pasts = ascend_layer.pasts_for(batch, real_past)
-    elif start := (key.shape[2] if real is None else real.shape[1]) - rows:
-        pasts = [
-            (_select(key[:, :, :start], each, 2, real_past), _select(value[:, :, :start], each, 2, real_past))
-            for each in range(batch)
-        ]
+    else:
+        end = key.shape[2] if real is None else real.shape[1]  # A static cache has unused room after that.
+        if start := end - rows:
+            pasts = [
+                (_select(key[:, :, :start], each, 2, real_past), _select(value[:, :, :start], each, 2, real_past))
+                for each in range(batch)
+            ]
+        if ascend_layer is not None and sliding_window is not None:
+            earlier = ascend_layer.passed_keys(key[:, :, :end], real, ascend_mode.sparse_count)
+            passed = [each.shape[2] for each in earlier]
+            pasts = list(map(_after_passed_keys, earlier, pasts))
         key, value = key[:, :, start:], value[:, :, start:]
 
     out = query.new_zeros(batch, rows, heads, width)
     with torch.no_grad():
         new = [each[:, :, :rows].transpose(1, 2) for each in (query, key, value)]
         for request in range(batch):
-            own_query, own_key, own_value = (_select(each, request, 1, real_rows) for each in new)
-            if own_query.shape[1] == 0:
+            own = [_select(each, request, 1, real_rows) for each in new]
+            if (count := own[0].shape[1]) == 0:
                 continue
-            result = ascend_mode.attend(
-                own_query, own_key, own_value, *pasts[request], scale=scaling, window=sliding_window
-            )
-            out[request, slice(None) if real_rows is None else real_rows[request]] = result.out[0].to(out.dtype)
-            pasts[request] = result.past_key, result.past_value
-    if ascend_layer is not None:
+            runs: Iterable[tuple[int, int | None]] = [(count, sliding_window)]
+            if sliding_window is not None and (real is not None or passed[request]):
+                held = torch.ones(end, dtype=torch.bool) if real is None else real[request]
+                runs = row_windows(held, rows, passed[request], sliding_window)
+            own_out, pasts[request] = _attend_in_runs(ascend_mode, own, pasts[request], runs, scaling)
+            out[request, slice(None) if real_rows is None else real_rows[request]] = own_out[0].to(out.dtype)
+    if isinstance(ascend_layer, PastLayer):
         ascend_layer.advance(pasts, rows, real)
     if any(each.requires_grad for each in (query, key, value)):
         out = _NoBackward.apply(out, query, key, value)  # type: ignore[no-untyped-call]
@@ -120,7 +154,10 @@ def _attend(
 def _before_attention(mode: AttentionMode, module: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, Any]:
     """The module hands keywords that it does not know on to the attention function."""
     cache = kwargs.get("cache", kwargs.get("past_key_values"))
-    return args, {**kwargs, "ascend_mode": mode, "ascend_layer": claim_layer(cache, module.layer_idx)}
+    layer: PastLayer | KeepsFirstKeys | None = claim_layer(cache, module.layer_idx)
+    if layer is None and mode.is_sparse:
+        layer = claim_window_layer(cache, module.layer_idx)
+    return args, {**kwargs, "ascend_mode": mode, "ascend_layer": layer}
 
 
 def _attention_modules(model: Any) -> list[Any]:

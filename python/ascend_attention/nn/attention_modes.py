@@ -164,7 +164,8 @@ class AttentionMode:
         A row sees only the last `window` keys, if that is given. A new cache has room for `capacity` tokens.
         """
         dtype = self._cache_dtype(query.dtype)
-        keys, values = GrowingPast(past_key, dtype, capacity), GrowingPast(past_value, dtype, capacity)
+        keys = GrowingPast(past_key, dtype, capacity, self.sparse_count if self.is_sparse else None)
+        values = GrowingPast(past_value, dtype, capacity)
         scale = query.shape[-1] ** -0.5 if scale is None else scale
         outs, start = [], 0
         while start < query.shape[1]:

@@ -85,15 +85,25 @@ def truncated(past: Past, length: int) -> Past:
 class GrowingPast:
     """A past during one step. One in another dtype is converted, and one that is not the newest is copied."""
 
-    def __init__(self, past: Past | None, dtype: torch.dtype, capacity: int | None) -> None:
+    def __init__(
+        self, past: Past | None, dtype: torch.dtype, capacity: int | None, center_count: int | None = None
+    ) -> None:
+        """`center_count` is how many keys make the center, if they are to have one."""
         self._dtype, self._capacity = dtype, capacity
         self.center: torch.Tensor | None = None
         if past is None:
             self.cache = KVCache(capacity, dtype=dtype)
             return
         values, scales, center = packed = _packed(past)
-        if values.dtype != dtype:
-            self._restart(packed.unpack())
+        # A past that was cut back has lost some of the keys that made its center.
+        has_stale_center = center is not None and values.shape[2] < (center_count or 0)
+        if values.dtype != dtype or has_stale_center:
+            rows = packed.unpack()
+            # In the order in which steps would have written them, which gives the same rounding.
+            self._restart(rows[:, :, :center_count])
+            if center_count is not None and rows.shape[2] > center_count:
+                self.center_on_first(center_count)
+                self.append(rows[:, :, center_count:].transpose(1, 2))
             return
         self.center = center
         cache = _caches.pop(values, None)
