@@ -77,9 +77,61 @@ def test_a_stored_head_outranks_a_config_that_ties_it(sharded):
     assert_same_logits(load(sharded), stock_model())
 
 
+@pytest.mark.parametrize("kept", ["lm_head.weight", "model.embed_tokens.weight"])
+def test_a_tied_checkpoint_may_keep_either_tensor(kept, tmp_path):
+    stock = stock_model(tie_word_embeddings=True)
+    stock.config.save_pretrained(tmp_path)
+    state = {name: each for name, each in stock.state_dict().items() if "layers" in name or "norm" in name}
+    torch.save(state | {kept: stock.lm_head.weight}, tmp_path / "pytorch_model.bin")
+    assert_same_logits(ours := load(tmp_path), stock)
+    assert ours.lm_head.weight is ours.decoder.embed_tokens.weight
+    torch.save(state, tmp_path / "pytorch_model.bin")
+    with pytest.raises(ValueError, match=r"lack model\.embed_tokens\.weight"):
+        load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"rope_parameters": LLAMA3, "original_max_position_embeddings": 16},
+        {"rope_parameters": {name: LLAMA3[name] for name in list(LLAMA3)[:-1]}, "max_position_embeddings": 48},
+        {"rope_parameters": {"rope_theta": 50.0}, "rope_scaling": {"type": "linear", "factor": 2.0}, "rope_theta": 9.0},
+        {"sliding_window": 2048, "is_causal": True},
+        {"sliding_window": 4, "layer_types": ["full_attention"] * 2},
+        {"transformers_weights": "tuned.safetensors"},
+    ],
+    ids=lambda changes: "-".join(changes),
+)
+def test_a_config_key_means_what_it_does_to_transformers(changes, sharded):
+    stock_model(initializer_range=0.1).save_pretrained(sharded / "other")
+    (sharded / "other/model.safetensors").rename(sharded / "tuned.safetensors")
+    edit_config(sharded, **changes)
+    ours, stock = load(sharded), type(stock_model()).from_pretrained(sharded)
+    assert_same_logits(ours, stock)
+    assert torch.equal(ours.generate(token_ids(2, 5), 10), stock.generate(token_ids(2, 5), max_new_tokens=10))
+
+
+def test_a_weight_that_the_dtype_cannot_hold_is_refused(tmp_path):
+    (stock := stock_model()).model.norm.weight.data[0] = 1e5
+    stock.save_pretrained(tmp_path)
+    with pytest.raises(ValueError, match=r"model\.norm\.weight holds 100000"):
+        load(tmp_path, dtype=torch.float16)
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
+        ({"is_causal": False}, "is_causal is False"),
+        ({"is_causal": None}, "is_causal is None"),
+        ({"is_encoder_decoder": True}, "is_encoder_decoder is True"),
+        ({"sliding_window": 16}, "sliding_window is 16; allowed: null, or at least max_position_embeddings, 2048"),
+        ({"attention_chunk_size": 16}, "attention_chunk_size is 16"),
+        ({"layer_types": ["full_attention", "sliding_attention"]}, "layer_types is"),
+        ({"per_layer_config": {"1": {"rms_norm_eps": 1.0}}}, "per_layer_config is"),
+        ({"kv_sharing_modes": ["own", "reuse"]}, "kv_sharing_modes is"),
+        ({"configuration_files": ["config.4.0.0.json"]}, "configuration_files is"),
+        ({"rope_parameters": {"full_attention": {"rope_theta": 5.0}}}, "one object for all layers"),
+        ({"transformers_weights": "../model.safetensors"}, "transformers_weights is"),
         ({"model_type": "gpt2"}, "config.json: model_type is 'gpt2'; allowed: 'llama'"),
         ({"hidden_act": "gelu"}, "hidden_act is 'gelu'"),
         ({"quantization_config": {"bits": 4}}, "quantization_config is"),

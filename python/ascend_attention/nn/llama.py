@@ -98,10 +98,10 @@ class LlamaForCausalLM(FloatModule):
         if is_export:
             state = llama_checkpoint.read_tinychat(folder, shapes, dtype, sizes)
         else:
-            state = llama_checkpoint.read_hugging_face(folder, shapes, dtype, sizes.tie_word_embeddings)
-        embedding = state[EMBEDDING]
+            named = llama_checkpoint.named_weights(folder) if config is None else None
+            state = llama_checkpoint.read_hugging_face(folder, shapes, dtype, sizes.tie_word_embeddings, named)
         # A stored head that differs from the embedding is the one that was trained.
-        if sizes.tie_word_embeddings and not torch.equal(state.setdefault(HEAD, embedding), embedding):
+        if sizes.tie_word_embeddings and not _are_equal(state[HEAD], state[EMBEDDING]):
             model.config = model.decoder.config = replace(sizes, tie_word_embeddings=False)
         model.load_state_dict(state, assign=True)
         model._tie()

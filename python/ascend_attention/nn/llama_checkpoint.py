@@ -11,6 +11,7 @@ import torch
 
 from ascend_attention import extras
 from ascend_attention.nn.llama_config import LlamaConfig, read_json
+from ascend_attention.nn.state import check_tensor
 
 HEAD, EMBEDDING = "lm_head.weight", "decoder.embed_tokens.weight"
 _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
@@ -44,8 +45,17 @@ def is_tinychat(folder: Path) -> bool:
     return (folder / "decoder").is_dir()
 
 
-def _weight_files(folder: Path) -> list[Path]:
-    for name in _WEIGHT_FILES:
+def named_weights(folder: Path) -> str | None:
+    """The file of weights, if config.json names one."""
+    name = read_json(config := folder / "config.json").get("transformers_weights")
+    if name is not None and not (isinstance(name, str) and Path(name).name == name):
+        raise ValueError(f"{config}: transformers_weights is {name!r}; allowed: the name of a file beside it")
+    return name
+
+
+def _weight_files(folder: Path, named: str | None) -> list[Path]:
+    names = _WEIGHT_FILES if named is None else [named.removesuffix(".index.json")]
+    for name in names:
         if (folder / name).is_file():
             return [folder / name]
         if (index := folder / f"{name}.index.json").is_file():
@@ -58,7 +68,7 @@ def _weight_files(folder: Path) -> list[Path]:
             if missing := [path for path in paths if not path.is_file()]:
                 raise FileNotFoundError(f"{missing[0]} is missing; {index.name} lists it")
             return paths
-    raise FileNotFoundError(f"{folder} has no {' or '.join(_WEIGHT_FILES)}, whole or in shards")
+    raise FileNotFoundError(f"{folder} has no {' or '.join(names)}, whole or in shards")
 
 
 def _tensors_in(path: Path) -> Iterator[tuple[str, torch.Tensor]]:
@@ -77,10 +87,12 @@ def _tensors_in(path: Path) -> Iterator[tuple[str, torch.Tensor]]:
         raise ValueError(f"{path} is damaged: {error}") from None
 
 
-def read_hugging_face(folder: Path, shapes: Shapes, dtype: torch.dtype, tied: bool) -> dict[str, torch.Tensor]:
-    """The tensors of `shapes`. A tied head may be absent."""
+def read_hugging_face(
+    folder: Path, shapes: Shapes, dtype: torch.dtype, tied: bool, named: str | None = None
+) -> dict[str, torch.Tensor]:
+    """The tensors of `shapes`. Of a tied head and embedding, either may stand for both."""
     state = {}
-    for path in _weight_files(folder):
+    for path in _weight_files(folder, named):
         for stored, tensor in _tensors_in(path):
             name = stored if stored == HEAD else "decoder." + stored.removeprefix("model.")
             if stored.endswith("rotary_emb.inv_freq"):  # Old checkpoints hold what the config implies.
@@ -92,9 +104,12 @@ def read_hugging_face(folder: Path, shapes: Shapes, dtype: torch.dtype, tied: bo
                     f"{path}: {stored} is {tensor.dtype} {list(tensor.shape)}; "
                     f"the config asks for floating {list(shapes[name])}"
                 )
+            check_tensor(f"{path}: {stored}", tensor, dtype)
             # A copy, so that the model does not change with a mapped file.
             state[name] = tensor.to(dtype, copy=True)
-    if missing := [name for name in shapes if name not in state and not (tied and name == HEAD)]:
+    if tied and (shared := state.get(EMBEDDING, state.get(HEAD))) is not None:
+        state = {EMBEDDING: shared, HEAD: shared} | state
+    if missing := [name for name in shapes if name not in state]:
         raise ValueError(f"the weights in {folder} lack {missing[0].replace('decoder.', 'model.')}")
     return state
 

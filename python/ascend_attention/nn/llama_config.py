@@ -13,10 +13,11 @@ import torch
 from ascend_attention.nn.quantized import positive_scale, positive_size
 from ascend_attention.ops import arguments
 
+_ORIGINAL_CONTEXT = "original_max_position_embeddings"
 _ROPE_FIELDS = {
     "default": (),
     "linear": ("factor",),
-    "llama3": ("factor", "low_freq_factor", "high_freq_factor", "original_max_position_embeddings"),
+    "llama3": ("factor", "low_freq_factor", "high_freq_factor", _ORIGINAL_CONTEXT),
 }
 # Any other value would change the model's arithmetic.
 _FIXED = {
@@ -25,7 +26,14 @@ _FIXED = {
     "partial_rotary_factor": 1,
     "rope_interleaved": False,
     "quantization_config": None,
+    "is_causal": True,
+    "is_encoder_decoder": False,
+    "per_layer_config": {},
+    "kv_sharing_modes": None,
+    "configuration_files": None,
 }
+# With one of these, the cache of transformers' Llama forgets older tokens.
+_WINDOWS = ("sliding_window", "attention_chunk_size")
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -43,6 +51,17 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def _rope_type(scaling: Mapping[str, Any]) -> Any:
     return scaling.get("rope_type", scaling.get("type", "default"))
+
+
+def _check_full_attention(given: Mapping[str, Any], context: int) -> None:
+    if "layer_types" in given:
+        kinds = given["layer_types"]
+        if not isinstance(kinds, list | tuple) or any(kind != "full_attention" for kind in kinds):
+            raise ValueError(f"layer_types is {kinds!r}; allowed: 'full_attention' for every layer")
+        return
+    for name in _WINDOWS:
+        if name in given and arguments.integer(name, given[name]) < context:
+            raise ValueError(f"{name} is {given[name]}; allowed: null, or at least max_position_embeddings, {context}")
 
 
 @dataclass
@@ -108,19 +127,25 @@ class LlamaConfig:
         given = source.to_dict() if hasattr(source, "to_dict") else source
         if not isinstance(given, Mapping):
             raise TypeError(f"config is of type {type(source).__name__}; allowed: a config, a mapping or a path")
+        if given.get("is_causal", True) is None:  # transformers takes it for false.
+            raise ValueError("is_causal is None; allowed: True")
         given = {name: value for name, value in given.items() if value is not None}
         # transformers 5 keeps the base with the scaling.
         rope = given.get("rope_scaling") or given.get("rope_parameters") or {}
-        if not isinstance(rope, Mapping):
-            raise ValueError(f"the rope scaling is {rope!r}; allowed: an object")
+        if not isinstance(rope, Mapping) or any(isinstance(each, Mapping) for each in rope.values()):
+            raise ValueError(f"rope_scaling or rope_parameters is {rope!r}; allowed: one object for all layers")
         given |= {name: rope[name] for name in ("rope_theta", "partial_rotary_factor") if name in rope}
         for name, only in _FIXED.items():
             if given.get(name, only) != only:
                 raise ValueError(f"{name} is {given[name]!r}; allowed: {only!r}")
         if missing := [each.name for each in fields(cls) if each.default is MISSING and each.name not in given]:
             raise ValueError(f"the config lacks {', '.join(missing)}")
-        given["rope_scaling"] = rope
-        return cls(**{each.name: given[each.name] for each in fields(cls) if each.name in given})
+        # As in transformers, the config's own key outranks the scaling's, and the context stands in for both.
+        context, original = given.get("max_position_embeddings", cls.max_position_embeddings), _ORIGINAL_CONTEXT
+        given["rope_scaling"] = {**rope, original: given.get(original, rope.get(original, context))}
+        config = cls(**{each.name: given[each.name] for each in fields(cls) if each.name in given})
+        _check_full_attention(given, config.max_position_embeddings)
+        return config
 
     def rotary_frequencies(self) -> torch.Tensor:
         """fp32 [head_dim / 2], the angle by which each pair turns from one position to the next."""
@@ -132,7 +157,7 @@ class LlamaConfig:
         if scaling["rope_type"] == "linear":
             return slowed
         # Llama 3 slows the pairs that turn few times in the original context, and blends into those that turn often.
-        turns = frequencies * scaling["original_max_position_embeddings"] / (2 * math.pi)
+        turns = frequencies * scaling[_ORIGINAL_CONTEXT] / (2 * math.pi)
         few, many = scaling["low_freq_factor"], scaling["high_freq_factor"]
         return torch.lerp(slowed, frequencies, ((turns - few) / (many - few)).clamp(0, 1))
 
