@@ -188,3 +188,13 @@ REFUSALS = [
 def test_refusal(change, error, message, layer):
     arguments = {"hidden_states": zeros(2, 3, 128), "past_key_value": (PAST, PAST)} | change
     assert_refused("ascend910b", error, message, lambda: layer(**arguments))
+
+
+def test_it_takes_the_keywords_of_smoothquants_decoder_layer():
+    layer, tokens = load_layer(), random_tokens(1, 5)
+    named = {"past_key_value": None, "attention_mask": causal_mask(5)[None], "output_attentions": False}
+    output, _, _ = layer(hidden_states=tokens, layer_head_mask=None, **named)
+    assert_same(output, layer(tokens, causal=True).attn_output)
+    for name in ("layer_head_mask", "key_value_states"):
+        with pytest.raises(ValueError, match=f"{name} is given; allowed: None"):
+            layer(tokens, **{name: torch.ones(2)})

@@ -115,6 +115,8 @@ class Int8OPTAttention(QuantizedModule):
         output_attentions: bool = False,
         *,
         causal: bool = False,
+        layer_head_mask: None = None,
+        key_value_states: None = None,
     ) -> OPTAttentionOutput:
         """Attend over the past and the new tokens.
 
@@ -124,10 +126,14 @@ class Int8OPTAttention(QuantizedModule):
             past_key_value: two int8 [B, H, past, D] tensors, as an earlier call returned them.
             output_attentions: also give the int8 probabilities [B * H, S, L].
             causal: hide later tokens. Unlike a causal mask, this skips their work.
+            layer_head_mask, key_value_states: SmoothQuant's, which must be None.
 
         Returns:
             The fp32 output [B, S, E], the probabilities or None, and the past with the new tokens appended.
         """
+        for name, given in (("layer_head_mask", layer_head_mask), ("key_value_states", key_value_states)):
+            if given is not None:
+                raise ValueError(f"{name} is given; allowed: None, since this is self-attention with every head")
         length = self._check_tokens(hidden_states, past_key_value)
         batch, rows, _ = hidden_states.shape
         mask = None if attention_mask is None else _mask_by_head(attention_mask, hidden_states, length)
