@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import ascend_attention as aa
+from ascend_attention.commands.text import TextFile
 from ascend_attention.nn.llama import Generated
 from ascend_attention_tools.entry import main
 from tiny_models import MODES, stock_model
@@ -98,12 +99,19 @@ def test_the_answer_streams_in_whole_characters_and_stays_text(run, folder, enco
 
 
 @pytest.mark.parametrize(
-    ("encoding", "options"), [("utf-8", []), ("utf-8-sig", []), ("utf-16", ["--encoding", "utf-16"])]
+    ("encoding", "options"),
+    [
+        ("utf-8", []),
+        ("utf-8-sig", []),
+        ("utf-8-sig", ["--encoding", "utf-8"]),
+        *(("utf-16", ["--encoding", name]) for name in ("utf-16", "utf-16-le")),
+        *(("utf-32", ["--encoding", name]) for name in ("utf-32", "utf-32-le")),
+    ],
 )
 def test_a_file_is_read_like_the_same_prompt(run, tmp_path, encoding, options):
     (tmp_path / "prompt.txt").write_text("café\nau lait", encoding, newline="\r\n")
     _, out, err = run("--file", tmp_path / "prompt.txt", "--max-new-tokens", 5, *options)
-    assert out == run("café\nau lait", "--max-new-tokens", 5)[1]
+    assert out == run("\ufeffcafé\nau lait", "--max-new-tokens", 5)[1]
     assert "Prompt: 15 tokens" in err
 
 
@@ -112,6 +120,10 @@ def test_a_file_is_read_like_the_same_prompt(run, tmp_path, encoding, options):
     [
         (b" \n", [], "the prompt is empty"),
         (b"caf\xe9", [], "--encoding"),
+        (b"\xef\xbb\xbf", ["--encoding", "utf-8"], "the prompt is empty"),
+        (b"\xef\xbb\xbfa", ["--encoding", "cp1252"], "byte-order mark of another encoding"),
+        (b"\xff\xfe\xe5\x65", ["--encoding", "utf-16-be"], "byte-order mark of another encoding"),
+        (b"a", ["--encoding", "hex"], "--encoding is 'hex'"),
         (b"a\0b\0", [], "NUL"),
         (b"a", ["--encoding", "klingon"], "--encoding is 'klingon'"),
         (b"a" * 700, [], "702 tokens; allowed: up to 640"),
@@ -142,3 +154,27 @@ def test_perplexity_is_that_of_transformers(run, folder, tmp_path):
     cells = out.splitlines()[-1].split("|")
     assert (code, int(cells[2]), out.count("%")) == (0, 600, 3)
     assert float(cells[3]) == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_long_text_is_read_only_as_far_as_it_is_needed(run, tmp_path, monkeypatch):
+    text = b"The quick brown fox. " * 50000
+    (tmp_path / "short").write_bytes(text[:100])
+    (tmp_path / "long").write_bytes(text + b"\0")  # Which would be refused.
+    out = run(tmp_path / "short", tmp_path / "long", "--tokens", 64, command="perplexity")[1]
+    short, long = (line.split("|")[2:] for line in out.splitlines()[-2:])
+    assert short == long and int(long[0]) == 64
+
+    monkeypatch.delattr(aa.nn.LlamaForCausalLM, "from_pretrained")  # A refusal does not wait for the weights.
+    assert "the prompt has more than 640 tokens" in run("--file", tmp_path / "long")[2]
+    assert "long gives more than 640 tokens" in run(tmp_path / "long", "--tokens", 10**9, command="perplexity")[2]
+
+
+@pytest.mark.parametrize("count", [1, 6553, 6554, 6555, 30000, 10**6])
+def test_the_first_tokens_are_those_of_the_whole_text(count, tmp_path):
+    """With words of ten characters, the first block ends within word 6554."""
+    (tmp_path / "text").write_text(text := "".join(f"{number:09} " for number in range(70000)))
+
+    def encode(start):
+        return [*map(int, start.split()), -1]
+
+    assert TextFile(str(tmp_path / "text"), "utf-8").first_tokens(encode, count).ids[:count] == encode(text)[:count]

@@ -15,8 +15,9 @@ from typing import Any
 import ascend_attention as aa
 from ascend_attention import extras
 from ascend_attention.commands import model_options
-from ascend_attention.commands.model_options import Loaded
+from ascend_attention.commands.model_options import Found, Loaded
 from ascend_attention.commands.options import positive
+from ascend_attention.commands.text import Text, TextFile
 from ascend_attention.nn.attention_modes import DEFAULT_SPARSE_COUNT, MODES, AttentionMode
 from ascend_attention.nn.llama import Generated
 from ascend_attention.nn.llama_config import read_json
@@ -65,16 +66,17 @@ def _find_prompt(args: argparse.Namespace) -> None:
         args.prompt, args.simulate = args.simulate, _DEFAULT_SOC
 
 
-def _prompt(args: argparse.Namespace) -> str:
+def _prompt(args: argparse.Namespace) -> Text:
     if args.file is not None:
-        text = model_options.read_text(args.file, args.encoding)
+        text: Text = TextFile(args.file, args.encoding)
     else:
         try:
-            text = os.fsencode(args.named_prompt if args.prompt is None else args.prompt).decode()
+            text = Text(os.fsencode(args.named_prompt if args.prompt is None else args.prompt).decode())
         except UnicodeError as error:
             raise ValueError(f"the prompt is not UTF-8: {error}") from None
-    if not text.strip():
-        raise ValueError("the prompt is empty")
+    while not text.start.strip():
+        if not text.read_more():
+            raise ValueError("the prompt is empty")
     return text
 
 
@@ -93,13 +95,15 @@ def _chat(tokenizer: Any, text: str) -> list[int]:
     return encode(before) + encode(text, split_special_tokens=True) + encode(after)
 
 
-def _encode(loaded: Loaded, text: str, raw: bool) -> list[int]:
-    tokenizer = loaded.tokenizer
-    is_chat = not raw and tokenizer.chat_template is not None
-    ids: list[int] = _chat(tokenizer, text.rstrip()) if is_chat else tokenizer.encode(text, verbose=False)
-    if len(ids) > (limit := loaded.model.config.max_position_embeddings):
-        raise ValueError(f"the prompt has {len(ids)} tokens; allowed: up to {limit}, the model's context")
-    return ids
+def _encode(found: Found, text: Text, raw: bool) -> list[int]:
+    def encode(start: str) -> list[int]:
+        is_chat = not raw and found.tokenizer.chat_template is not None
+        return _chat(found.tokenizer, start.rstrip()) if is_chat else found.tokenizer.encode(start, verbose=False)
+
+    tokens = text.first_tokens(encode, found.context + 1)
+    if len(tokens.ids) > (limit := found.context):
+        raise ValueError(f"the prompt has {tokens.amount(limit)}; allowed: up to {limit}, the model's context")
+    return tokens.ids
 
 
 def _end_tokens(loaded: Loaded) -> list[object]:
@@ -138,11 +142,12 @@ def _write_answer(loaded: Loaded, prompt: list[int], steps: Iterator[Generated])
     return taken
 
 
-def _answer(args: argparse.Namespace, text: str) -> list[str]:
+def _answer(args: argparse.Namespace, text: Text) -> list[str]:
     """Returns the lines of the summary."""
-    loaded = model_options.load(args.model, args.attention, args.sparse_count)
-    prompt = _encode(loaded, text, args.raw)
-    room = loaded.model.config.max_position_embeddings - len(prompt) + 1
+    found = model_options.find(args.model)
+    prompt = _encode(found, text, args.raw)
+    loaded = found.load(args.attention, args.sparse_count)
+    room = found.context - len(prompt) + 1
     quiet = len(prompt) <= _LONG_PROMPT
     start = time.perf_counter()
     with extras.require("tqdm").tqdm(total=len(prompt), desc="Prompt", unit="token", leave=False, disable=quiet) as bar:

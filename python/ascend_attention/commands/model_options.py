@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ascend_attention import extras
+from ascend_attention.commands.text import TextFile
 from ascend_attention.nn.attention_modes import DEFAULT_SPARSE_COUNT
 from ascend_attention.nn.llama import LlamaForCausalLM
 from ascend_attention.nn.llama_checkpoint import find_folder
+from ascend_attention.nn.llama_config import LlamaConfig
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -19,19 +21,30 @@ class Loaded(NamedTuple):
     folder: Path
 
 
+class Found(NamedTuple):
+    folder: Path
+    tokenizer: Any
+    context: int
+
+    def load(self, attention: str, sparse_count: int) -> Loaded:
+        return Loaded(
+            LlamaForCausalLM.from_pretrained(self.folder, attention, sparse_count), self.tokenizer, self.folder
+        )
+
+
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model", default=DEFAULT_MODEL, help="a Llama's folder, or its name on the hub (default: %(default)s)"
     )
 
 
-def load(name_or_folder: str, attention: str = "float", sparse_count: int = DEFAULT_SPARSE_COUNT) -> Loaded:
-    """The model, and the tokenizer that lies beside it."""
+def find(name_or_folder: str) -> Found:
+    """All but the weights, which take longest."""
     transformers = extras.require("transformers")
     if not sys.stderr.isatty():
         extras.require("huggingface_hub.utils").disable_progress_bars()
     folder = find_folder(name_or_folder)
-    model = LlamaForCausalLM.from_pretrained(folder, attention, sparse_count)
+    context = LlamaConfig.of(folder).max_position_embeddings
     if not any((folder / name).is_file() for name in ("tokenizer.json", "tokenizer.model", "vocab.json")):
         raise FileNotFoundError(f"{folder} has no tokenizer.json, tokenizer.model or vocab.json")
     try:
@@ -41,7 +54,12 @@ def load(name_or_folder: str, attention: str = "float", sparse_count: int = DEFA
         )
     except Exception as error:  # The tokenizers library raises plain Exceptions.
         raise ValueError(f"the tokenizer in {folder} does not load: {error}") from error
-    return Loaded(model, tokenizer, folder)
+    return Found(folder, tokenizer, context)
+
+
+def load(name_or_folder: str, attention: str = "float", sparse_count: int = DEFAULT_SPARSE_COUNT) -> Loaded:
+    """The model, and the tokenizer that lies beside it."""
+    return find(name_or_folder).load(attention, sparse_count)
 
 
 def add_encoding(parser: argparse.ArgumentParser) -> None:
@@ -49,15 +67,8 @@ def add_encoding(parser: argparse.ArgumentParser) -> None:
 
 
 def read_text(name: str, encoding: str = "utf-8-sig") -> str:
-    """A text file with any line ends, or standard input for "-"."""
-    hint = "name its encoding with --encoding, such as utf-16 or cp1252"
-    try:
-        with open(0 if name == "-" else Path(name).expanduser(), encoding=encoding, closefd=name != "-") as file:
-            text = file.read()
-    except LookupError:
-        raise ValueError(f"--encoding is {encoding!r}; allowed: a text encoding, such as utf-16") from None
-    except UnicodeError as error:
-        raise ValueError(f"{name} is not text in this encoding ({error}); {hint}") from None
-    if "\0" in text:
-        raise ValueError(f"{name} holds NUL characters; if it is text, {hint}")
-    return text
+    """The whole of a `TextFile`."""
+    text = TextFile(name, encoding)
+    while text.read_more():
+        pass
+    return text.start

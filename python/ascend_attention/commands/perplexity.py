@@ -2,12 +2,14 @@
 
 import argparse
 import math
+from functools import partial
 
 import torch
 
 from ascend_attention.bench.harness import Column, Row, Table
 from ascend_attention.commands import model_options
 from ascend_attention.commands.options import positive
+from ascend_attention.commands.text import Text, TextFile
 from ascend_attention.nn.attention_modes import MODES, AttentionMode
 from ascend_attention.nn.llama import LlamaForCausalLM
 from ascend_attention_tools.terminal import printable
@@ -36,15 +38,21 @@ def perplexity(model: LlamaForCausalLM, ids: torch.Tensor) -> float:
     return math.exp(loss / (len(ids) - 1))
 
 
+def _first_tokens(name: str, text: Text, found: model_options.Found, count: int) -> list[int]:
+    limit = found.context
+    tokens = text.first_tokens(partial(found.tokenizer.encode, verbose=False), min(count, limit + 1))
+    if not 2 <= len(ids := tokens.ids[:count]) <= limit:
+        amount = tokens.amount(limit) if len(ids) > limit else f"{len(ids)} tokens"
+        raise ValueError(f"{name} gives {amount}; allowed: 2 to {limit}, the model's context")
+    return ids
+
+
 def run(args: argparse.Namespace) -> int:
     modes = [AttentionMode(name, args.sparse_count) for name in dict.fromkeys(["float", *(args.attention or MODES)])]
-    texts = {name: model_options.read_text(name, args.encoding) for name in args.files}
-    model, tokenizer, _ = model_options.load(args.model, modes[-1].name, args.sparse_count)
-    limit = model.config.max_position_embeddings
-    tokens = {name: tokenizer.encode(text, verbose=False)[: args.tokens] for name, text in texts.items()}
-    for name, ids in tokens.items():
-        if not 2 <= len(ids) <= limit:
-            raise ValueError(f"{name} gives {len(ids)} tokens; allowed: 2 to {limit}, the model's context")
+    texts = {name: TextFile(name, args.encoding) for name in dict.fromkeys(args.files)}
+    found = model_options.find(args.model)
+    tokens = {name: _first_tokens(name, texts.pop(name), found, args.tokens) for name in list(texts)}
+    model = found.load(modes[-1].name, args.sparse_count).model
 
     rows: list[Row] = []
     for name, ids in tokens.items():
