@@ -1,5 +1,6 @@
 """What each rank of a test's process group checks. `serve` runs the checks that the parent names."""
 
+import inspect
 import os
 import re
 import traceback
@@ -99,6 +100,55 @@ def check_that_one_ranks_error_reaches_all():
     check_sparse(case)
 
 
+def _calls(rows=2):
+    """A good call of each function."""
+    shard, lengths = Shard.of(), [(rows, 90)]
+    indexer = indexer_cases.Case(lengths, 4)
+    return {
+        distributed.sparse_flash_attention: sharded(sparse_cases.Case(lengths, sinks=True).inputs(), shard),
+        distributed.int8_attention: sharded(attention_cases.Case(lengths, k=5).inputs(), shard),
+        distributed.lightning_indexer: indexer.inputs(),
+        distributed.quant_lightning_indexer: indexer_cases.QuantCase(indexer).inputs(),
+    }
+
+
+def check_that_any_bad_argument_of_one_rank_reaches_all():
+    error, message = ((TypeError, ValueError), None) if dist.get_rank() == 1 else (RuntimeError, "failed on rank 1")
+    for function, good in _calls().items():
+        keywords = inspect.signature(function).parameters.keys() - {"group", "options"}
+        wrong = [good | {name: object()} for name in sorted({*good, *keywords, "by_row", "no_such_argument"})]
+        wrong += [good | {"query": each} for each in (None, good["query"].to("meta"), good["query"].flatten())]
+        wrong += [{name: each for name, each in good.items() if name != "key"}]
+        for bad in wrong:
+            with pytest.raises(error, match=message):
+                function(**bad if dist.get_rank() == 1 else good)
+        function(**good)
+
+
+def check_that_ranks_which_disagree_are_told():
+    calls = _calls()
+    sparse, int8, indexer, quant_indexer = calls
+    for function, other, message in [
+        *((each, inputs, r"query's rows is \[1, 2\] on rank 0 and \[1, 3\] on") for each, inputs in _calls(3).items()),
+        *((each, {"actual_seq_lengths_query": [1]}, r"each request's rows is \[2\] on rank 0") for each in calls),
+        (indexer, {"sparse_count": 5}, "sparse_count is 4 on rank 0 and 5 on rank 1"),
+        (quant_indexer, {"sparse_count": 5}, "sparse_count is 4 on rank 0 and 5 on rank 1"),
+        (indexer, {"return_value": False}, "return_value is True"),
+        (indexer, {"actual_seq_lengths_key": [80]}, "each request's keys"),
+        (indexer, {"pre_tokens": 3}, "pre_tokens is"),
+        (sparse, {"sinks": None}, "sinks is"),
+        (sparse, {"scale_value": 7.0}, "scale_value is"),
+        (int8, {"causal": True}, "causal is False"),
+        (int8, {"sparse_indices": None}, "the shape of sparse_indices"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            function(**calls[function] | (other if dist.get_rank() == 1 else {}))
+    with pytest.raises(ValueError, match="the function is lightning_indexer on rank 0 and int8_attention on rank 1"):
+        (function := int8 if dist.get_rank() == 1 else indexer)(**calls[function])
+    # Another spelling is no disagreement.
+    indexer(**calls[indexer] | ({"actual_seq_lengths_key": [90], "sparse_mode": 3} if dist.get_rank() == 1 else {}))
+
+
 def check_refusals():
     shard, picks = Shard.of(), torch.full((1, 2, 1, 4), 90)
     sparse = partial(distributed.sparse_flash_attention, **sharded(sparse_cases.Case([(2, 90)]).inputs(), shard))
@@ -186,6 +236,8 @@ CHECKS = {
         check_in_subgroups,
         check_on_the_simulator,
         check_that_one_ranks_error_reaches_all,
+        check_that_any_bad_argument_of_one_rank_reaches_all,
+        check_that_ranks_which_disagree_are_told,
         check_refusals,
         check_without_lengths,
         check_the_manual,

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ascend_attention import extras
-from ascend_attention.commands.text import TextFile
 from ascend_attention.nn.attention_modes import DEFAULT_SPARSE_COUNT
 from ascend_attention.nn.llama import LlamaForCausalLM
 from ascend_attention.nn.llama_checkpoint import find_folder
@@ -64,11 +63,3 @@ def load(name_or_folder: str, attention: str = "float", sparse_count: int = DEFA
 
 def add_encoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", default="utf-8-sig", help="of the file, such as utf-16 (default: UTF-8)")
-
-
-def read_text(name: str, encoding: str = "utf-8-sig") -> str:
-    """The whole of a `TextFile`."""
-    text = TextFile(name, encoding)
-    while text.read_more():
-        pass
-    return text.start

@@ -5,7 +5,8 @@ from typing import Any
 
 import torch
 
-from ascend_attention.distributed.collectives import Group, Softmax, failing_together, merged
+from ascend_attention.distributed.agreement import agreeing, on_every_rank
+from ascend_attention.distributed.collectives import Group, Softmax, merged
 from ascend_attention.distributed.local import LocalCall, every_nth
 from ascend_attention.distributed.rows import Deal
 from ascend_attention.distributed.shard import Shard
@@ -17,7 +18,7 @@ from ascend_attention.ops.sparse_attention import SparseAttentionOutput
 from ascend_attention.ops.sparse_attention import sparse_flash_attention as local_sparse_attention
 
 
-@torch.no_grad()
+@on_every_rank
 def sparse_flash_attention(
     query: torch.Tensor,
     key: torch.Tensor,
@@ -39,23 +40,27 @@ def sparse_flash_attention(
     key, value, key_rope and block_table are this rank's `Shard`. Everything else is the same on every rank and speaks
     of whole requests, `sparse_indices` and the required `actual_seq_lengths_kv` included.
     """
-    arguments.require_tensors(query=query, sparse_indices=sparse_indices, **({} if sinks is None else {"sinks": sinks}))
-    shard = Shard.of(group)
-    with failing_together(query, group):
+    with agreeing("sparse_flash_attention", (query, key, value, sparse_indices), group) as same:
+        optional = {} if sinks is None else {"sinks": sinks}
+        arguments.require_tensors(query=query, sparse_indices=sparse_indices, **optional)
+        return_softmax_lse = arguments.flag("return_softmax_lse", return_softmax_lse)
         if arguments.integer("sparse_mode", sparse_mode) not in (0, 3):
             raise ValueError(f"sparse_mode is {sparse_mode}; allowed: 0 (every key), 3 (causal)")
         for name, tokens in (("pre_tokens", pre_tokens), ("next_tokens", next_tokens)):
             if arguments.integer(name, tokens) < 0:
                 raise ValueError(f"{name} is {tokens}; allowed: 0 or more")
-        call = LocalCall(query, shard, options)
+        call = LocalCall(query, Shard.of(group), options)
         if sinks is not None and (sinks.dtype, sinks.shape) != (torch.float32, query.shape[-2:-1]):
             raise ValueError(f"sinks is {sinks.dtype} {list(sinks.shape)}; allowed: float32 [{query.shape[-2]}]")
         picks = call.picks(sparse_indices, pre_tokens, 0 if sparse_mode == 3 else next_tokens, sparse_block_size)
         out, *statistics = local_sparse_attention(
             query, key, value, picks, scale_value, sparse_mode=0, return_softmax_lse=True, **call.options
         )
+        same |= call.facts(out) | {"scale_value": float(scale_value), "sinks": sinks, "sparse_mode": sparse_mode}
+        same |= {"pre_tokens": pre_tokens, "next_tokens": next_tokens, "sparse_block_size": sparse_block_size}
+        same["the shape of sparse_indices"] = list(sparse_indices.shape)
     out, *statistics = merged(Softmax(out, *(each.transpose(-2, -3).flatten(-2) for each in statistics)), group, sinks)
-    if arguments.flag("return_softmax_lse", return_softmax_lse):
+    if return_softmax_lse:
         heads = (key.shape[-2], query.shape[-2] // key.shape[-2])
         statistics = [torch.unflatten(each, -1, heads).transpose(-2, -3).contiguous() for each in statistics]
     else:
@@ -91,7 +96,7 @@ def _in_stripes(call: LocalCall, query: torch.Tensor, query_scale: Scale, option
     return AttentionOutput(deal.collect(out, 0), deal.collect(lse, -torch.inf))
 
 
-@torch.no_grad()
+@on_every_rank
 def int8_attention(
     query: torch.Tensor,
     key: torch.Tensor,
@@ -115,10 +120,10 @@ def int8_attention(
     key, value, their scales and block_table are this rank's `Shard`. Everything else is the same on every rank and
     speaks of whole requests: `attn_mask`, `sparse_indices` and the required `actual_seq_lengths_kv` included.
     """
-    optional = {"attn_mask": attn_mask, "sparse_indices": sparse_indices}
-    arguments.require_tensors(query=query, **{name: each for name, each in optional.items() if each is not None})
-    shard = Shard.of(group)
-    with failing_together(query, group):
+    with agreeing("int8_attention", (query, key, value), group) as same:
+        optional = {"attn_mask": attn_mask, "sparse_indices": sparse_indices}
+        arguments.require_tensors(query=query, **{name: each for name, each in optional.items() if each is not None})
+        return_lse = arguments.flag("return_lse", return_lse)
         if arguments.text("probs", probs).lower() != "block":
             raise ValueError(f"probs is {probs!r}; allowed over several ranks: block")
         step = None if output_scale is None else arguments.real("output_scale", output_scale)
@@ -126,7 +131,7 @@ def int8_attention(
             step is None or 0 < step < math.inf
         ):
             raise ValueError(f"output_scale is {step}; allowed: a positive number with out_dtype int8, and else None")
-        call = LocalCall(query, shard, options)
+        call = LocalCall(query, Shard.of(group), options)
         options = call.options | {"key": key, "value": value, "key_scale": key_scale, "value_scale": value_scale}
         options |= {"out_dtype": torch.float32, "return_lse": True}
         if attn_mask is not None:
@@ -138,9 +143,12 @@ def int8_attention(
             out, lse = _in_stripes(call, query, query_scale, options)
         else:
             out, lse = local_int8_attention(query, query_scale=query_scale, **options)
+        scale = options.get("softmax_scale")
+        same |= call.facts(out) | {"causal": causal, "softmax_scale": scale if scale is None else float(scale)}
+        same |= {f"the shape of {name}": each if each is None else list(each.shape) for name, each in optional.items()}
     out, largest, total = merged(Softmax(out, lse, (lse != -torch.inf).float()), group)
     if step is not None:
         out = (out / step).clamp(-128, 127)
         out = out.trunc() + (2 * out.frac()).trunc()  # Halves go away from zero.
     out = out.to(out_dtype)
-    return AttentionOutput(out, largest + total.log()) if arguments.flag("return_lse", return_lse) else out
+    return AttentionOutput(out, largest + total.log()) if return_lse else out

@@ -1,33 +1,11 @@
 """All traffic between ranks: all-gather and all-reduce, which both gloo and HCCL offer."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple, Optional
 
 import torch
 import torch.distributed as dist
 
 Group = Optional["dist.ProcessGroup"]
-
-
-@contextmanager
-def failing_together(query: torch.Tensor, group: Group) -> Iterator[None]:
-    """If the block raises on one rank it raises on all, so that none waits in the next collective.
-
-    Only for CPU tensors. On a card this would stall the host, and no check there depends on a rank's data.
-    """
-    if not query.is_cpu:
-        yield
-        return
-    failed_rank = torch.tensor([-1], dtype=torch.int32, device=query.device)
-    try:
-        yield
-    except Exception:
-        dist.all_reduce(failed_rank.fill_(dist.get_rank(group)), dist.ReduceOp.MAX, group)
-        raise
-    dist.all_reduce(failed_rank, dist.ReduceOp.MAX, group)
-    if failed_rank >= 0:
-        raise RuntimeError(f"the call failed on rank {int(failed_rank)}, whose own error names the cause")
 
 
 def gathered(tensor: torch.Tensor, group: Group) -> torch.Tensor:

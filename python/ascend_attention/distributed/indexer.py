@@ -9,7 +9,8 @@ from typing import Any
 
 import torch
 
-from ascend_attention.distributed.collectives import Group, failing_together, gathered
+from ascend_attention.distributed.agreement import agreeing, on_every_rank
+from ascend_attention.distributed.collectives import Group, gathered
 from ascend_attention.distributed.rows import Deal, QueryRows, is_packed, request_lengths
 from ascend_attention.distributed.shard import Shard
 from ascend_attention.ops import arguments
@@ -39,10 +40,12 @@ def zigzag(rows: QueryRows, ranks: int) -> tuple[Deal, torch.Tensor]:
 
 
 def _split_rows(
+    function: str,
     indexer: Callable[..., Sequence[torch.Tensor]],
     by_row: dict[str, torch.Tensor],
     key: torch.Tensor,
     group: Group,
+    /,
     *,
     actual_seq_lengths_query: object = None,
     actual_seq_lengths_key: object = None,
@@ -51,9 +54,9 @@ def _split_rows(
     **options: Any,
 ) -> list[torch.Tensor]:
     """`indexer` returns the indices, and perhaps the values."""
-    arguments.require_tensors(**by_row, key=key)
-    query, shard = by_row["query"], Shard.of(group)
-    with failing_together(query, group):
+    with agreeing(function, (*by_row.values(), key), group) as same:
+        arguments.require_tensors(**by_row, key=key)
+        query, shard = by_row["query"], Shard.of(group)
         is_causal = options.get("sparse_mode", 3) != 0
         for name in ("pre_tokens", "next_tokens"):
             if not is_causal and options.get(name, INT64_MAX) != INT64_MAX:
@@ -82,13 +85,18 @@ def _split_rows(
                     **options,
                 )
             )
+        indices, *values = results[0]
+        same |= rows.facts() | {"each request's keys": keys, "sparse_count": indices.shape[-1], "causal": is_causal}
+        same |= {"the heads and width": [*query.shape[-2:], key.shape[-2]], "the dtype of query": query.dtype}
+        same |= {"return_value": any(each.dim() > 1 for each in values)}
+        same |= {name: options.get(name, INT64_MAX) for name in ("pre_tokens", "next_tokens")}
     return [
         deal.collect(gathered(torch.stack(pair), group).flatten(0, 1), padding) if pair[0].dim() > 1 else pair[0]
         for pair, padding in zip(zip(*results, strict=True), (-1, -torch.inf), strict=False)
     ]
 
 
-@torch.no_grad()
+@on_every_rank
 def lightning_indexer(
     query: torch.Tensor, key: torch.Tensor, weights: torch.Tensor, *, group: Group = None, **options: Any
 ) -> IndexerOutput:
@@ -96,10 +104,11 @@ def lightning_indexer(
 
     Every rank passes the same arguments and gets the whole result. A window needs sparse_mode 3. No gradient flows.
     """
-    return IndexerOutput(*_split_rows(local_indexer, {"query": query, "weights": weights}, key, group, **options))
+    by_row = {"query": query, "weights": weights}
+    return IndexerOutput(*_split_rows("lightning_indexer", local_indexer, by_row, key, group, **options))
 
 
-@torch.no_grad()
+@on_every_rank
 def quant_lightning_indexer(
     query: torch.Tensor,
     key: torch.Tensor,
@@ -117,4 +126,6 @@ def quant_lightning_indexer(
     options.update(
         key_dequant_scale=key_dequant_scale, query_quant_mode=query_quant_mode, key_quant_mode=key_quant_mode
     )
-    return _split_rows(lambda **given: [local_quant_indexer(**given)], by_row, key, group, **options)[0]
+    return _split_rows(
+        "quant_lightning_indexer", lambda **given: [local_quant_indexer(**given)], by_row, key, group, **options
+    )[0]

@@ -23,6 +23,10 @@ class LocalCall:
         lengths = shard.lengths(self.whole_lengths)
         self.options: dict[str, Any] = options | {name: lengths.cumsum(0) if packed else lengths}
 
+    def facts(self, out: torch.Tensor) -> dict[str, object]:
+        """What every rank's call must share, given its result."""
+        return self.rows.facts() | {"each request's keys": self.whole_lengths, "the result's shape": list(out.shape)}
+
     def picks(
         self, indices: torch.Tensor, before: int = INT64_MAX, after: int = INT64_MAX, block_size: int = 1
     ) -> torch.Tensor:

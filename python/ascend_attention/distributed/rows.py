@@ -59,6 +59,10 @@ class QueryRows:
             self.request, self.number = rows // max(self.most, 1), rows % max(self.most, 1)
         self.is_real = self.number < self.of_request(self.lengths)
 
+    def facts(self) -> dict[str, object]:
+        """What every rank's call must share."""
+        return {"the shape of query's rows": list(self.shape), "each request's rows": self.lengths}
+
     def of_request(self, values: torch.Tensor) -> torch.Tensor:
         """Each row's entry of a [B] tensor, and 0 for the rows past the last running total."""
         return pad(values, (0, 1))[self.request]
