@@ -85,6 +85,49 @@ def test_an_edited_kernel_is_built_again_and_the_folder_left_alone(folder, build
     assert sorted(folder.rglob("*")) == files
 
 
+def with_gain(folder, header):
+    edit(folder / KERNEL, "static_cast<T>(", "static_cast<T>(GAIN * ")
+    (folder / KERNEL).write_text(f'#include "{header}"\n' + (folder / KERNEL).read_text())
+
+
+def gain_of(operators):
+    with aa.simulate():
+        return operators["ScaledRelu"](X)[0]
+
+
+def test_every_header_that_the_compiler_reads_counts_wherever_it_lies(folder, tmp_path, build_cache, monkeypatch):
+    with_gain(folder, "gain.inl")
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    monkeypatch.setenv("CPATH", str(elsewhere))
+    # The last one is new, and hides the other.
+    for gain, place in enumerate([elsewhere, elsewhere, folder / "op_kernel"], 2):
+        (place / "gain.inl").write_text(f"#define GAIN {gain}\n")
+        assert gain_of(aa.build_operators(folder, cache=build_cache)) == gain
+
+
+def test_an_edit_before_a_kernels_first_call_does_not_pass_for_the_older_source(folder, build_cache):
+    with_gain(folder, "gain.h")
+    (header := folder / "op_kernel/gain.h").write_text("#define GAIN 5\n")
+    operators = aa.build_operators(folder, cache=build_cache)
+    header.write_text("#define GAIN 6\n")
+    assert gain_of(operators) == 6
+    header.write_text("#define GAIN 5\n")
+    assert gain_of(aa.build_operators(folder, cache=build_cache)) == 5
+
+
+def test_a_whole_entry_is_used_again_and_a_damaged_one_is_rebuilt(tmp_path):
+    def entries():
+        assert gain_of(aa.build_operators(EXAMPLE, cache=tmp_path)) == 1
+        return {file: (file.stat().st_mtime_ns, file.read_bytes()) for file in tmp_path.iterdir()}
+
+    built = entries()
+    assert len(built) == 2 and entries() == built
+    for (file, (_, content)), kept in zip(built.items(), (8192, -1), strict=True):
+        file.unlink()  # This process has the old one mapped.
+        file.write_bytes(content[:kept])
+    assert sorted(len(content) for _, content in entries().values()) == sorted(len(each) for _, each in built.values())
+
+
 def test_an_unknown_api_is_refused_by_name(folder, build_cache):
     edit(folder / KERNEL, "Relu(results", "Conv3D(results")
     with aa.simulate(), pytest.raises(aa.BuildError, match=r"scaled_relu.cpp:\d+.*Conv3D"):

@@ -56,7 +56,8 @@ class CustomOperator:
         self._library = library
         self._kernels = kernels
         self._compiler = compiler
-        self._operator = Operator(library, type_name, self._build_kernel, auto_sync=True)
+        self._built: dict[str, Path] = {}
+        self._operator = Operator(library, type_name, self._find_kernel, auto_sync=True)
         self.definition = self._operator.definition
 
     def __repr__(self) -> str:
@@ -98,6 +99,11 @@ class CustomOperator:
         if is_output and not value.is_contiguous():
             raise ValueError(f"{name} has strides {value.stride()}; allowed for an output: contiguous")
 
+    def _find_kernel(self, variant: KernelVariant) -> Path:
+        if (built := self._built.get(repr(variant))) is None or not built.exists():
+            built = self._built[repr(variant)] = self._build_kernel(variant)
+        return built
+
     def _build_kernel(self, variant: KernelVariant) -> Path:
         source, entry = _find_entry(self._kernels, self.definition.type)
         if variant.template_arguments:
@@ -134,8 +140,8 @@ def build_operators(
 ) -> dict[str, CustomOperator]:
     """Build a folder that holds op_host/ and op_kernel/ (and perhaps op_def/), and return its operators by type.
 
-    Host code is compiled now, and each kernel when a call first needs it for a chip, dtypes and tiling key. The
-    folder's code runs in this process, so build only what you trust.
+    Host code is compiled now, and each kernel when a call first needs it for a chip, dtypes and tiling key. After
+    an edit, call this again. The folder's code runs in this process, so build only what you trust.
 
     Example:
         relu = aa.build_operators("examples/scaled_relu")["ScaledRelu"]
@@ -152,7 +158,7 @@ def build_operators(
     if not host_sources:
         raise BuildError(f"{root / 'op_host'} holds no C++ source")
     cache_folder = default_cache() if cache is None else Path(cache).expanduser().resolve()
-    compiler = Compiler(parts, includes, defines or {}, cache_folder)
+    compiler = Compiler(includes, defines or {}, cache_folder)
     library = Library(compiler.build("op_host", host_sources, [f"-I{root / 'op_host'}", f"-I{root / 'op_kernel'}"]))
     if not library.definitions:
         raise BuildError(f"no source under {root} registers an operator with OP_ADD")

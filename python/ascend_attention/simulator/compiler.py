@@ -1,4 +1,9 @@
-"""Compiles sources against the simulator's headers, with a cache."""
+"""Compiles sources against the simulator's headers, with a cache.
+
+A library is named after what the preprocessor makes of its sources, and is compiled from that same text. So the
+compiler itself says what a build depends on, and an edit during a build cannot pass for the older source. The name ends
+in the library's own checksum.
+"""
 
 import hashlib
 import os
@@ -7,11 +12,12 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ascend_attention.runtime.interface import native_folder
 
-_SOURCE_SUFFIXES = {".cpp", ".cc", ".c", ".h", ".hpp", ".inc", ".asc"}
+_OPTIONS = ("-std=c++17", "-O1", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing")
 _REPORT_LINES = 25
 
 
@@ -31,49 +37,55 @@ def _compiler() -> list[str]:
     raise BuildError(f"building an operator needs a C++17 compiler, but {named[0] if named else 'c++'} was not found")
 
 
-def _fingerprint(folders: Sequence[Path]) -> str:
-    digest = hashlib.sha256((native_folder() / "libascendsim.so").read_bytes())
-    for folder in folders:
-        for file in sorted(folder.rglob("*")):
-            if file.suffix in _SOURCE_SUFFIXES and file.is_file():
-                digest.update(os.fsencode(file) + b"\0" + file.read_bytes())
-    return digest.hexdigest()
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:20]
+
+
+def _run(name: str, command: Sequence[str | Path]) -> bytes:
+    result = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, check=False)
+    if result.returncode != 0:
+        lines = result.stderr.decode(errors="replace").splitlines()
+        errors = [line for line in lines if "error" in line or "undefined reference" in line] or lines
+        report = "\n".join(errors[:_REPORT_LINES])
+        raise BuildError(f"{name} does not compile; an unknown name may be one the simulator lacks\n{report}")
+    return result.stdout
 
 
 class Compiler:
-    """Builds shared libraries. A change to any source under `watched` or `include_dirs` builds them anew."""
+    """Builds shared libraries."""
 
-    def __init__(
-        self, watched: Sequence[Path], include_dirs: Sequence[Path], defines: Mapping[str, object], cache: Path
-    ) -> None:
-        includes = [*include_dirs, native_folder() / "include"]
+    def __init__(self, include_dirs: Sequence[Path], defines: Mapping[str, object], cache: Path) -> None:
         self._cache = cache
-        self._fingerprint = _fingerprint([*watched, *includes])
-        self._command = [
-            *_compiler(),
-            *("-std=c++17", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing"),
-            *(f"-I{folder}" for folder in includes),
+        self._command = [*_compiler(), *_OPTIONS]
+        self._preprocessor_options = [
+            *(f"-I{folder}" for folder in (*include_dirs, native_folder() / "include")),
             *(f"-D{name}={value}" for name, value in defines.items()),
         ]
+        runtime = _digest((native_folder() / "libascendsim.so").read_bytes())
+        self._tools = (self._command, _run("an operator", [*_compiler(), "--version"]), runtime)
 
     def build(self, name: str, sources: Sequence[Path], flags: Sequence[str] = (), prelude: str = "") -> Path:
-        arguments = [*flags, *map(str, sources)]
-        key = hashlib.sha256(repr((self._fingerprint, self._command, arguments, prelude)).encode()).hexdigest()[:20]
-        built = self._cache / f"{name}-{key}.so"
-        if built.exists():
-            return built
+        """`flags` are the preprocessor's, and `prelude` comes before each source."""
+        texts = self._preprocess(name, sources, flags, prelude)
+        stem = f"{name}-{_digest(repr((self._tools, list(map(_digest, texts)))).encode())}"
+        for cached in self._cache.glob(f"{stem}-*.so"):
+            if cached.stem == f"{stem}-{_digest(cached.read_bytes())}":
+                return cached
+            cached.unlink(missing_ok=True)
         self._cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._cache) as scratch:
-            header, output = Path(scratch, "prelude.h"), Path(scratch, "out.so")
-            header.write_text(prelude)
-            command = [*self._command, f"-include{header}", *arguments, "-o", str(output)]
-            command += [f"-L{native_folder()}", "-lascendsim", "-Wl,--no-undefined"]
-            result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-            if result.returncode != 0:
-                lines = result.stderr.splitlines()
-                errors = [line for line in lines if "error" in line or "undefined reference" in line] or lines
-                report = "\n".join(errors[:_REPORT_LINES])
-                raise BuildError(f"{name} does not compile; an unknown name may be one the simulator lacks\n{report}")
+            units, output = [Path(scratch, f"{number}.ii") for number in range(len(texts))], Path(scratch, "out.so")
+            for unit, text in zip(units, texts, strict=True):
+                unit.write_bytes(text)
+            libraries = [f"-L{native_folder()}", "-lascendsim", "-Wl,--no-undefined"]
+            _run(name, [*self._command, "-shared", *units, "-o", output, *libraries])
             # The rename is atomic, so another process never loads half a file.
-            output.replace(built)
-        return built
+            return output.replace(self._cache / f"{stem}-{_digest(output.read_bytes())}.so")
+
+    def _preprocess(self, name: str, sources: Sequence[Path], flags: Sequence[str], prelude: str) -> list[bytes]:
+        with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
+            (header := Path(scratch, "prelude.h")).write_text(prelude)
+            command = [*self._command, "-E", *self._preprocessor_options, f"-include{header}", *flags]
+            texts = pool.map(lambda source: _run(name, [*command, source]), sources)
+            # The folder's name is new each time.
+            return [text.replace(os.fsencode(Path(scratch).name), b"generated") for text in texts]
