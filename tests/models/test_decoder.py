@@ -17,6 +17,19 @@ def rows(tokens, seed=0):
     return [torch.randn(2, tokens, heads, 16, generator=generator) for heads in (4, 2, 2)]
 
 
+@pytest.mark.parametrize("window", [None, 5])
+def test_off_the_cpu_float_attention_takes_a_mask_that_torch_npu_fuses(window, monkeypatch):
+    def recording(query, key, value, mask, **options):
+        masks.append(mask)
+        return query
+
+    first = AttentionMode().attend(*(each.to("meta") for each in rows(3)))
+    masks = []
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", recording)
+    AttentionMode().attend(*(each.to("meta") for each in rows(4)), first.past_key, first.past_value, window=window)
+    assert [(mask.dtype, mask.shape) for mask in masks] == [(torch.bool, (4, 7))]
+
+
 def imitation(query, key, value, count=None, window=None):
     """The documented rule in plain PyTorch."""
     query, key, value = (each.transpose(1, 2) for each in (query, key, value))

@@ -58,7 +58,8 @@ def _float_attention(
     # With the rows reversed, each row of the mask is the one before it shifted by a key, so one line holds them all.
     line = query.new_full((keys.length + rows - 1,), -torch.inf)
     line[0 if window is None else keys.length - window : keys.length] = 0
-    mask = line.unfold(0, keys.length, 1)
+    # torch_npu fuses attention only with a bool mask, which the CPU would write out whole.
+    mask = (line if query.is_cpu else line == 0).unfold(0, keys.length, 1)
     return (
         attention(query.flip(1).transpose(1, 2), key, value, mask, scale=scale, enable_gqa=True).transpose(1, 2).flip(1)
     )
