@@ -18,6 +18,11 @@ endif()
 file(GLOB host_sources "${root}/op_host/*/*.cpp")
 foreach(name IN LISTS AA_OPERATORS)
     list(APPEND host_sources "${root}/op_def/${name}.cpp")
+    file(READ "${root}/op_def/${name}.cpp" definition)
+    if(NOT definition MATCHES "OP_ADD\\(([A-Za-z0-9]+)\\)")
+        message(FATAL_ERROR "op_def/${name}.cpp registers no operator with OP_ADD")
+    endif()
+    set(type_of_${name} ${CMAKE_MATCH_1})
 endforeach()
 
 # CANN links this target into each of its libraries. The checks report through error_manager, whose functions
@@ -29,9 +34,18 @@ npu_op_package(${package} TYPE RUN CONFIG INSTALL_PATH "${PROJECT_BINARY_DIR}")
 
 # This compiles the host code and runs the generator at once, so the generated files can be listed next.
 npu_op_code_gen(SRC ${host_sources} PACKAGE ${package} OUT_DIR "${ASCEND_AUTOGEN_PATH}")
-file(GLOB aclnn_sources "${ASCEND_AUTOGEN_PATH}/aclnn_*.cpp")
+file(GLOB generated_sources "${ASCEND_AUTOGEN_PATH}/aclnn_*.cpp")
 
-npu_op_library(cust_opapi ACLNN ${aclnn_sources})
+# A file in op_api/ stands in front of its operator's generated first step, which gives up its name.
+foreach(name IN LISTS AA_OPERATORS)
+    if(EXISTS "${root}/op_api/${name}.cpp")
+        set(step "aclnn${type_of_${name}}GetWorkspaceSize")
+        set_property(SOURCE ${generated_sources} APPEND PROPERTY COMPILE_DEFINITIONS "${step}=${step}Generated")
+        list(APPEND written_sources "${root}/op_api/${name}.cpp")
+    endif()
+endforeach()
+
+npu_op_library(cust_opapi ACLNN ${generated_sources} ${written_sources})
 npu_op_library(cust_optiling TILING ${host_sources})
 npu_op_library(cust_op_proto GRAPH ${host_sources} "${ASCEND_AUTOGEN_PATH}/op_proto.cc")
 npu_op_package_add(${package} LIBRARY cust_opapi cust_optiling cust_op_proto)
@@ -39,14 +53,17 @@ npu_op_package_add(${package} LIBRARY cust_opapi cust_optiling cust_op_proto)
 # Only the folders named here are copied into the package, and kernels include headers of other folders.
 npu_op_kernel_sources(ascendc_kernels KERNEL_DIR .)
 foreach(name IN LISTS AA_OPERATORS)
-    file(READ "${root}/op_def/${name}.cpp" definition)
-    if(NOT definition MATCHES "OP_ADD\\(([A-Za-z0-9]+)\\)")
-        message(FATAL_ERROR "op_def/${name}.cpp registers no operator with OP_ADD")
-    endif()
-    npu_op_kernel_sources(ascendc_kernels OP_TYPE ${CMAKE_MATCH_1} KERNEL_DIR ${name} KERNEL_FILE ${name}.cpp)
+    npu_op_kernel_sources(ascendc_kernels OP_TYPE ${type_of_${name}} KERNEL_DIR ${name} KERNEL_FILE ${name}.cpp)
 endforeach()
 
-# The simulator checks and times the kernels without the compiler's synchronisation.
-npu_op_kernel_options(ascendc_kernels ALL OPTIONS --cce-auto-sync=off)
+# The simulator checks and times the kernels without the compiler's synchronisation. The two undocumented options are
+# those of vllm-ascend's indexer and attention. By their names they keep each change of the vector mask where it is
+# written, and each barrier between the 950's vector functions. Our kernels rely on both.
+npu_op_kernel_options(ascendc_kernels ALL OPTIONS --cce-auto-sync=off
+    -mllvm -cce-aicore-hoist-movemask=false -mllvm -cce-vf-remove-membar=false)
+# Without this a large kernel fails with "out of jump/jumpc imm range". The toolkit adds it itself for the 950.
+# A chip stands for its family here, and the family's name would mean the first 910.
+npu_op_kernel_options(ascendc_kernels ALL COMPUTE_UNIT Ascend910B1 Ascend910_9391
+    OPTIONS -mllvm -cce-aicore-jump-expand=true)
 npu_op_kernel_library(ascendc_kernels SRC_BASE "${root}/op_kernel" TILING_LIBRARY cust_optiling)
 npu_op_package_add(${package} LIBRARY ascendc_kernels)

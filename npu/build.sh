@@ -75,6 +75,22 @@ parse() {
     require_value
 }
 
+# CANN 8.5 has the same CMake functions, but older names for some of the kernel API.
+check_version() {
+    local version
+    version=$(sed -n 's/^Version=//p' "$ASCEND_HOME_PATH"/{compiler,share/info/asc-devkit}/version.info 2>/dev/null |
+        head -1) || true
+    if [[ ! $version =~ ^([0-9]+)\.([0-9]+) ]]; then
+        echo "build.sh npu: $ASCEND_HOME_PATH does not say its version; the kernels need $NEEDED" >&2
+        return
+    fi
+    local release=$((10#${BASH_REMATCH[1]} * 100 + 10#${BASH_REMATCH[2]}))
+    ((release >= 900)) || die "$ASCEND_HOME_PATH is CANN $version: install $NEEDED, then source its set_env.sh"
+    if ((release < 901)) && [[ ${socs[*]:-${ALL_SOCS[*]}} == *ascend950* ]]; then
+        die "$ASCEND_HOME_PATH is CANN $version, and ascend950 needs 9.1: upgrade, or pass --soc ascend910b,ascend910_93"
+    fi
+}
+
 check_toolkit() {
     local script tool
     if [[ -z ${ASCEND_HOME_PATH:-} ]]; then
@@ -85,6 +101,7 @@ check_toolkit() {
     fi
     grep -qs npu_op_package "$ASCEND_HOME_PATH/$MODULES/func.cmake" ||
         die "$ASCEND_HOME_PATH has no npu_op_package in $MODULES: install $NEEDED, then source its set_env.sh"
+    check_version
     for tool in cmake make python3; do
         command -v "$tool" >/dev/null || die "$tool was not found: install it"
     done

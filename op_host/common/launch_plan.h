@@ -17,7 +17,10 @@ class LaunchPlan {
 public:
     explicit LaunchPlan(gert::TilingContext& context) : context_(context), platform_(context.GetPlatformInfo()) {}
 
-    int64_t cubes() const { return std::min<int64_t>(platform_.GetCoreNumAic(), vectors() / kWorkersPerCube); }
+    // A stream's limit can leave fewer vector cores than one cube core comes with.
+    int64_t cubes() const {
+        return std::max<int64_t>(std::min<int64_t>(platform_.GetCoreNumAic(), vectors() / kWorkersPerCube), 1);
+    }
     int64_t vectors() const { return platform_.GetCoreNumAiv(); }
     uint64_t ub_bytes() const {
         uint64_t bytes = 0;

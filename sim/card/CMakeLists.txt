@@ -2,8 +2,8 @@
 # Its libraries bear CANN's names, so only `ascend-attention simulate` puts them on a search path.
 set(home ascend_attention/_card)
 
-add_library(ascendcl SHARED absent.cpp builtins.cpp card.cpp custom_operator.cpp device.cpp graph_engine.cpp
-    memory.cpp streams.cpp tensor.cpp)
+add_library(ascendcl SHARED absent.cpp builtins.cpp card.cpp core_limits.cpp custom_operator.cpp device.cpp
+    graph_engine.cpp memory.cpp streams.cpp tensor.cpp)
 target_link_libraries(ascendcl PRIVATE ascendsim ${CMAKE_DL_LIBS})
 set_target_properties(ascendcl PROPERTIES INSTALL_RPATH "$ORIGIN/../../_native")
 install(TARGETS ascendcl LIBRARY DESTINATION ${home}/lib64)
@@ -31,8 +31,11 @@ add_custom_command(OUTPUT aclnn_functions.cpp
         "$<TARGET_PROPERTY:ascend_attention_ops,AA_KERNELS>"
     DEPENDS generate_aclnn ascend_attention_ops
     COMMAND_EXPAND_LISTS VERBATIM)
-add_library(cust_opapi MODULE ${CMAKE_CURRENT_BINARY_DIR}/aclnn_functions.cpp)
-target_include_directories(cust_opapi PRIVATE . ../include)
+add_library(cust_opapi MODULE ${CMAKE_CURRENT_BINARY_DIR}/aclnn_functions.cpp
+    ${PROJECT_SOURCE_DIR}/op_api/lightning_indexer.cpp)
+set_property(SOURCE ${CMAKE_CURRENT_BINARY_DIR}/aclnn_functions.cpp PROPERTY COMPILE_DEFINITIONS
+    aclnnLightningIndexerGetWorkspaceSize=aclnnLightningIndexerGetWorkspaceSizeGenerated)
+target_include_directories(cust_opapi PRIVATE . include ../include)
 target_link_libraries(cust_opapi PRIVATE ascendcl)
 set_target_properties(cust_opapi PROPERTIES INSTALL_RPATH "$ORIGIN/../../../../lib64")
 install(TARGETS cust_opapi LIBRARY DESTINATION ${home}/vendors/ascend_attention/op_api/lib)

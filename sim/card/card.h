@@ -46,6 +46,8 @@ const AscendSimOptions& options();
 const Chip& chip();
 bool validates_values();
 
+CoreCounts cores_of_this_thread();
+
 // Returns its modelled time in microseconds.
 using Task = std::function<double()>;
 struct Stream;

@@ -56,6 +56,7 @@ public:
         // CANN neither tiles nor launches when every output is empty.
         const auto is_empty = [](const Tensor* tensor) { return tensor == nullptr || tensor->count() == 0; };
         if (std::all_of(tensors.begin() + spec.inputs.size(), tensors.end(), is_empty)) return;
+        executor.allowed_cores = cores_of_this_thread();
         workspace_bytes = executor.prepare(options());
         kernel_ = native_file(text("kernels/", called.kernel, executor.chip.is_950 ? "-3510" : "-2201"));
         for (const size_t index : called.variant_tensors) kernel_ += text("-", name_of(executor.kernel_types[index]));

@@ -159,6 +159,12 @@ CANN_API Tensor* aclCreateTensor(const int64_t* shape, uint64_t rank, ge::DataTy
     return new Tensor{{shape, shape + rank}, {strides, strides + rank}, dtype, data, nullptr};
 }
 
+CANN_API Status aclGetDataType(const Tensor* tensor, ge::DataType* dtype) {
+    if (tensor == nullptr || dtype == nullptr) return kNullParameter;
+    *dtype = tensor->dtype;
+    return kOk;
+}
+
 CANN_API Tensor* aclCreateScalar(uint8_t* value, ge::DataType dtype) {
     Tensor* made = nullptr;
     guarded([&] { made = new Tensor(Tensor::scalar(element_of(dtype).read(value), dtype)); });

@@ -1,6 +1,7 @@
 // One call of an operator, from its checks to its launch.
 #pragma once
 
+#include <optional>
 #include <set>
 #include <stdexcept>
 #include <string>
@@ -42,7 +43,8 @@ public:
     const OperatorSpec& spec;
     Node node;
     Chip chip{};
-    std::vector<ge::DataType> kernel_types;  // Of every input and output, absent ones too.
+    std::optional<CoreCounts> allowed_cores;  // Without it, tiling counts all of the chip's.
+    std::vector<ge::DataType> kernel_types;   // Of every input and output, absent ones too.
     std::string template_arguments;
     LaunchReport report;
     std::atomic<bool> interrupted{false};

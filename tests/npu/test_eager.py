@@ -1,5 +1,6 @@
 """Eager calls on NPU tensors. The tables of cases check the results; these check the way there."""
 
+import ctypes
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,8 +9,10 @@ import torch
 import torch_npu
 
 import ascend_attention as aa
+from ascend_attention.runtime import aclnn, package
 from ascend_attention.runtime.mirror import Mirror
 from ascend_attention.workloads import attention_inputs
+from ascend_attention_tools import packages
 from backends import assert_same, running_on
 from batches import PAGED, offset, strided
 from indexer_cases import Case
@@ -56,6 +59,43 @@ def test_the_workspace_comes_from_torchs_allocator():
         aa.lightning_indexer(**CASE.inputs())
     inputs = on_card(CASE.inputs())
     assert peak_bytes(lambda: aa.lightning_indexer(**inputs)) >= run.launches[0].workspace_bytes > 100_000
+
+
+def test_tiling_follows_a_streams_limit_on_cores():
+    inputs = on_card(Case([(64, 600)], 8, width=16).inputs())
+    calls = [lambda: aa.lightning_indexer(**inputs)[0], lambda: torch_npu.npu_lightning_indexer(**inputs)[0]]
+    limited = torch.npu.Stream()
+    limited.wait_stream(torch.npu.current_stream())
+    with_all_cores, expected = peak_bytes(calls[0]), calls[0]().cpu()
+    torch.npu.set_stream_limit(limited, cube_num=2, vector_num=4)
+    try:
+        for call in calls * 2:
+            with torch.npu.stream(limited):
+                assert peak_bytes(calls[0]) < with_all_cores
+                assert_same(calls[0]().cpu(), expected)
+            assert peak_bytes(call) >= with_all_cores
+    finally:
+        torch.npu.reset_stream_limit(limited)
+
+
+@pytest.mark.parametrize("return_values", [False, True])
+def test_a_c_caller_may_leave_out_values_that_it_does_not_ask_for(return_values):
+    case = Case([(2, 300)], 40)
+    inputs = on_card(case.inputs())
+    indices = torch.empty(case.expected[0].shape, dtype=torch.int32, device="npu")
+    tensors = [aclnn._create_tensor("", each) for each in (inputs["query"], inputs["key"], inputs["weights"], indices)]
+    library = ctypes.CDLL(str(packages.find_package("LightningIndexer") / packages.API_LIBRARY))
+    plan, launch = library.aclnnLightningIndexerGetWorkspaceSize, library.aclnnLightningIndexer
+    plan.argtypes = aclnn.parameter_types(package.library().definitions["LightningIndexer"])
+    launch.argtypes = [ctypes.c_void_p, ctypes.c_uint64, ctypes.c_void_p, ctypes.c_void_p]
+    size, executor = ctypes.c_uint64(), ctypes.c_void_p()
+    attributes = (b"BSND", b"BSND", 40, 3, 2**63 - 1, 2**63 - 1, return_values)
+    status = plan(*tensors[:3], None, None, None, *attributes, tensors[3], None, size, executor)
+    assert (status != 0) == return_values
+    if not return_values:
+        workspace = torch.empty(size.value, dtype=torch.uint8, device="npu")
+        assert launch(workspace.data_ptr(), size, executor, torch.npu.current_stream().npu_stream) == 0
+        assert_same(indices.cpu(), case.expected[0])
 
 
 @pytest.mark.parametrize("form", [torch.Tensor.tolist, lambda table: table.long().npu()], ids=["lists", "int64"])

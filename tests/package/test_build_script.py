@@ -17,13 +17,17 @@ CMAKE_FOLDER = "compiler/tikcpp/ascendc_kernel_cmake"
 class Project:
     def __init__(self, folder):
         self.home, self.root, self.toolkit = folder, folder.resolve() / "project", folder / "cann"
-        for name in ("npu", "op_def", "op_host", "op_kernel"):
+        for name in ("npu", "op_api", "op_def", "op_host", "op_kernel"):
             shutil.copytree(ROOT / name, self.root / name)
         shutil.copy(ROOT / "build.sh", self.root)
         (self.toolkit / CMAKE_FOLDER / "fwk_modules").mkdir(parents=True)
         (self.toolkit / CMAKE_FOLDER / "fwk_modules/func.cmake").write_text("# npu_op_package")
+        self.set_version("9.1.0")
         recorder = Path(__file__).with_name("recording_toolkit.cmake")
         shutil.copy(recorder, self.toolkit / CMAKE_FOLDER / "asc-config.cmake")
+
+    def set_version(self, version):
+        (self.toolkit / "compiler/version.info").write_text(f"Version={version}\nversion_dir=cann\n")
 
     def build(self, *arguments, **variables):
         environment = {"PATH": os.environ["PATH"], "HOME": self.home, "ASCEND_HOME_PATH": self.toolkit}
@@ -74,6 +78,36 @@ def test_a_subset_registers_nothing_else_and_leaves_nothing_of_an_earlier_build(
     assert kernels(calls).keys() == {"W8a8Linear", "RowQuantize"}
     definitions = [Path(each).stem for each in calls["npu_op_code_gen"][0] if "/op_def/" in each]
     assert definitions == ["row_quantize", "w8a8_linear"]
+
+
+def test_the_kernels_options(project):
+    everywhere, before_the_950 = (" ".join(each[1:]) for each in project.calls()["npu_op_kernel_options"])
+    assert everywhere.startswith("ALL OPTIONS --cce-auto-sync=off")
+    assert "-mllvm -cce-aicore-hoist-movemask=false -mllvm -cce-vf-remove-membar=false" in everywhere
+    assert before_the_950 == "ALL COMPUTE_UNIT Ascend910B1 Ascend910_9391 OPTIONS -mllvm -cce-aicore-jump-expand=true"
+
+
+@pytest.mark.parametrize("operator", ["lightning_indexer", "row_quantize"])
+def test_a_file_of_op_api_is_built_with_its_operator_only(operator, project):
+    (sources,) = (each[2:] for each in project.calls("--ops", operator)["npu_op_library"] if each[1] == "ACLNN")
+    assert (str(project.root / "op_api/lightning_indexer.cpp") in sources) == (operator == "lightning_indexer")
+
+
+@pytest.mark.parametrize(
+    ("version", "arguments", "status", "message"),
+    [
+        ("8.5.0", ["--soc", "ascend910b"], 1, "is CANN 8.5.0: install the CANN toolkit 9.0 or later"),
+        ("9.0.0-beta.2", [], 1, "ascend950 needs 9.1: upgrade, or pass --soc ascend910b,ascend910_93"),
+        ("9.0.0", ["--soc", "ascend910b"], 0, ""),
+        ("10.0.0", [], 0, ""),
+        ("", [], 0, "does not say its version"),
+    ],
+)
+def test_the_toolkits_version(version, arguments, status, message, project):
+    project.set_version(version)
+    result = project.build(*arguments)
+    assert result.returncode == status and message in result.stderr
+    assert (project.root / "build").exists() == (status == 0)
 
 
 def test_a_new_op_def_needs_no_edit(project):

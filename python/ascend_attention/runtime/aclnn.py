@@ -3,7 +3,7 @@
 import ctypes
 import functools
 from collections.abc import Sequence
-from ctypes import POINTER, c_bool, c_char_p, c_double, c_int32, c_int64, c_uint64, c_void_p
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int32, c_int64, c_uint32, c_uint64, c_void_p
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ from ascend_attention_tools import packages
 
 _ND = 2
 _ROW_MAJOR_FORMATS = {0, 1, _ND, 30, 47}  # NCHW, NHWC, ND, NCDHW and NCL differ only in name.
+_CORE_KINDS = (0, 1)  # Cube and vector.
 _REFUSALS = {161001, 161002, 561002}  # A null parameter, an invalid one, and the tiling's checks.
 # An attribute's C type, and the field of CAttribute that holds its value.
 _ATTRIBUTES = {
@@ -51,8 +52,16 @@ class _Toolkit:
         self.create_tensor.restype = c_void_p
         self.destroy_tensor = base.aclDestroyTensor
         self.destroy_tensor.argtypes = [c_void_p]
-        self.recent_message = ctypes.CDLL("libascendcl.so").aclGetRecentErrMsg
+        runtime = ctypes.CDLL("libascendcl.so")
+        self.recent_message = runtime.aclGetRecentErrMsg
         self.recent_message.restype = c_char_p
+        self.cores_of_stream, self.cores_of_thread = runtime.aclrtGetStreamResLimit, runtime.aclrtGetResInCurrentThread
+        self.cores_of_stream.argtypes = [c_void_p, c_int32, POINTER(c_uint32)]
+        self.cores_of_thread.argtypes = [c_int32, POINTER(c_uint32)]
+        self.use_cores_of_stream = runtime.aclrtUseStreamResInCurrentThread
+        self.use_cores_of_stream.argtypes = [c_void_p]
+        for function in (self.cores_of_stream, self.cores_of_thread, self.use_cores_of_stream):
+            function.errcheck = _raise_on_failure
 
 
 _toolkit = functools.cache(_Toolkit)
@@ -88,6 +97,19 @@ def _create_tensor(name: str, tensor: torch.Tensor) -> int:
     return handle
 
 
+def _tile_for_the_cores_of(stream: Any) -> None:
+    """Tiling counts the cores of the stream that this thread is bound to, and `set_stream_limit` can change those."""
+    toolkit, handle, allowed, counted = _toolkit(), stream.npu_stream, c_uint32(), c_uint32()
+    for kind in _CORE_KINDS:
+        toolkit.cores_of_stream(handle, kind, allowed)
+        toolkit.cores_of_thread(kind, counted)
+        if allowed.value != counted.value:
+            # torch_npu remembers which stream it bound last. An operator of its own keeps that memory true.
+            torch.zeros(1, device=stream.device)
+            toolkit.use_cores_of_stream(handle)
+            return
+
+
 class Functions:
     """The two steps of one operator, from our package and never from another that has the same name."""
 
@@ -114,6 +136,7 @@ class Functions:
         handles: list[int | None] = []
         with npu.device(device):
             stream = npu.current_stream()
+            _tile_for_the_cores_of(stream)
             try:
                 for name, tensor in zip(self._names, [*inputs, *(outputs[i] for i in self._outputs)], strict=True):
                     handles.append(None if tensor is None else _create_tensor(name, tensor))

@@ -5,9 +5,13 @@
 
 namespace ascendsim {
 
+struct CoreCounts {
+    uint32_t cube, vector;
+};
+
 struct Platform {
     bool is_950;
-    uint32_t cube_cores;
+    CoreCounts cores;
     uint64_t ub_bytes, l1_bytes, l0a_bytes, l0b_bytes, l0c_bytes, l2_bytes, bias_bytes;
 };
 

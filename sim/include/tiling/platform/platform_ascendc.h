@@ -15,8 +15,8 @@ class PlatformAscendC {
 public:
     explicit PlatformAscendC(fe::PlatFormInfos* platformInfo) : platform_(platformInfo) {}
 
-    uint32_t GetCoreNumAic() const { return platform_->cube_cores; }
-    uint32_t GetCoreNumAiv() const { return 2 * platform_->cube_cores; }
+    uint32_t GetCoreNumAic() const { return platform_->cores.cube; }
+    uint32_t GetCoreNumAiv() const { return platform_->cores.vector; }
     uint32_t GetCoreNum() const { return GetCoreNumAiv(); }
     uint32_t GetLibApiWorkSpaceSize() const { return 16 << 20; }
     NpuArch GetCurNpuArch() const { return platform_->is_950 ? NpuArch::DAV_3510 : NpuArch::DAV_2201; }
