@@ -6,7 +6,7 @@ readonly caller_folder=$PWD
 cd "$(dirname "${BASH_SOURCE[0]}")"
 
 readonly TOOLS=(scikit-build-core cmake ninja tomli)
-readonly TORCH="torch==2.13.0"
+readonly TORCH_VERSION=2.13.0
 readonly TORCH_NPU=("torch_npu==2.13.0" pyyaml protobuf)
 readonly USAGE="usage: ./build.sh COMMAND [arguments for it]
 
@@ -23,7 +23,8 @@ readonly USAGE="usage: ./build.sh COMMAND [arguments for it]
   lint        run ruff, mypy, clang-format, clang-tidy and the device-code rules
   install     only set up .venv; then: source .venv/bin/activate
 
-PYTHON and CXX choose the interpreter of a new .venv and the compiler."
+PYTHON and CXX choose the interpreter of a new .venv and the compiler. With --device npu, that interpreter's own
+torch and torch_npu are used, and its environment is left as it is."
 
 die() {
     echo "build.sh: $*" >&2
@@ -44,7 +45,7 @@ check_tools() {
 
 # once NAME STATE MESSAGE COMMAND...: runs the command quietly, unless it has already succeeded in this state.
 once() {
-    local stamp=.venv/$1.stamp log=build/$1.log
+    local stamp=$venv/$1.stamp log=build/$1.log
     [[ ! -f $stamp || $(<"$stamp") != "$2" ]] || return 0
     rm -f "$stamp"
     echo "$3" >&2
@@ -56,8 +57,11 @@ once() {
 requirements() {
     python -c 'import sys, tomli
 project = tomli.load(open("pyproject.toml", "rb"))["project"]
-extras = [line for name in sys.argv[1:] for line in project["optional-dependencies"][name]]
-print(*project["dependencies"], *extras, sep="\n")' "$@"
+def lines(extra):
+    for line in project["optional-dependencies"][extra]:
+        name, _, inner = line.partition("[")
+        yield from lines(inner[:-1]) if name == project["name"] else [line]
+print(*project["dependencies"], *(line for extra in sys.argv[1:] for line in lines(extra)), sep="\n")' "$@"
 }
 
 # In a folder of its own: without CANN, a torch_npu that Python can see makes `import torch` fail.
@@ -66,11 +70,22 @@ install_torch_npu() {
     pip install --no-deps --target .venv/torch_npu "${TORCH_NPU[@]}"
 }
 
+# pip takes the first version that it lists, and PyTorch's CPU builds end in +cpu.
+warn_of_cuda() {
+    local offered
+    ! python -c 'import importlib.util, sys; sys.exit(not importlib.util.find_spec("torch"))' || return 0
+    offered=$(pip index versions torch 2>/dev/null | sed -n 's/^Available versions://p' | tr ', ' '\n\n' |
+        grep -E "^$TORCH_VERSION(\+.*)?$" | head -1) || true
+    [[ -z $offered || $offered == *+cpu ]] || echo "build.sh: pip is about to take torch $offered, a CUDA build of \
+several GB that the simulated card cannot use. For the CPU build, press Ctrl-C, set PIP_EXTRA_INDEX_URL to PyTorch's \
+index of CPU builds, and run this again." >&2
+}
+
 install_packages() {
     local name=torch${1:+-$(IFS=- && echo "$*")}
-    requirements "$@" >"build/$name.txt"
-    once "$name" "$TORCH $(<"build/$name.txt")" "Installing torch${1:+, with the extras: $*}" \
-        pip install "$TORCH" -r "build/$name.txt"
+    requirements "$@" >"$venv/$name.txt"
+    once "$name" "$torch $(<"$venv/$name.txt")" "Installing the dependencies${1:+, with the extras: $*}" \
+        pip install "$torch" -r "$venv/$name.txt"
     if $needs_torch_npu; then
         once torch_npu "${TORCH_NPU[*]}" "Installing torch_npu into .venv/torch_npu" install_torch_npu
     fi
@@ -82,19 +97,45 @@ build_package() {
     state=$(find CMakeLists.txt pyproject.toml cmake op_* sim -type f -exec cksum {} + | sort | cksum)
     state+=$(find python -name '*.py' | sort | cksum)
     once package "$state" "Building ascend-attention (a few minutes the first time)" \
-        nice pip install --no-build-isolation --no-deps -e .
+        nice pip install --no-build-isolation --no-deps "${build_options[@]}" -e .
+}
+
+make_environment() {
+    mkdir -p build
+    [[ -x $venv/bin/pip ]] || "$python" -m venv "$venv" ||
+        die "$python cannot make $venv: on Debian and Ubuntu, install python3-venv"
+    export PATH="$PWD/$venv/bin:$PATH"
 }
 
 # The arguments are extras of pyproject.toml.
-install() {
-    check_tools
-    mkdir -p build
-    [[ -x .venv/bin/pip ]] || "$python" -m venv .venv ||
-        die "$python cannot make .venv: on Debian and Ubuntu, install python3-venv"
-    export PATH="$PWD/.venv/bin:$PATH"
+fill_environment() {
     once tools "${TOOLS[*]}" "Installing the build tools" pip install "${TOOLS[@]}"
     # The build needs no torch, and pip keeps only one core busy. In a pipeline both run at once and both get Ctrl-C.
     install_packages "$@" | build_package
+}
+
+install() {
+    check_tools
+    make_environment
+    warn_of_cuda
+    fill_environment "$@"
+}
+
+owners_version() { "$python" -c "from importlib.metadata import version; print(version('$1'))" 2>/dev/null; }
+
+# torch_npu loads only beside the torch that it was built for, so a card's owner keeps the pair that they have.
+# A second environment borrows their packages, and takes what is missing.
+install_beside_the_owners_torch() {
+    local folders
+    check_tools
+    owners_version torch_npu >/dev/null && torch=torch==$(owners_version torch) ||
+        die "$(command -v "$python") lacks torch or torch_npu: activate the environment that has them, or set PYTHON"
+    folders=$("$python" -c 'import sys; print(*filter(None, sys.path), sep="\n")')
+    venv=build/card-env-$(cksum <<<"$folders" | cut -d' ' -f1)
+    build_options=("--config-settings=build-dir=$venv/build")
+    make_environment
+    echo "$folders" >"$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/owner.pth"
+    fill_environment "$@"
 }
 
 use_torch_npu() { export PYTHONPATH="$PWD/.venv/torch_npu${PYTHONPATH:+:$PYTHONPATH}"; }
@@ -103,10 +144,20 @@ asks_for_a_card() { [[ " $* " =~ \ --device[\ =]npu\  ]]; }
 
 python=${PYTHON:-python3}
 command=${1:-}
-needs_torch_npu=false
+venv=.venv torch=torch==$TORCH_VERSION needs_torch_npu=false build_options=(--disable-pip-version-check)
+if [[ $command == test ]] && asks_for_a_card "$@"; then
+    install_beside_the_owners_torch test
+    # The owner's pytest plugins are no part of this check.
+    PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 exec python -m pytest "${@:2}"
+elif { [[ $command == bench ]] && asks_for_a_card "$@"; } ||
+    { [[ $command == doctor ]] && owners_version torch_npu >/dev/null; }; then
+    install_beside_the_owners_torch
+    cd "$caller_folder"
+    exec ascend-attention "$@"
+fi
 case $command in
 demo | bench | profile | generate | perplexity | doctor | simulate)
-    if [[ $command == doctor || $command == simulate ]] || asks_for_a_card "$@"; then needs_torch_npu=true; fi
+    if [[ $command == doctor || $command == simulate ]]; then needs_torch_npu=true; fi
     if [[ $command == generate || $command == perplexity || " $* " =~ \ --op[\ =]llama\  ]]; then
         install models
     else
@@ -120,10 +171,6 @@ npu) exec bash npu/build.sh "${@:2}" ;;
 test)
     needs_torch_npu=true
     install dev models
-    if asks_for_a_card "$@"; then
-        use_torch_npu
-        exec python -m pytest "${@:2}"
-    fi
     # Idle OpenMP threads would spin on the cores of the other workers. Reordered, the files with a few long tests
     # would come last, and one worker would finish alone.
     OMP_WAIT_POLICY=passive exec python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder "${@:2}"

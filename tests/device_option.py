@@ -1,11 +1,14 @@
 """`pytest --device npu`: runs the tables of cases, and tests/npu/, on a card."""
 
+from pathlib import Path
+
 import pytest
 
 from ascend_attention.commands.options import positive
 from ascend_attention.runtime.mirror import require_card
 from ascend_attention_tools.simulate import is_simulated
 from backends import BACKENDS, ROOT, RUN_ON_THE_CARD
+from card_report import CardReport
 
 # These use torch_npu in pytest's own process. Without a card, tests/card/ runs them on the simulated one.
 NPU_TESTS = ROOT / "tests/npu"
@@ -14,6 +17,8 @@ NPU_TESTS = ROOT / "tests/npu"
 def pytest_addoption(parser):
     parser.addoption("--device", choices=["cpu", "npu"], default="cpu", help="npu: run the tables of cases on a card")
     parser.addoption("--every", type=positive, default=1, metavar="N", help="with --device npu: only every Nth case")
+    parser.addoption("--report", type=Path, default=ROOT / "card-report.json", help="with --device npu: its report")
+    parser.addoption("--require-card", action="store_true", help="fail where the simulated card's tests would skip")
 
 
 def on_a_card(config):
@@ -21,15 +26,36 @@ def on_a_card(config):
 
 
 def pytest_configure(config):
-    if on_a_card(config):
-        try:
-            config.chip = ("a simulated " if is_simulated() else "") + require_card().get_device_name()
-        except RuntimeError as error:
-            raise pytest.UsageError(str(error)) from None
+    if not on_a_card(config):
+        return
+    try:
+        report = CardReport(config.getoption("report"))
+    except OSError as error:
+        raise pytest.UsageError(f"--report cannot be written: {error}") from None
+    try:
+        name = require_card().get_device_name()
+    except RuntimeError as error:
+        report.save(error=str(error))
+        raise pytest.UsageError(f"{error}\nWrote {report.path}") from None
+    config.chip = ("a simulated " if is_simulated() else "") + name
+    report.save(chip=name, simulated=is_simulated())
+    config.pluginmanager.register(report)
 
 
 def pytest_ignore_collect(collection_path, config):
-    return (collection_path == NPU_TESTS and not on_a_card(config)) or None
+    if not on_a_card(config):
+        return collection_path == NPU_TESTS or None
+    # The other files need packages that a card's owner may lack.
+    is_elsewhere = collection_path.suffix == ".py" and NPU_TESTS not in collection_path.parents
+    return (is_elsewhere and "CASES" not in collection_path.read_text()) or None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("require_card") and "card" in item.fixturenames:
+        report.outcome, report.longrepr = "failed", f"--require-card forbids this skip. {report.longrepr[-1]}"
+    return report
 
 
 def runs_on_a_card(item, every):

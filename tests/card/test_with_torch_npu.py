@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -26,17 +27,64 @@ def state():
 """
 
 
-def test_the_device_option_runs_the_cases_of_every_operator(card):
-    tests = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "--device", "npu", "--every", "8"]
+PYTEST = ["-m", "pytest", "-q", "-p", "no:cacheprovider"]
+
+
+def test_the_device_option_runs_the_cases_of_every_operator(card, tmp_path):
+    tests = [*PYTEST, "--device", "npu", "--every", "8", f"--report={tmp_path / 'report.json'}"]
     printed = card.python(*tests, cwd=ROOT, env={"TASK_QUEUE_ENABLE": "1"})
     assert f"Cases ran on a simulated Ascend910B3 for: {', '.join(sorted(PUBLIC_OPERATORS))}\n" in printed
-    assert "skipped" not in printed
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (report["chip"], report["simulated"], report["finished"]) == ("Ascend910B3", True, True)
+    assert all(report["versions"].values())
+    assert report["tests"] == {"passed": int(re.search(r"(\d+) passed", printed)[1])}
+    assert {row["operator"] for row in report["times"]} == set(PUBLIC_OPERATORS)
+    for row in report["times"]:
+        assert row["simulated_card_us"] == pytest.approx(row["modelled_us"], rel=0.1)
 
 
-def test_the_device_option_says_when_there_is_no_card(card):
-    result = card.start(sys.executable, "-m", "pytest", "--device", "npu", cwd=ROOT, env={"LD_LIBRARY_PATH": ""})
+def test_the_report_has_each_failure_and_what_could_not_be_timed(card, tmp_path):
+    tests = [*PYTEST, "--device", "npu", f"--report={tmp_path / 'report.json'}", "tests/npu", "-k", "another_thread"]
+    assert card.start(*TOOL, "simulate", "--no-package", "--", sys.executable, *tests, cwd=ROOT).returncode == 1
+    report = json.loads((tmp_path / "report.json").read_text())
+    (failure,) = report["failures"]
+    assert "another_thread" in failure["test"] and "is not installed" in failure["message"]
+    assert report["times"] and all("is not installed" in row["error"] for row in report["times"])
+
+
+def test_the_device_option_says_when_there_is_no_card(card, tmp_path):
+    tests = [*PYTEST, "--device", "npu", f"--report={tmp_path / 'report.json'}"]
+    result = card.start(sys.executable, *tests, cwd=ROOT, env={"LD_LIBRARY_PATH": ""})
     assert result.returncode == pytest.ExitCode.USAGE_ERROR
     assert re.search("torch_npu cannot be imported: .*libhccl.*ascend-attention doctor", result.stderr)
+    assert "libhccl" in json.loads((tmp_path / "report.json").read_text())["error"]
+
+
+def test_a_skipped_card_test_can_be_made_a_failure(card, tmp_path):
+    if find_spec("torch_npu"):
+        pytest.skip("needs an environment without torch_npu")
+    command = [sys.executable, *PYTEST, __file__, "-k", "doctor_finds"]
+    hidden = {"ASCEND_ATTENTION_TORCH_NPU": str(tmp_path), "PYTHONPATH": ""}
+    assert "1 skipped" in card.start(*command, cwd=ROOT, env=hidden).stdout
+    result = card.start(*command, "--require-card", cwd=ROOT, env=hidden)
+    assert result.returncode == 1 and "forbids this skip. Skipped: needs torch_npu" in result.stdout
+
+
+def test_a_streams_limit_holds_when_the_task_queue_plans_in_its_own_thread(card):
+    script = """
+import torch, torch_npu, ascend_attention as aa
+x = torch.ones(1, 64, 1, 16).half().npu()
+def peak():
+    torch.npu.reset_peak_memory_stats()
+    aa.lightning_indexer(x, x, x[..., 0])
+    return torch.npu.max_memory_allocated()
+stream = torch.npu.Stream()
+torch.npu.set_stream_limit(stream, 1, 1)
+with torch.npu.stream(stream):
+    limited = peak()
+print(limited < peak())
+"""
+    assert card.python("-c", script, env={"TASK_QUEUE_ENABLE": "2"}) == "True\n"
 
 
 def test_the_eager_example_on_a_950_with_expandable_segments(card):
