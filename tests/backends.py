@@ -1,11 +1,13 @@
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
 
 import ascend_attention as aa
 from ascend_attention.bench.harness import use_threads
+from ascend_attention.ops import dispatch
 from ascend_attention.runtime.mirror import OnCard
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -58,7 +60,8 @@ def scratch_bytes(backend, call):
 
 def copied_shapes(call):
     """The shape of each tensor that PyTorch copies during `call`."""
-    with torch.profiler.profile(record_shapes=True) as profile:
+    # Or the profiler would turn off the route that users take.
+    with mock.patch.object(dispatch, "_is_profiling", bool), torch.profiler.profile(record_shapes=True) as profile:
         call()
     return [tuple(event.input_shapes[0]) for event in profile.events() if event.name == "aten::copy_"]
 

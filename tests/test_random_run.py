@@ -11,11 +11,6 @@ def test_a_slice_of_the_random_run(trial):
     Trial(trial.seed).run()
 
 
-@pytest.mark.parametrize("seed", [201554, 301978], ids=["keys", "rows"])
-def test_a_length_past_the_mask_is_refused_by_its_name(seed):
-    Trial(seed).run()
-
-
 @pytest.mark.parametrize("name", CASE_OF)
 def test_the_run_notices_a_wrong_element(name, monkeypatch):
     def faulty(**inputs):

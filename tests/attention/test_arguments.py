@@ -67,6 +67,19 @@ def test_one_page_expanded_to_a_whole_cache(backend):
     assert_same_results(backend, inputs | each(CACHES, torch.Tensor.contiguous)(expanded), expanded)
 
 
+@pytest.mark.parametrize(
+    ("case", "argument", "axis"),
+    [
+        (Case([(4, 3)], spare_rows=1, causal=True, probs="global", mask=(torch.bfloat16, "BH1K")), "kv", "keys"),
+        (Case([(3, 49)], spare_rows=1, probs="global", mask=(torch.bool, "BHS1")), "query", "rows"),
+    ],
+)
+def test_a_length_past_the_mask_is_refused_by_its_name(case, argument, axis, backend):
+    inputs = case.inputs() | {f"actual_seq_lengths_{argument}": [4]}
+    message = f"attn_mask has 3 {axis}; .* request 0's 4 of actual_seq_lengths_{argument}"
+    assert_refused(backend, ValueError, message, lambda: aa.int8_attention(**inputs))
+
+
 def test_an_expanded_mask_is_not_written_out(backend):
     inputs = Case(LENGTHS, mask=(torch.bool, "B11K")).inputs()
     change = {"attn_mask": inputs["attn_mask"].expand(2, 2, 3, 200)}
