@@ -14,7 +14,7 @@ add_library(aa_cpu OBJECT
     levels/portable.cpp
     levels/portable_int8.cpp
     levels/portable_rows.cpp
-    lightning_indexer/indexer.cpp
+    common/indexer/indexer.cpp
     row_quantize/quantize.cpp
     set_rows/set_rows.cpp
     simd/level.cpp

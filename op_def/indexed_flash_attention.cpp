@@ -35,8 +35,9 @@ public:
             Attr(stride).AttrType(OPTIONAL).Int(-1);
         }
 
-        SetInferShape(aa::indexed::infer_shape).SetInferDataType(aa::indexed::infer_dtype);
-        aa::add_chips(AICore().SetTiling(aa::indexed::tile));
+        SetInferShape(aa::indexed_flash_attention::infer_shape)
+            .SetInferDataType(aa::indexed_flash_attention::infer_dtype);
+        aa::add_chips(AICore().SetTiling(aa::indexed_flash_attention::tile));
     }
 };
 

@@ -37,8 +37,8 @@ public:
             Attr(stride).AttrType(OPTIONAL).Int(-1);
         }
 
-        SetInferShape(aa::attention::infer_shape).SetInferDataType(aa::attention::infer_dtype);
-        aa::add_chips(AICore().SetTiling(aa::attention::tile));
+        SetInferShape(aa::int8_flash_attention::infer_shape).SetInferDataType(aa::int8_flash_attention::infer_dtype);
+        aa::add_chips(AICore().SetTiling(aa::int8_flash_attention::tile));
     }
 };
 

@@ -33,8 +33,8 @@ public:
             Attr(stride).AttrType(OPTIONAL).Int(-1);
         }
 
-        SetInferShape(aa::indexer::infer_indices).SetInferDataType(aa::int8_indexer::infer_dtype);
-        aa::add_chips(AICore().SetTiling(aa::int8_indexer::tile));
+        SetInferShape(aa::indexer::infer_indices).SetInferDataType(aa::int8_lightning_indexer::infer_dtype);
+        aa::add_chips(AICore().SetTiling(aa::int8_lightning_indexer::tile));
     }
 };
 

@@ -21,8 +21,8 @@ public:
         aa::add_indexer_attributes(*this);
         Attr("return_values").AttrType(OPTIONAL).Bool(false);
 
-        SetInferShape(aa::indexer::infer_shape).SetInferDataType(aa::indexer::infer_dtype);
-        aa::add_chips(AICore().SetTiling(aa::indexer::tile));
+        SetInferShape(aa::lightning_indexer::infer_shape).SetInferDataType(aa::lightning_indexer::infer_dtype);
+        aa::add_chips(AICore().SetTiling(aa::lightning_indexer::tile));
     }
 };
 

@@ -10,8 +10,8 @@ public:
         aa::always(Output("y"), ge::DT_INT8, REQUIRED);
         aa::always(Output("scale"), ge::DT_FLOAT, REQUIRED);
 
-        SetInferShape(aa::quantize::infer_shape).SetInferDataType(aa::quantize::infer_dtype);
-        aa::add_chips(AICore().SetTiling(aa::quantize::tile));
+        SetInferShape(aa::row_quantize::infer_shape).SetInferDataType(aa::row_quantize::infer_dtype);
+        aa::add_chips(AICore().SetTiling(aa::row_quantize::tile));
     }
 };
 

@@ -41,8 +41,8 @@ public:
         Attr("dst_page_stride").AttrType(OPTIONAL).Int(-1);
         Attr("scales_page_stride").AttrType(OPTIONAL).Int(-1);
 
-        SetInferShape(aa::scatter::infer_shape).SetInferDataType(aa::scatter::infer_dtype);
-        aa::add_chips(AICore().SetTiling(aa::scatter::tile));
+        SetInferShape(aa::set_rows::infer_shape).SetInferDataType(aa::set_rows::infer_dtype);
+        aa::add_chips(AICore().SetTiling(aa::set_rows::tile));
     }
 };
 

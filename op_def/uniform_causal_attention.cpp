@@ -20,8 +20,9 @@ public:
         Attr("output_scale").AttrType(OPTIONAL).Float(0.0F);
         Attr("output_zero_point").AttrType(OPTIONAL).Int(0);
 
-        SetInferShape(aa::running_mean::infer_shape).SetInferDataType(aa::running_mean::infer_dtype);
-        aa::add_chips(AICore().SetTiling(aa::running_mean::tile));
+        SetInferShape(aa::uniform_causal_attention::infer_shape)
+            .SetInferDataType(aa::uniform_causal_attention::infer_dtype);
+        aa::add_chips(AICore().SetTiling(aa::uniform_causal_attention::tile));
     }
 };
 

@@ -15,8 +15,8 @@ public:
         Attr("beta").AttrType(OPTIONAL).Float(1.0F);
         Attr("out_dtype").AttrType(OPTIONAL).Int(ge::DT_INT8);
 
-        SetInferShape(aa::linear::infer_shape).SetInferDataType(aa::linear::infer_dtype);
-        aa::add_chips(AICore().SetTiling(aa::linear::tile));
+        SetInferShape(aa::w8a8_linear::infer_shape).SetInferDataType(aa::w8a8_linear::infer_dtype);
+        aa::add_chips(AICore().SetTiling(aa::w8a8_linear::tile));
     }
 };
 

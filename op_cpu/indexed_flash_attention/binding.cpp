@@ -2,7 +2,7 @@
 #include "op_cpu/indexed_flash_attention/attention.h"
 #include "op_host/indexed_flash_attention/host.h"
 
-namespace aa::indexed {
+namespace aa::indexed_flash_attention {
 namespace {
 
 cpu::IndexedTensors tensors_of(const cpu::Pointers& data) {
@@ -11,12 +11,12 @@ cpu::IndexedTensors tensors_of(const cpu::Pointers& data) {
             data.get<char>(kValue),
             data.get<int32_t>(kSparseIndices),
             data.get<int32_t>(kBlockTable),
-            data.get<int32_t>(kQueryLengths),
-            data.get<int32_t>(kKeyLengths),
+            data.get<int32_t>(kActualSeqLengthsQuery),
+            data.get<int32_t>(kActualSeqLengthsKv),
             data.get<char>(kQueryRope),
             data.get<char>(kKeyRope),
             data.get<float>(kSinks),
-            data.get<char>(kInputCount + kOut),
+            data.get<char>(kInputCount + kAttentionOut),
             data.get<float>(kInputCount + kSoftmaxMax),
             data.get<float>(kInputCount + kSoftmaxSum)};
 }
@@ -35,4 +35,4 @@ bool values_are_valid(const IndexedProblem& problem, const cpu::IndexedTensors& 
     {check_arguments, tensors_of, values_are_valid, cpu::indexed_scratch_bytes, cpu::run_indexed});
 
 }  // namespace
-}  // namespace aa::indexed
+}  // namespace aa::indexed_flash_attention

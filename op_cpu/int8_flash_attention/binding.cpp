@@ -2,7 +2,7 @@
 #include "op_cpu/int8_flash_attention/attention.h"
 #include "op_host/int8_flash_attention/host.h"
 
-namespace aa::attention {
+namespace aa::int8_flash_attention {
 namespace {
 
 cpu::AttentionTensors tensors_of(const cpu::Pointers& data) {
@@ -12,9 +12,9 @@ cpu::AttentionTensors tensors_of(const cpu::Pointers& data) {
             data.get<float>(kQueryScale),
             data.get<float>(kKeyScale),
             data.get<float>(kValueScale),
-            data.get(kMask),
-            data.get<int32_t>(kQueryLengths),
-            data.get<int32_t>(kKeyLengths),
+            data.get(kAttnMask),
+            data.get<int32_t>(kActualSeqLengthsQuery),
+            data.get<int32_t>(kActualSeqLengthsKv),
             data.get<int32_t>(kBlockTable),
             data.get<int32_t>(kSparseIndices),
             data.get(kInputCount + kOut),
@@ -31,4 +31,4 @@ bool values_are_valid(const AttentionProblem& problem, const cpu::AttentionTenso
     {check_arguments, tensors_of, values_are_valid, cpu::attention_scratch_bytes, cpu::run_attention});
 
 }  // namespace
-}  // namespace aa::attention
+}  // namespace aa::int8_flash_attention

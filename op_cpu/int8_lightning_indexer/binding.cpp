@@ -1,15 +1,15 @@
-#include "op_cpu/lightning_indexer/binding.h"
+#include "op_cpu/common/indexer/binding.h"
 
 #include "op_host/int8_lightning_indexer/host.h"
 
-namespace aa::int8_indexer {
+namespace aa::int8_lightning_indexer {
 namespace {
 
 cpu::IndexerTensors tensors_of(const cpu::Pointers& data) {
-    cpu::IndexerTensors tensors = indexer::shared_tensors(data, kQueryLengths);
-    tensors.query_scale = data.get(kQueryScale);
-    tensors.key_scale = data.get(kKeyScale);
-    tensors.key_scale_page_stride = data.outer_stride(kKeyScale);
+    cpu::IndexerTensors tensors = indexer::shared_tensors(data, kSequenceInputs, kInputCount);
+    tensors.query_scale = data.get(kQueryDequantScale);
+    tensors.key_scale = data.get(kKeyDequantScale);
+    tensors.key_scale_page_stride = data.outer_stride(kKeyDequantScale);
     return tensors;
 }
 
@@ -18,4 +18,4 @@ cpu::IndexerTensors tensors_of(const cpu::Pointers& data) {
     {check_arguments, tensors_of, indexer::values_are_valid, cpu::indexer_scratch_bytes, cpu::run_indexer});
 
 }  // namespace
-}  // namespace aa::int8_indexer
+}  // namespace aa::int8_lightning_indexer

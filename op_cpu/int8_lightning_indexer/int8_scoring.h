@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "op_cpu/lightning_indexer/score_kernels.h"
+#include "op_cpu/common/indexer/score_kernels.h"
 #include "op_cpu/simd/int8_dot.h"
 
 namespace aa::cpu {

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
+#include "op_cpu/common/indexer/score_kernels.h"
 #include "op_cpu/common/select_kernels.h"
 #include "op_cpu/indexed_flash_attention/block_kernels.h"
-#include "op_cpu/lightning_indexer/score_kernels.h"
 #include "op_cpu/simd/level.h"
 #include "op_cpu/simd/spin.h"
 

@@ -1,11 +1,12 @@
-#include "op_cpu/lightning_indexer/binding.h"
+#include "op_cpu/common/indexer/binding.h"
+#include "op_host/lightning_indexer/host.h"
 
-namespace aa::indexer {
+namespace aa::lightning_indexer {
 namespace {
 
 cpu::IndexerTensors tensors_of(const cpu::Pointers& data) {
-    cpu::IndexerTensors tensors = shared_tensors(data, kQueryLengths);
-    tensors.values = data.get(kInputCount + kValues);
+    cpu::IndexerTensors tensors = shared_tensors(data, kSequenceInputs, kInputCount);
+    tensors.values = data.get(kInputCount + kSparseValues);
     return tensors;
 }
 
@@ -13,4 +14,4 @@ cpu::IndexerTensors tensors_of(const cpu::Pointers& data) {
     "LightningIndexer", {check_arguments, tensors_of, values_are_valid, cpu::indexer_scratch_bytes, cpu::run_indexer});
 
 }  // namespace
-}  // namespace aa::indexer
+}  // namespace aa::lightning_indexer

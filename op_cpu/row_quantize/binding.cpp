@@ -2,7 +2,7 @@
 #include "op_cpu/row_quantize/quantize.h"
 #include "op_host/row_quantize/host.h"
 
-namespace aa::quantize {
+namespace aa::row_quantize {
 namespace {
 
 cpu::QuantizeTensors tensors_of(const cpu::Pointers& data) {
@@ -13,4 +13,4 @@ cpu::QuantizeTensors tensors_of(const cpu::Pointers& data) {
     "RowQuantize", {check_arguments, tensors_of, nullptr, cpu::quantize_scratch_bytes, cpu::run_quantize});
 
 }  // namespace
-}  // namespace aa::quantize
+}  // namespace aa::row_quantize

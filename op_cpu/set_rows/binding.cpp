@@ -2,7 +2,7 @@
 #include "op_cpu/set_rows/set_rows.h"
 #include "op_host/set_rows/host.h"
 
-namespace aa::scatter {
+namespace aa::set_rows {
 namespace {
 
 cpu::SetRowsTensors tensors_of(const cpu::Pointers& data) {
@@ -17,4 +17,4 @@ bool values_are_valid(const SetRowsProblem& problem, const cpu::SetRowsTensors& 
     "SetRows", {check_arguments, tensors_of, values_are_valid, cpu::set_rows_scratch_bytes, cpu::run_set_rows});
 
 }  // namespace
-}  // namespace aa::scatter
+}  // namespace aa::set_rows

@@ -38,7 +38,7 @@ public:
     const int64_t* find(const SetRowsProblem& problem, const void* indices) {
         std::fill_n(seen_, int64_t{1} << bits_, kSkipped);
         for (int64_t row = problem.rows; row-- > 0;) {
-            const int64_t slot = scatter::slot_at(problem, indices, row);
+            const int64_t slot = set_rows::slot_at(problem, indices, row);
             slots_[row] = slot != kSkipped && is_new(slot) ? slot : kSkipped;
         }
         return slots_;

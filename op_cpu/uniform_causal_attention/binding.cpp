@@ -2,7 +2,7 @@
 #include "op_cpu/uniform_causal_attention/running_mean.h"
 #include "op_host/uniform_causal_attention/host.h"
 
-namespace aa::running_mean {
+namespace aa::uniform_causal_attention {
 namespace {
 
 cpu::RunningMeanTensors tensors_of(const cpu::Pointers& data) {
@@ -20,4 +20,4 @@ bool values_are_valid(const RunningMeanProblem& problem, const cpu::RunningMeanT
     {check_arguments, tensors_of, values_are_valid, cpu::running_mean_scratch_bytes, cpu::run_running_mean});
 
 }  // namespace
-}  // namespace aa::running_mean
+}  // namespace aa::uniform_causal_attention

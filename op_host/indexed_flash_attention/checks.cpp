@@ -2,7 +2,7 @@
 #include "host.h"
 
 namespace aa {
-namespace indexed {
+namespace indexed_flash_attention {
 namespace {
 
 constexpr int64_t kModeGrouped = 0;
@@ -64,7 +64,7 @@ bool check_page_strides(const gert::RuntimeAttrs& attributes, IndexedProblem& pr
 
 bool check_outputs(const gert::TilingContext& context, const gert::Shape& query, const IndexedProblem& problem) {
     const gert::Shape statistics = statistics_shape(query, problem.key_heads);
-    return check_output(context, kOut, "attention_out", query) &&
+    return check_output(context, kAttentionOut, "attention_out", query) &&
            (problem.return_statistics == 0 || (check_output(context, kSoftmaxMax, "softmax_max", statistics) &&
                                                check_output(context, kSoftmaxSum, "softmax_sum", statistics)));
 }
@@ -77,14 +77,14 @@ bool check_arguments(const gert::TilingContext& context, IndexedProblem& problem
     const gert::Shape& key = *shape_of(context, kKey);
     const gert::Shape* sinks = shape_of(context, kSinks);
     problem.sparse_block_size = *attributes.GetInt(kSparseBlockSize);
-    problem.scale = *attributes.GetFloat(kScale);
+    problem.scale = *attributes.GetFloat(kScaleValue);
     problem.has_sinks = sinks != nullptr;
-    problem.return_statistics = *attributes.GetBool(kReturnStatistics);
+    problem.return_statistics = *attributes.GetBool(kReturnSoftmaxLse);
     problem.element = element_of(context.GetInputDesc(kQuery));
-    return check_sequences(
-               {kAttentionKeyNames, attributes.GetStr(kQueryLayout), attributes.GetStr(kKeyLayout), query, key,
-                shape_of(context, kQueryLengths), shape_of(context, kKeyLengths), shape_of(context, kBlockTable)},
-               problem.sequences) &&
+    return check_sequences({kAttentionKeyNames, attributes.GetStr(kLayoutQuery), attributes.GetStr(kLayoutKv), query,
+                            key, shape_of(context, kActualSeqLengthsQuery), shape_of(context, kActualSeqLengthsKv),
+                            shape_of(context, kBlockTable)},
+                           problem.sequences) &&
            check_mode(context, problem) && check_shape("value", shape_of(context, kValue), key, ", as key has") &&
            check_window(*attributes.GetInt(kSparseMode), *attributes.GetInt(kPreTokens),
                         *attributes.GetInt(kNextTokens), problem.window) &&
@@ -97,5 +97,5 @@ bool check_arguments(const gert::TilingContext& context, IndexedProblem& problem
            check_outputs(context, query, problem);
 }
 
-}  // namespace indexed
+}  // namespace indexed_flash_attention
 }  // namespace aa

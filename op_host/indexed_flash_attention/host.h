@@ -8,7 +8,7 @@
 #include "exe_graph/runtime/tiling_context.h"
 
 namespace aa {
-namespace indexed {
+namespace indexed_flash_attention {
 
 // In the order of the OpDef.
 enum Input : uint8_t {
@@ -17,24 +17,24 @@ enum Input : uint8_t {
     kValue,
     kSparseIndices,
     kBlockTable,
-    kQueryLengths,
-    kKeyLengths,
+    kActualSeqLengthsQuery,
+    kActualSeqLengthsKv,
     kQueryRope,
     kKeyRope,
     kSinks,
     kInputCount
 };
-enum Output : uint8_t { kOut, kSoftmaxMax, kSoftmaxSum };
+enum Output : uint8_t { kAttentionOut, kSoftmaxMax, kSoftmaxSum };
 enum Attribute : uint8_t {
-    kScale,
+    kScaleValue,
     kSparseBlockSize,
-    kQueryLayout,
-    kKeyLayout,
+    kLayoutQuery,
+    kLayoutKv,
     kSparseMode,
     kPreTokens,
     kNextTokens,
     kAttentionMode,
-    kReturnStatistics,
+    kReturnSoftmaxLse,
     kKeyPageStride,
     kValuePageStride,
     kKeyRopePageStride
@@ -49,5 +49,5 @@ ge::graphStatus infer_shape(gert::InferShapeContext* context);
 ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);
 ge::graphStatus tile(gert::TilingContext* context);
 
-}  // namespace indexed
+}  // namespace indexed_flash_attention
 }  // namespace aa

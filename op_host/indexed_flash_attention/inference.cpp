@@ -2,7 +2,7 @@
 #include "host.h"
 
 namespace aa {
-namespace indexed {
+namespace indexed_flash_attention {
 
 gert::Shape statistics_shape(const gert::Shape& query, int64_t key_heads) {
     const size_t row_axis = query.GetDimNum() - 3;
@@ -21,7 +21,7 @@ gert::Shape statistics_shape(const gert::Shape& query, int64_t key_heads) {
 ge::graphStatus infer_shape(gert::InferShapeContext* context) {
     const gert::RuntimeAttrs& attributes = *context->GetAttrs();
     gert::Shape query;
-    if (!infer_query(attributes.GetStr(kQueryLayout), attributes.GetStr(kKeyLayout), *context->GetInputShape(kQuery),
+    if (!infer_query(attributes.GetStr(kLayoutQuery), attributes.GetStr(kLayoutKv), *context->GetInputShape(kQuery),
                      query)) {
         return ge::GRAPH_FAILED;
     }
@@ -29,8 +29,8 @@ ge::graphStatus infer_shape(gert::InferShapeContext* context) {
     const gert::Shape& key = *context->GetInputShape(kKey);
     const int64_t key_heads = key.GetDimNum() >= 2 ? last_dim(without_last_axis(key)) : ge::UNKNOWN_DIM;
     const gert::Shape statistics =
-        *attributes.GetBool(kReturnStatistics) ? statistics_shape(query, key_heads) : gert::Shape({0});
-    *context->GetOutputShape(kOut) = query;
+        *attributes.GetBool(kReturnSoftmaxLse) ? statistics_shape(query, key_heads) : gert::Shape({0});
+    *context->GetOutputShape(kAttentionOut) = query;
     *context->GetOutputShape(kSoftmaxMax) = statistics;
     *context->GetOutputShape(kSoftmaxSum) = statistics;
     return ge::GRAPH_SUCCESS;
@@ -39,8 +39,8 @@ ge::graphStatus infer_shape(gert::InferShapeContext* context) {
 ge::graphStatus infer_dtype(gert::InferDataTypeContext* context) {
     context->SetOutputDataType(kSoftmaxMax, ge::DT_FLOAT);
     context->SetOutputDataType(kSoftmaxSum, ge::DT_FLOAT);
-    return context->SetOutputDataType(kOut, context->GetInputDataType(kQuery));
+    return context->SetOutputDataType(kAttentionOut, context->GetInputDataType(kQuery));
 }
 
-}  // namespace indexed
+}  // namespace indexed_flash_attention
 }  // namespace aa

@@ -4,7 +4,7 @@
 #include "host.h"
 
 namespace aa {
-namespace indexed {
+namespace indexed_flash_attention {
 namespace {
 
 constexpr int32_t kElementBytes = 2;
@@ -77,5 +77,5 @@ ge::graphStatus tile(gert::TilingContext* context) {
                        tiling->gathered_offset + workers / core.team * kGatherSlots * tiling->gathered_bytes);
 }
 
-}  // namespace indexed
+}  // namespace indexed_flash_attention
 }  // namespace aa

@@ -4,7 +4,7 @@
 #include "host.h"
 
 namespace aa {
-namespace attention {
+namespace int8_flash_attention {
 namespace {
 
 constexpr size_t kMaskRank = 4;
@@ -20,8 +20,8 @@ bool check_scale(const gert::TilingContext& context, const char* name, Input inp
 
 bool check_mask(const gert::TilingContext& context, AttentionProblem& problem) {
     MaskShape& mask = problem.mask;
-    mask = {element_of(context.GetOptionalInputDesc(kMask)), 0, 0, 0, 0, kUnbounded, kUnbounded};
-    const gert::Shape* shape = shape_of(context, kMask);
+    mask = {element_of(context.GetOptionalInputDesc(kAttnMask)), 0, 0, 0, 0, kUnbounded, kUnbounded};
+    const gert::Shape* shape = shape_of(context, kAttnMask);
     if (shape == nullptr) return true;
     const SequenceShape& sequences = problem.sequences;
     const int64_t heads = problem.key_heads * problem.heads_per_group;
@@ -90,12 +90,12 @@ bool check_arguments(const gert::TilingContext& context, AttentionProblem& probl
     const gert::Shape& query = *shape_of(context, kQuery);
     const gert::Shape& key = *shape_of(context, kKey);
     const SequenceArguments sequences{kAttentionKeyNames,
-                                      attributes.GetStr(kQueryLayout),
-                                      attributes.GetStr(kKeyLayout),
+                                      attributes.GetStr(kLayoutQuery),
+                                      attributes.GetStr(kLayoutKv),
                                       query,
                                       key,
-                                      shape_of(context, kQueryLengths),
-                                      shape_of(context, kKeyLengths),
+                                      shape_of(context, kActualSeqLengthsQuery),
+                                      shape_of(context, kActualSeqLengthsKv),
                                       shape_of(context, kBlockTable)};
     Heads heads{};
     if (!check_sequences(sequences, problem.sequences) || !check_heads(query, key, heads)) return false;
@@ -135,5 +135,5 @@ bool check_values(const AttentionProblem& problem, const int32_t* query_lengths,
                               {sparse_indices, problem.key_heads * problem.sparse_count, 1});
 }
 
-}  // namespace attention
+}  // namespace int8_flash_attention
 }  // namespace aa

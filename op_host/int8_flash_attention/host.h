@@ -8,7 +8,7 @@
 #include "exe_graph/runtime/tiling_context.h"
 
 namespace aa {
-namespace attention {
+namespace int8_flash_attention {
 
 // In the order of the OpDef.
 enum Input : uint8_t {
@@ -18,9 +18,9 @@ enum Input : uint8_t {
     kQueryScale,
     kKeyScale,
     kValueScale,
-    kMask,
-    kQueryLengths,
-    kKeyLengths,
+    kAttnMask,
+    kActualSeqLengthsQuery,
+    kActualSeqLengthsKv,
     kBlockTable,
     kSparseIndices,
     kInputCount
@@ -32,8 +32,8 @@ enum Attribute : uint8_t {
     kUniformKeyScale,
     kUniformValueScale,
     kCausal,
-    kQueryLayout,
-    kKeyLayout,
+    kLayoutQuery,
+    kLayoutKv,
     kProbs,
     kOutDtype,
     kOutputScale,
@@ -54,5 +54,5 @@ ge::graphStatus infer_shape(gert::InferShapeContext* context);
 ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);
 ge::graphStatus tile(gert::TilingContext* context);
 
-}  // namespace attention
+}  // namespace int8_flash_attention
 }  // namespace aa

@@ -2,12 +2,12 @@
 #include "host.h"
 
 namespace aa {
-namespace attention {
+namespace int8_flash_attention {
 
 ge::graphStatus infer_shape(gert::InferShapeContext* context) {
     const gert::RuntimeAttrs& attributes = *context->GetAttrs();
     gert::Shape query;
-    if (!infer_query(attributes.GetStr(kQueryLayout), attributes.GetStr(kKeyLayout), *context->GetInputShape(kQuery),
+    if (!infer_query(attributes.GetStr(kLayoutQuery), attributes.GetStr(kLayoutKv), *context->GetInputShape(kQuery),
                      query)) {
         return ge::GRAPH_FAILED;
     }
@@ -21,5 +21,5 @@ ge::graphStatus infer_dtype(gert::InferDataTypeContext* context) {
     return context->SetOutputDataType(kLse, ge::DT_FLOAT);
 }
 
-}  // namespace attention
+}  // namespace int8_flash_attention
 }  // namespace aa

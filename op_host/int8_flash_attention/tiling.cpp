@@ -4,7 +4,7 @@
 #include "host.h"
 
 namespace aa {
-namespace attention {
+namespace int8_flash_attention {
 namespace {
 
 constexpr int64_t kBlock = 32;
@@ -101,5 +101,5 @@ ge::graphStatus tile(gert::TilingContext* context) {
     return plan.launch(plan.cubes(), flash::plan_workspace(core, plan.cubes() * kWorkersPerCube));
 }
 
-}  // namespace attention
+}  // namespace int8_flash_attention
 }  // namespace aa

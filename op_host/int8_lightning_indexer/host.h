@@ -1,24 +1,36 @@
-// The int8 indexer's host functions.
+// The host functions of Int8LightningIndexer.
 #pragma once
 
-#include "../lightning_indexer/host.h"
+#include "../common/indexer_checks.h"
+#include "exe_graph/runtime/infer_datatype_context.h"
 
 namespace aa {
-namespace int8_indexer {
+namespace int8_lightning_indexer {
+
+using namespace indexer;
 
 // In the order of the OpDef, after those that both indexers begin with.
-enum Input : uint8_t { kQueryScale = indexer::kWeights + 1, kKeyScale, kQueryLengths };
+enum Input : uint8_t {
+    kQueryDequantScale = kSharedInputs,
+    kKeyDequantScale,
+    kActualSeqLengthsQuery,
+    kActualSeqLengthsKey,
+    kBlockTable,
+    kInputCount
+};
 enum Attribute : uint8_t {
-    kQueryQuantMode = indexer::kNextTokens + 1,
+    kQueryQuantMode = kSharedAttributes,
     kKeyQuantMode,
     kKeyPageStride,
-    kKeyScalePageStride
+    kKeyDequantScalePageStride
 };
+
+constexpr SequenceInputs kSequenceInputs = {kActualSeqLengthsQuery, kActualSeqLengthsKey, kBlockTable};
 
 bool check_arguments(const gert::TilingContext& context, IndexerProblem& problem);
 
 ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);
 ge::graphStatus tile(gert::TilingContext* context);
 
-}  // namespace int8_indexer
+}  // namespace int8_lightning_indexer
 }  // namespace aa

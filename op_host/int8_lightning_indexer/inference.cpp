@@ -2,11 +2,11 @@
 #include "host.h"
 
 namespace aa {
-namespace int8_indexer {
+namespace int8_lightning_indexer {
 
 ge::graphStatus infer_dtype(gert::InferDataTypeContext* context) {
-    return context->SetOutputDataType(indexer::kIndices, ge::DT_INT32);
+    return context->SetOutputDataType(kSparseIndices, ge::DT_INT32);
 }
 
-}  // namespace int8_indexer
+}  // namespace int8_lightning_indexer
 }  // namespace aa

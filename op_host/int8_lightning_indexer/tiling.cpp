@@ -1,9 +1,9 @@
 #include "../../op_kernel/int8_lightning_indexer/int8_lightning_indexer_tiling.h"
-#include "../lightning_indexer/selection_plan.h"
+#include "../common/indexer_plan.h"
 #include "host.h"
 
 namespace aa {
-namespace int8_indexer {
+namespace int8_lightning_indexer {
 namespace {
 
 constexpr int64_t kBlock = 32;
@@ -36,10 +36,10 @@ ge::graphStatus tile(gert::TilingContext* context) {
     auto* tiling = context->GetTilingData<Int8LightningIndexerTiling>();
     if (tiling == nullptr || !check_arguments(*context, problem)) return ge::GRAPH_FAILED;
 
-    indexer::Tiling& shared = tiling->indexer;
+    Tiling& shared = tiling->indexer;
     const int64_t query_row_bytes =
         divide_up(problem.heads_per_group, 16) * 16 * divide_up(problem.head_dim, kBlock) * kBlock;
-    indexer::describe_work(problem, query_row_bytes, kQueryBytes, shared);
+    describe_work(problem, query_row_bytes, kQueryBytes, shared);
     // Loading keys to L0 bounds this kernel, and a block that is cut between its rows loads them twice.
     shared.least_whole_rows = 32;
     shared.prunes_whole_rows_only = 1;  // Its vector cores have the time.
@@ -47,9 +47,8 @@ ge::graphStatus tile(gert::TilingContext* context) {
     tiling->memory.scale_buffers =
         problem.key_heads > 1 && problem.sparse_count > kMaxCountWithTwoBuffers ? 1 : kScaleBuffers;
     LaunchPlan plan(*context);
-    while (!indexer::plan_lists(plan_scorer(shared.work, tiling->memory), kKeyTile * kFloatBytes, plan.ub_bytes(),
-                                shared)) {
-        if (!indexer::drop_a_row(plan.ub_bytes(), shared)) return ge::GRAPH_FAILED;
+    while (!plan_lists(plan_scorer(shared.work, tiling->memory), kKeyTile * kFloatBytes, plan.ub_bytes(), shared)) {
+        if (!drop_a_row(plan.ub_bytes(), shared)) return ge::GRAPH_FAILED;
     }
     tiling->weights = problem.weights;
     tiling->query_scale = problem.query_scale;
@@ -58,14 +57,14 @@ ge::graphStatus tile(gert::TilingContext* context) {
     tiling->bands =
         problem.weights == Element::kHalf && problem.query_scale == Element::kHalf ? kBandsOfHalves : kMaxBands;
 
-    const int64_t cubes = indexer::cubes_for(shared, plan.cubes());
+    const int64_t cubes = cubes_for(shared, plan.cubes());
     const int64_t workers = cubes * kWorkersPerCube;
-    tiling->weights_offset = indexer::plan_workspace(workers, tiling->bands, shared);
+    tiling->weights_offset = plan_workspace(workers, tiling->bands, shared);
     const int64_t weights_bytes =
         workers * kRoundsAhead * shared.work.block_rows * tiling->bands * kMaxHeadsPerGroup * kHalfBytes;
     plan.start_cores_together();
     return plan.launch(cubes, tiling->weights_offset + weights_bytes);
 }
 
-}  // namespace int8_indexer
+}  // namespace int8_lightning_indexer
 }  // namespace aa

@@ -1,42 +1,26 @@
-// The lightning indexer's host functions.
+// The host functions of LightningIndexer.
 #pragma once
 
-#include "../common/sequences.h"
+#include "../common/indexer_checks.h"
 #include "exe_graph/runtime/infer_datatype_context.h"
-#include "exe_graph/runtime/infer_shape_context.h"
-#include "exe_graph/runtime/tiling_context.h"
-#include "problem.h"
 
 namespace aa {
-namespace indexer {
+namespace lightning_indexer {
 
-// In the order of the OpDef.
-enum Input : uint8_t { kQuery, kKey, kWeights, kQueryLengths, kKeyLengths, kBlockTable, kInputCount };
-enum Output : uint8_t { kIndices, kValues };
-enum Attribute : uint8_t {
-    kQueryLayout,
-    kKeyLayout,
-    kSparseCount,
-    kSparseMode,
-    kPreTokens,
-    kNextTokens,
-    kReturnValues
-};
+using namespace indexer;
 
-constexpr KeyNames kKeyNames = {"layout_key", "actual_seq_lengths_key"};
+// In the order of the OpDef, after those that both indexers begin with.
+enum Input : uint8_t { kActualSeqLengthsQuery = kSharedInputs, kActualSeqLengthsKey, kBlockTable, kInputCount };
+enum Output : uint8_t { kSparseValues = kSharedOutputs };
+enum Attribute : uint8_t { kReturnValues = kSharedAttributes };
 
-bool check_sparse_count(const gert::RuntimeAttrs& attributes);
-gert::Shape indices_shape(const gert::Shape& query, int64_t key_heads, int64_t sparse_count);
-// What both indexers have. They agree on the first three inputs, the first output and the attributes up to kNextTokens.
-// The input `query_lengths` is followed by the key lengths and the page table.
-bool check_shared_arguments(const gert::TilingContext& context, size_t query_lengths, IndexerProblem& problem);
+constexpr SequenceInputs kSequenceInputs = {kActualSeqLengthsQuery, kActualSeqLengthsKey, kBlockTable};
+
 bool check_arguments(const gert::TilingContext& context, IndexerProblem& problem);
 
-// Sets the first output's shape.
-ge::graphStatus infer_indices(gert::InferShapeContext* context);
 ge::graphStatus infer_shape(gert::InferShapeContext* context);
 ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);
 ge::graphStatus tile(gert::TilingContext* context);
 
-}  // namespace indexer
+}  // namespace lightning_indexer
 }  // namespace aa

@@ -1,8 +1,9 @@
+#include "../../op_kernel/lightning_indexer/lightning_indexer_tiling.h"
+#include "../common/indexer_plan.h"
 #include "host.h"
-#include "selection_plan.h"
 
 namespace aa {
-namespace indexer {
+namespace lightning_indexer {
 namespace {
 
 constexpr int64_t kBlock = 32;
@@ -77,5 +78,5 @@ ge::graphStatus tile(gert::TilingContext* context) {
     return plan.launch(cubes, plan_workspace(cubes * kWorkersPerCube, is_direct ? 0 : shared.heads_per_group, shared));
 }
 
-}  // namespace indexer
+}  // namespace lightning_indexer
 }  // namespace aa

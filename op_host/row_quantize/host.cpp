@@ -5,7 +5,7 @@
 #include "../common/tensors.h"
 
 namespace aa {
-namespace quantize {
+namespace row_quantize {
 
 bool check_arguments(const gert::TilingContext& context, QuantizeProblem& problem) {
     const gert::Shape& x = *shape_of(context, kX);
@@ -40,5 +40,5 @@ ge::graphStatus tile(gert::TilingContext* context) {
     return plan.launch(std::min(plan.vectors(), divide_up(problem.rows, rows)), 0);
 }
 
-}  // namespace quantize
+}  // namespace row_quantize
 }  // namespace aa

@@ -7,7 +7,7 @@
 #include "problem.h"
 
 namespace aa {
-namespace quantize {
+namespace row_quantize {
 
 // In the order of the OpDef.
 enum Input : uint8_t { kX, kInputCount };
@@ -19,5 +19,5 @@ ge::graphStatus infer_shape(gert::InferShapeContext* context);
 ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);
 ge::graphStatus tile(gert::TilingContext* context);
 
-}  // namespace quantize
+}  // namespace row_quantize
 }  // namespace aa

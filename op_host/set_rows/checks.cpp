@@ -2,7 +2,7 @@
 #include "host.h"
 
 namespace aa {
-namespace scatter {
+namespace set_rows {
 namespace {
 
 int64_t product(const gert::Shape& shape, size_t begin, size_t end) {
@@ -93,5 +93,5 @@ bool check_slots(const SetRowsProblem& problem, const void* indices) {
     return true;
 }
 
-}  // namespace scatter
+}  // namespace set_rows
 }  // namespace aa

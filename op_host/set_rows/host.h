@@ -7,10 +7,10 @@
 #include "slots.h"
 
 namespace aa {
-namespace scatter {
+namespace set_rows {
 
 // In the order of the OpDef.
-enum Input : uint8_t { kDst, kIndices, kRows, kScales };
+enum Input : uint8_t { kDst, kIndices, kRows, kScales, kInputCount };
 enum Output : uint8_t { kDstOut, kScalesOut };
 enum Attribute : uint8_t { kDstPageStride, kScalesPageStride };
 
@@ -22,5 +22,5 @@ ge::graphStatus infer_shape(gert::InferShapeContext* context);
 ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);
 ge::graphStatus tile(gert::TilingContext* context);
 
-}  // namespace scatter
+}  // namespace set_rows
 }  // namespace aa

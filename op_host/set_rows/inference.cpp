@@ -1,7 +1,7 @@
 #include "host.h"
 
 namespace aa {
-namespace scatter {
+namespace set_rows {
 
 ge::graphStatus infer_shape(gert::InferShapeContext* context) {
     *context->GetOutputShape(kDstOut) = *context->GetInputShape(kDst);
@@ -16,5 +16,5 @@ ge::graphStatus infer_dtype(gert::InferDataTypeContext* context) {
     return context->SetOutputDataType(kDstOut, context->GetInputDataType(kDst));
 }
 
-}  // namespace scatter
+}  // namespace set_rows
 }  // namespace aa

@@ -6,7 +6,7 @@
 #include "host.h"
 
 namespace aa {
-namespace scatter {
+namespace set_rows {
 namespace {
 
 // Slots go to cores by their remainder. With an odd prime, slots a page or a sequence apart still reach every core.
@@ -37,8 +37,8 @@ ge::graphStatus tile(gert::TilingContext* context) {
     const SetRowsProblem& problem = tiling->problem;
     const bool quantises = problem.scale != Element::kAbsent;
     const int64_t unquantised = problem.source == problem.target ? kTileElements * kFloatBytes : kTileElements;
-    const int64_t elements = quantises ? quantize::kTileElements : unquantised;
-    const int64_t columns = tile_columns(problem.width, quantises ? quantize::kMaxTileColumns : elements);
+    const int64_t elements = quantises ? row_quantize::kTileElements : unquantised;
+    const int64_t columns = tile_columns(problem.width, quantises ? row_quantize::kMaxTileColumns : elements);
     const int64_t lines = std::max<int64_t>(std::min(problem.lines, elements / columns), 1);
     // Each row is a store. While those fill the pipe's queue, the scalar unit cannot ask for the next rows.
     const int64_t most_rows = quantises ? kMaxTileRows : 8;
@@ -49,5 +49,5 @@ ge::graphStatus tile(gert::TilingContext* context) {
     return plan.launch(odd_prime_up_to(std::min(plan.vectors(), useful_cores(problem))), 0);
 }
 
-}  // namespace scatter
+}  // namespace set_rows
 }  // namespace aa

@@ -4,7 +4,7 @@
 #include "../common/tensors.h"
 
 namespace aa {
-namespace running_mean {
+namespace uniform_causal_attention {
 namespace {
 
 // A scale of 0 stands for none. Floating features get 1, which changes nothing.
@@ -86,5 +86,5 @@ ge::graphStatus tile(gert::TilingContext* context) {
     return plan.launch(std::min(plan.vectors(), tiles), 0);
 }
 
-}  // namespace running_mean
+}  // namespace uniform_causal_attention
 }  // namespace aa

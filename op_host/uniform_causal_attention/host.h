@@ -7,7 +7,7 @@
 #include "exe_graph/runtime/tiling_context.h"
 
 namespace aa {
-namespace running_mean {
+namespace uniform_causal_attention {
 
 // In the order of the OpDef.
 enum Input : uint8_t { kFeatures, kState, kStep, kSelectedBeams, kInputCount };
@@ -22,5 +22,5 @@ ge::graphStatus infer_shape(gert::InferShapeContext* context);
 ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);
 ge::graphStatus tile(gert::TilingContext* context);
 
-}  // namespace running_mean
+}  // namespace uniform_causal_attention
 }  // namespace aa

@@ -5,7 +5,7 @@
 #include "../common/tensors.h"
 
 namespace aa {
-namespace linear {
+namespace w8a8_linear {
 namespace {
 
 constexpr int64_t kMaxInFeatures = INT32_MAX / (128 * 128);  // So that the product cannot overflow.
@@ -69,5 +69,5 @@ ge::graphStatus tile(gert::TilingContext* context) {
     return plan.launch(cubes, cubes * kRingDepth * kTileSide * kTileSide * kFloatBytes);
 }
 
-}  // namespace linear
+}  // namespace w8a8_linear
 }  // namespace aa

@@ -7,10 +7,11 @@
 #include "problem.h"
 
 namespace aa {
-namespace linear {
+namespace w8a8_linear {
 
 // In the order of the OpDef.
 enum Input : uint8_t { kX, kWeight, kBias, kAlphas, kInputCount };
+enum Output : uint8_t { kY };
 enum Attribute : uint8_t { kAlpha, kBeta, kOutDtype };
 
 bool check_arguments(const gert::TilingContext& context, LinearProblem& problem);
@@ -19,5 +20,5 @@ ge::graphStatus infer_shape(gert::InferShapeContext* context);
 ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);
 ge::graphStatus tile(gert::TilingContext* context);
 
-}  // namespace linear
+}  // namespace w8a8_linear
 }  // namespace aa

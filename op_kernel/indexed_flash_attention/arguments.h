@@ -4,7 +4,7 @@
 #include "../common/flash/rounds.h"
 #include "indexed_flash_attention_tiling.h"
 
-namespace aa::indexed {
+namespace aa::indexed_flash_attention {
 
 using namespace aa::flash;
 
@@ -42,4 +42,4 @@ struct Arguments {
     }
 };
 
-}  // namespace aa::indexed
+}  // namespace aa::indexed_flash_attention

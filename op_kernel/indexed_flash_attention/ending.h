@@ -4,7 +4,7 @@
 #include "../common/flash/vector_memory.h"
 #include "arguments.h"
 
-namespace aa::indexed {
+namespace aa::indexed_flash_attention {
 
 class Ending {
 public:
@@ -79,4 +79,4 @@ private:
     int64_t head_of_sinks_ = -1;
 };
 
-}  // namespace aa::indexed
+}  // namespace aa::indexed_flash_attention

@@ -5,7 +5,7 @@
 #include "../common/flash/online_softmax.h"
 #include "arguments.h"
 
-namespace aa::indexed {
+namespace aa::indexed_flash_attention {
 
 class Gather {
 public:
@@ -138,4 +138,4 @@ private:
     OutOfUb<1> departures_{1};  // Of the bias. The probabilities have id 0.
 };
 
-}  // namespace aa::indexed
+}  // namespace aa::indexed_flash_attention

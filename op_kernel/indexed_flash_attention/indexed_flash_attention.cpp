@@ -6,7 +6,7 @@
 #include "operands.h"
 #include "softmax.h"
 
-namespace aa::indexed {
+namespace aa::indexed_flash_attention {
 
 template <typename T>
 __aicore__ inline void attend(const Arguments& arguments) {
@@ -17,7 +17,7 @@ __aicore__ inline void attend(const Arguments& arguments) {
     }
 }
 
-}  // namespace aa::indexed
+}  // namespace aa::indexed_flash_attention
 
 extern "C" __global__ __aicore__ void indexed_flash_attention(
     GM_ADDR query, GM_ADDR key, GM_ADDR value, GM_ADDR sparse_indices, GM_ADDR block_table,
@@ -28,7 +28,7 @@ extern "C" __global__ __aicore__ void indexed_flash_attention(
     GET_TILING_DATA(tiling_data, tiling);
     AscendC::InitSocState();
 
-    using namespace aa::indexed;
+    using namespace aa::indexed_flash_attention;
     const Plan plan{actual_seq_lengths_query, actual_seq_lengths_kv, block_table,
                     sparse_indices,           attention_out,         AscendC::GetUserWorkspace(workspace),
                     tiling_data.core};

@@ -5,7 +5,7 @@
 #include "indexed_problem.h"
 
 namespace aa {
-namespace indexed {
+namespace indexed_flash_attention {
 
 // One round's keys are gathered while the last round's are scored, and those of the round before weighed.
 constexpr int32_t kGatherSlots = 3;
@@ -20,7 +20,7 @@ struct VectorMemory {
     uint32_t ending;
 };
 
-}  // namespace indexed
+}  // namespace indexed_flash_attention
 }  // namespace aa
 
 struct IndexedFlashAttentionTiling {
@@ -30,5 +30,5 @@ struct IndexedFlashAttentionTiling {
     int32_t bypasses_l2;
     int64_t gathered_offset;
     int64_t gathered_bytes;  // Of one step.
-    aa::indexed::VectorMemory memory;
+    aa::indexed_flash_attention::VectorMemory memory;
 };

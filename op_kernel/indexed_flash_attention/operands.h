@@ -4,7 +4,7 @@
 #include "../common/flash/cube_core.h"
 #include "arguments.h"
 
-namespace aa::indexed {
+namespace aa::indexed_flash_attention {
 
 template <typename T>
 class Operands {
@@ -37,4 +37,4 @@ private:
     const Arguments& arguments_;
 };
 
-}  // namespace aa::indexed
+}  // namespace aa::indexed_flash_attention

@@ -4,7 +4,7 @@
 #include "../common/flash/vector_memory.h"
 #include "gather.h"
 
-namespace aa::indexed {
+namespace aa::indexed_flash_attention {
 
 class Softmax {
 public:
@@ -64,4 +64,4 @@ private:
     IntoUb<1> arrivals_{Ring::kFreeEventId};
 };
 
-}  // namespace aa::indexed
+}  // namespace aa::indexed_flash_attention

@@ -4,7 +4,7 @@
 #include "../common/flash/rounds.h"
 #include "int8_flash_attention_tiling.h"
 
-namespace aa::attention {
+namespace aa::int8_flash_attention {
 
 using namespace aa::flash;
 
@@ -21,4 +21,4 @@ struct Arguments {
     const Int8FlashAttentionTiling& tiling;
 };
 
-}  // namespace aa::attention
+}  // namespace aa::int8_flash_attention

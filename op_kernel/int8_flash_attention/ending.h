@@ -4,7 +4,7 @@
 #include "../common/flash/vector_memory.h"
 #include "arguments.h"
 
-namespace aa::attention {
+namespace aa::int8_flash_attention {
 
 class Ending {
 public:
@@ -54,4 +54,4 @@ private:
     const Scratch& scratch_;
 };
 
-}  // namespace aa::attention
+}  // namespace aa::int8_flash_attention

@@ -4,7 +4,7 @@
 #include "../common/flash/vector_memory.h"
 #include "arguments.h"
 
-namespace aa::attention {
+namespace aa::int8_flash_attention {
 
 class Inbox {
 public:
@@ -27,4 +27,4 @@ private:
     IntoUb<1> pipeline_{Ring::kFreeEventId};
 };
 
-}  // namespace aa::attention
+}  // namespace aa::int8_flash_attention

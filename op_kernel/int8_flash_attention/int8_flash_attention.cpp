@@ -17,7 +17,7 @@ extern "C" __global__ __aicore__ void int8_flash_attention(GM_ADDR query, GM_ADD
     GET_TILING_DATA(tiling_data, tiling);
     AscendC::InitSocState();
 
-    using namespace aa::attention;
+    using namespace aa::int8_flash_attention;
     const Plan plan{actual_seq_lengths_query,
                     actual_seq_lengths_kv,
                     block_table,

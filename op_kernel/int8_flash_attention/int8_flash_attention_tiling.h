@@ -5,7 +5,7 @@
 #include "attention_problem.h"
 
 namespace aa {
-namespace attention {
+namespace int8_flash_attention {
 
 constexpr int32_t kGatherBytes = kKeyTile * 32;  // Elements that lie apart arrive in a block each.
 
@@ -21,7 +21,7 @@ struct VectorMemory {
     uint32_t totals;
 };
 
-}  // namespace attention
+}  // namespace int8_flash_attention
 }  // namespace aa
 
 struct Int8FlashAttentionTiling {
@@ -30,5 +30,5 @@ struct Int8FlashAttentionTiling {
     int32_t inbox_bytes;
     float logit_factor;
     float output_factor;
-    aa::attention::VectorMemory memory;
+    aa::int8_flash_attention::VectorMemory memory;
 };

@@ -3,7 +3,7 @@
 
 #include "inbox.h"
 
-namespace aa::attention {
+namespace aa::int8_flash_attention {
 
 class MaskAdder {
 public:
@@ -118,4 +118,4 @@ private:
     int32_t size_;
 };
 
-}  // namespace aa::attention
+}  // namespace aa::int8_flash_attention

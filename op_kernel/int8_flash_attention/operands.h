@@ -4,7 +4,7 @@
 #include "../common/flash/cube_core.h"
 #include "arguments.h"
 
-namespace aa::attention {
+namespace aa::int8_flash_attention {
 
 class Operands {
 public:
@@ -41,4 +41,4 @@ private:
     KeySource keys_;
 };
 
-}  // namespace aa::attention
+}  // namespace aa::int8_flash_attention

@@ -3,7 +3,7 @@
 
 #include "inbox.h"
 
-namespace aa::attention {
+namespace aa::int8_flash_attention {
 
 class Scales {
 public:
@@ -127,4 +127,4 @@ private:
     Inbox& inbox_;
 };
 
-}  // namespace aa::attention
+}  // namespace aa::int8_flash_attention

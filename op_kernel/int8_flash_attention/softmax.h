@@ -4,7 +4,7 @@
 #include "mask.h"
 #include "scales.h"
 
-namespace aa::attention {
+namespace aa::int8_flash_attention {
 
 class Softmax {
 public:
@@ -153,4 +153,4 @@ private:
     Statistics totals_;
 };
 
-}  // namespace aa::attention
+}  // namespace aa::int8_flash_attention

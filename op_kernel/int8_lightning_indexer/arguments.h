@@ -1,10 +1,10 @@
 // The kernel's arguments, and what its two kinds of core agree on.
 #pragma once
 
-#include "../lightning_indexer/arguments.h"
+#include "../common/indexer/arguments.h"
 #include "int8_lightning_indexer_tiling.h"
 
-namespace aa::int8_indexer {
+namespace aa::int8_lightning_indexer {
 
 // Products reach 2^22. Divided by 2^7, every one but 0 is a normal fp16 number.
 constexpr int32_t kProductShift = 7;
@@ -52,4 +52,4 @@ struct WeightsSignal {
     }
 };
 
-}  // namespace aa::int8_indexer
+}  // namespace aa::int8_lightning_indexer

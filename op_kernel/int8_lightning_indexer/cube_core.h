@@ -3,7 +3,7 @@
 
 #include "head_sum.h"
 
-namespace aa::int8_indexer {
+namespace aa::int8_lightning_indexer {
 
 class CubeCore {
 public:
@@ -146,4 +146,4 @@ private:
     HeadSum head_sum_;
 };
 
-}  // namespace aa::int8_indexer
+}  // namespace aa::int8_lightning_indexer

@@ -5,7 +5,7 @@
 #include "../common/cube_buffers.h"
 #include "arguments.h"
 
-namespace aa::int8_indexer {
+namespace aa::int8_lightning_indexer {
 
 constexpr int32_t kMaxTileKeys = 128;
 constexpr int32_t kTilesPerLoad = 4;
@@ -37,4 +37,4 @@ using ProductsInL0c = Buffers<Position::CO1, int32_t, 0, 3, kTileProducts>;
 using SumsInL0c = Buffers<Position::CO1, float, ProductsInL0c::kEnd, 2, kFractalSide * kMaxTileKeys>;
 static_assert(SumsInL0c::kEnd <= Chip::kL0cBytes);
 
-}  // namespace aa::int8_indexer
+}  // namespace aa::int8_lightning_indexer

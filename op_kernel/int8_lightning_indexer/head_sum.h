@@ -3,7 +3,7 @@
 
 #include "cube_memory.h"
 
-namespace aa::int8_indexer {
+namespace aa::int8_lightning_indexer {
 
 // One row's heads against one tile of keys.
 struct Product {
@@ -94,4 +94,4 @@ private:
     int32_t waiting_count_ = 0;
 };
 
-}  // namespace aa::int8_indexer
+}  // namespace aa::int8_lightning_indexer

@@ -1,5 +1,5 @@
 // The lightning indexer on int8 queries and keys, with a scale for each token and head.
-#include "../lightning_indexer/vector_core.h"
+#include "../common/indexer/vector_core.h"
 #include "cube_core.h"
 #include "kernel_operator.h"
 #include "lib/matmul_intf.h"  // CANN wraps a mixed kernel in code that needs it.
@@ -16,7 +16,7 @@ extern "C" __global__ __aicore__ void int8_lightning_indexer(GM_ADDR query, GM_A
     GET_TILING_DATA(tiling_data, tiling);
     AscendC::InitSocState();
 
-    using namespace aa::int8_indexer;
+    using namespace aa::int8_lightning_indexer;
     const Arguments arguments{{query, key, weights, actual_seq_lengths_query, actual_seq_lengths_key, block_table,
                                sparse_indices, nullptr, AscendC::GetUserWorkspace(workspace), tiling_data.indexer},
                               query_dequant_scale,

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "../common/element.h"
-#include "../lightning_indexer/lightning_indexer_tiling.h"
+#include "../common/indexer/tiling.h"
 
 namespace aa {
-namespace int8_indexer {
+namespace int8_lightning_indexer {
 
 constexpr int32_t kQueryBytes = 32 * 1024;  // Of a block; they stay in L0B.
 constexpr int32_t kScaleBuffers = 2;
@@ -36,7 +36,7 @@ struct ScorerMemory {
     uint32_t weights;
 };
 
-}  // namespace int8_indexer
+}  // namespace int8_lightning_indexer
 }  // namespace aa
 
 struct Int8LightningIndexerTiling {
@@ -47,5 +47,5 @@ struct Int8LightningIndexerTiling {
     int32_t bands;  // The most that a row can need with these dtypes.
     int64_t key_scale_page_stride;
     int64_t weights_offset;  // Bytes into the workspace.
-    aa::int8_indexer::ScorerMemory memory;
+    aa::int8_lightning_indexer::ScorerMemory memory;
 };

@@ -4,7 +4,7 @@
 #include "../common/convert.h"
 #include "arguments.h"
 
-namespace aa::int8_indexer {
+namespace aa::int8_lightning_indexer {
 
 class KeyScales {
 public:
@@ -90,4 +90,4 @@ private:
     IntoUb<kScaleBuffers> fetches_{0};
 };
 
-}  // namespace aa::int8_indexer
+}  // namespace aa::int8_lightning_indexer

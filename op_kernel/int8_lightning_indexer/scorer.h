@@ -1,11 +1,11 @@
 // The vector core's part in scoring: it hands the cube the weights, and scales the sums that come back.
 #pragma once
 
-#include "../lightning_indexer/ring_reader.h"
+#include "../common/indexer/ring_reader.h"
 #include "key_scales.h"
 #include "weights.h"
 
-namespace aa::int8_indexer {
+namespace aa::int8_lightning_indexer {
 
 class Scorer : public indexer::RingReader {
 public:
@@ -78,4 +78,4 @@ private:
     Bands bands_[kRoundsAhead][indexer::kMaxBlockRows] = {};
 };
 
-}  // namespace aa::int8_indexer
+}  // namespace aa::int8_lightning_indexer

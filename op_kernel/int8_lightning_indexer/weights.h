@@ -7,7 +7,7 @@
 #include "../common/convert.h"
 #include "arguments.h"
 
-namespace aa::int8_indexer {
+namespace aa::int8_lightning_indexer {
 
 // A row's score is the sum over its bands of the cube's sum times the band's unit.
 struct Bands {
@@ -109,4 +109,4 @@ private:
     int32_t heads_;
 };
 
-}  // namespace aa::int8_indexer
+}  // namespace aa::int8_lightning_indexer

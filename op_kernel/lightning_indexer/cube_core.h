@@ -2,9 +2,10 @@
 #pragma once
 
 #include "../common/cube_unit.h"
-#include "arguments.h"
+#include "../common/indexer/arguments.h"
+#include "lightning_indexer_tiling.h"
 
-namespace aa::indexer {
+namespace aa::lightning_indexer {
 
 template <typename T>
 class CubeCore {
@@ -70,4 +71,4 @@ private:
     IntoL1<1> queries_[kVectorsPerCube] = {IntoL1<1>(Cube::kHeldEventId), IntoL1<1>(Cube::kHeldEventId + 1)};
 };
 
-}  // namespace aa::indexer
+}  // namespace aa::lightning_indexer

@@ -1,9 +1,10 @@
 // On the 950, the cube writes its products straight to slots in a vector core's UB.
 #pragma once
 
-#include "arguments.h"
+#include "../common/indexer/arguments.h"
+#include "lightning_indexer_tiling.h"
 
-namespace aa::indexer {
+namespace aa::lightning_indexer {
 
 // Both ends of one vector core's slots. The cube gives that core's number, and the core itself 0.
 class DirectSlots {
@@ -80,4 +81,4 @@ private:
     DirectSlots slots_;
 };
 
-}  // namespace aa::indexer
+}  // namespace aa::lightning_indexer

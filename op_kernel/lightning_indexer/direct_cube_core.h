@@ -5,7 +5,7 @@
 #include "../common/cube_buffers.h"
 #include "direct_chunks.h"
 
-namespace aa::indexer {
+namespace aa::lightning_indexer {
 
 constexpr AscendC::FixpipeConfig kRowsToUb = {AscendC::CO2Layout::ROW_MAJOR, true};
 
@@ -157,4 +157,4 @@ private:
     OutOfL0c<ProductsInL0c::kCount> products_{0};
 };
 
-}  // namespace aa::indexer
+}  // namespace aa::lightning_indexer

@@ -1,9 +1,10 @@
 // Weights the products and sums them over the heads, in an order that depends on the number of heads alone.
 #pragma once
 
-#include "arguments.h"
+#include "../common/indexer/arguments.h"
+#include "lightning_indexer_tiling.h"
 
-namespace aa::indexer {
+namespace aa::lightning_indexer {
 
 // `Chunks` brings the products to UB.
 template <typename Weight, typename Chunks>
@@ -79,4 +80,4 @@ private:
     int32_t width_ = 0;
 };
 
-}  // namespace aa::indexer
+}  // namespace aa::lightning_indexer

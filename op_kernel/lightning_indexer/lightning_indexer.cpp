@@ -1,8 +1,8 @@
 // The lightning indexer: each query row's top-k keys by sum over heads of weight * relu(query . key).
+#include "../common/indexer/vector_core.h"
 #include "head_sum.h"
 #include "kernel_operator.h"
 #include "lib/matmul_intf.h"  // CANN wraps a mixed kernel in code that needs it.
-#include "vector_core.h"
 
 #if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
 #include "direct_cube_core.h"
@@ -32,14 +32,14 @@ extern "C" __global__ __aicore__ void lightning_indexer(GM_ADDR query, GM_ADDR k
                                            AscendC::GetUserWorkspace(workspace),
                                            tiling_data.indexer};
 #if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
-    using Scorer = aa::indexer::HeadSum<DTYPE_WEIGHTS, aa::indexer::DirectChunks>;
+    using Scorer = aa::lightning_indexer::HeadSum<DTYPE_WEIGHTS, aa::lightning_indexer::DirectChunks>;
     if ASCEND_IS_AIC {
-        aa::indexer::DirectCubeCore<DTYPE_QUERY>(arguments, tiling_data.head_sum).run();
+        aa::lightning_indexer::DirectCubeCore<DTYPE_QUERY>(arguments, tiling_data.head_sum).run();
     }
 #else
-    using Scorer = aa::indexer::HeadSum<DTYPE_WEIGHTS, aa::indexer::RingChunks>;
+    using Scorer = aa::lightning_indexer::HeadSum<DTYPE_WEIGHTS, aa::lightning_indexer::RingChunks>;
     if ASCEND_IS_AIC {
-        aa::indexer::CubeCore<DTYPE_QUERY>(arguments).run();
+        aa::lightning_indexer::CubeCore<DTYPE_QUERY>(arguments).run();
     }
 #endif
     if ASCEND_IS_AIV {

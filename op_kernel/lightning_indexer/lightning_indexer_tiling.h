@@ -1,18 +1,12 @@
-// What the host decides for both indexers. It depends on shapes only, never on lengths.
+// What the host decides for the 16-bit indexer, beyond what both indexers share.
 #pragma once
 
-#include "../common/work_shape.h"
+#include "../common/indexer/tiling.h"
 
 namespace aa {
-namespace indexer {
+namespace lightning_indexer {
 
-constexpr int32_t kMaxSparseCount = 8192;
-constexpr int32_t kMaxBlockRows = 4;
-constexpr int32_t kQueryBlockBytes = 64 * 1024;
-// A row has room for this many candidates beside its best k.
-constexpr int32_t kLeastPending = 2 * kKeyTile;
-constexpr int32_t kMostPending = 6 * kKeyTile;
-constexpr int32_t kMostPruned = 8192;  // A pruned row is sorted whole, and a sort takes no more.
+using namespace indexer;
 
 // Products reach UB eight heads at a time. One more block in each row puts the eight in different bank groups.
 constexpr int32_t kChunkHeads = 8;
@@ -25,11 +19,6 @@ constexpr int32_t kSlotHeads = 2 * kChunkHeads;
 constexpr int32_t kMostSlots = 4;
 constexpr int32_t kStepBytes = 128 * 1024;  // Of its keys, which stay in L1 for all rows.
 
-// A partial result in the workspace is a block with its length, one with the number of keys behind it, then its pairs.
-constexpr int32_t kHeaderFloats = 16;
-// How many more pairs than its likely share a list brings to a merge: three standard deviations for k = 2048.
-constexpr int32_t kWindowMargin = 72;
-
 // Byte addresses in UB.
 struct HeadSumMemory {
     uint32_t chunks;
@@ -39,50 +28,10 @@ struct HeadSumMemory {
     uint32_t weights;
 };
 
-struct ScoringMemory {
-    uint32_t scratch;
-    uint32_t offsets;
-    uint32_t positions;
-    uint32_t mask;
-    uint32_t header;
-    uint32_t rows;
-    int32_t mask_bytes;
-    int32_t row_pairs;
-    int32_t scratch_floats;
-};
-
-// The same once scoring is over.
-struct MergingMemory {
-    uint32_t headers;
-    uint32_t header;
-    uint32_t windows;
-    uint32_t merged;
-    int32_t floats;  // Of each of the last two.
-};
-
-// What does not depend on how the scores are made.
-struct Tiling {
-    WorkShape work;
-    int64_t key_page_stride;
-    int32_t heads_per_group;
-    int32_t head_dim;
-    int32_t sparse_count;
-    int32_t list_floats;  // Room for sparse_count pairs, in whole sort groups.
-    int32_t return_values;
-    int32_t step_keys;
-    int32_t prunes_whole_rows_only;  // Where steps are shared out, rows are then sorted as they go.
-    int32_t least_whole_rows;        // From so many to a worker on, long rows are not split.
-    int32_t ring_depth;
-    int32_t slot_floats;       // What the cube hands one vector core for one step.
-    uint64_t partials_offset;  // Bytes into the workspace; the ring comes first.
-    ScoringMemory scoring;
-    MergingMemory merging;
-};
-
-}  // namespace indexer
+}  // namespace lightning_indexer
 }  // namespace aa
 
 struct LightningIndexerTiling {
     aa::indexer::Tiling indexer;
-    aa::indexer::HeadSumMemory head_sum;
+    aa::lightning_indexer::HeadSumMemory head_sum;
 };

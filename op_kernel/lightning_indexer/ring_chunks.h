@@ -1,9 +1,10 @@
 // On the 910B, fetches a step's products from the ring, a chunk at a time and ahead of their use.
 #pragma once
 
-#include "ring_reader.h"
+#include "../common/indexer/ring_reader.h"
+#include "lightning_indexer_tiling.h"
 
-namespace aa::indexer {
+namespace aa::lightning_indexer {
 
 class RingChunks : public RingReader {
 public:
@@ -56,4 +57,4 @@ private:
     int32_t next_head_ = 0;
 };
 
-}  // namespace aa::indexer
+}  // namespace aa::lightning_indexer

@@ -5,7 +5,7 @@
 #include "../common/convert.h"
 #include "row_quantize_tiling.h"
 
-namespace aa::quantize {
+namespace aa::row_quantize {
 
 // Where the rows lie is up to a `Rows`, which has:
 //   count()                          how many there are
@@ -125,4 +125,4 @@ private:
     OutOfUb<2> departures_{0};
 };
 
-}  // namespace aa::quantize
+}  // namespace aa::row_quantize

@@ -2,7 +2,7 @@
 #include "kernel_operator.h"
 #include "quantizer.h"
 
-namespace aa::quantize {
+namespace aa::row_quantize {
 
 class AdjacentRows {
 public:
@@ -44,7 +44,7 @@ private:
     int64_t first_ = 0;
 };
 
-}  // namespace aa::quantize
+}  // namespace aa::row_quantize
 
 extern "C" __global__ __aicore__ void row_quantize(GM_ADDR x, GM_ADDR y, GM_ADDR scale,
                                                    [[maybe_unused]] GM_ADDR workspace, GM_ADDR tiling) {
@@ -52,6 +52,6 @@ extern "C" __global__ __aicore__ void row_quantize(GM_ADDR x, GM_ADDR y, GM_ADDR
     REGISTER_TILING_DEFAULT(RowQuantizeTiling);
     GET_TILING_DATA(tiling_data, tiling);
     AscendC::InitSocState();
-    aa::quantize::AdjacentRows(x, y, scale, tiling_data).quantize();
+    aa::row_quantize::AdjacentRows(x, y, scale, tiling_data).quantize();
     AscendC::PipeBarrier<PIPE_ALL>();
 }

@@ -3,13 +3,13 @@
 #include "../common/element.h"
 
 namespace aa {
-namespace quantize {
+namespace row_quantize {
 
 constexpr int32_t kTileElements = 8192;
 constexpr int32_t kMaxTileColumns = 1024;  // A row's pitch must fit an instruction's 8-bit repeat stride.
 constexpr int32_t kMaxTileRows = 128;
 
-}  // namespace quantize
+}  // namespace row_quantize
 }  // namespace aa
 
 struct RowQuantizeTiling {

@@ -3,7 +3,7 @@
 
 #include "row_tile.h"
 
-namespace aa::scatter {
+namespace aa::set_rows {
 
 class Converter {
 public:
@@ -75,4 +75,4 @@ private:
     OutOfUb<kDepth> departures_{0};
 };
 
-}  // namespace aa::scatter
+}  // namespace aa::set_rows

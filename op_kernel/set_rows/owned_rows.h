@@ -6,7 +6,7 @@
 #include "../row_quantize/quantizer.h"
 #include "set_rows_tiling.h"
 
-namespace aa::scatter {
+namespace aa::set_rows {
 
 struct Move {
     int64_t row;
@@ -19,7 +19,7 @@ public:
     // Vector instructions use this much at the start of UB, and keep nothing there.
     static constexpr uint32_t kScratchBytes = 16 * 1024;
     // What it keeps lies from here on.
-    static constexpr uint32_t kBegin = quantize::Quantizer::kEnd;
+    static constexpr uint32_t kBegin = row_quantize::Quantizer::kEnd;
 
     __aicore__ inline OwnedRows(GM_ADDR indices, const SetRowsProblem& problem) : indices_(indices), problem_(problem) {
         prepare(0);
@@ -50,7 +50,8 @@ private:
     static constexpr int32_t kMarkBytes = kMaxBatch / 8;
     static constexpr uint32_t kMarks = kBegin + 2 * kBatchBytes;
     static_assert(kMarks + 2 * kMarkBytes <= Chip::kUbBytes);
-    static_assert(2 * kMaxBatch * sizeof(float) <= kScratchBytes && kScratchBytes <= quantize::Quantizer::kSpareBytes);
+    static_assert(2 * kMaxBatch * sizeof(float) <= kScratchBytes &&
+                  kScratchBytes <= row_quantize::Quantizer::kSpareBytes);
 
     __aicore__ inline bool is_wide() const { return problem_.index_bytes == sizeof(int64_t); }
     __aicore__ inline int32_t count_from(int64_t first) const {
@@ -141,4 +142,4 @@ private:
     uint64_t unseen_ = 0;  // That word's bits, less those of the rows given out.
 };
 
-}  // namespace aa::scatter
+}  // namespace aa::set_rows

@@ -3,7 +3,7 @@
 
 #include "owned_rows.h"
 
-namespace aa::scatter {
+namespace aa::set_rows {
 
 // Stores overlap each other, so a second one to a place needs a barrier first. This remembers the places by a hash
 // of their offsets; a false match costs only a needless barrier.
@@ -72,7 +72,7 @@ public:
             spread_over_blocks(packed.ReinterpretCast<float>(), scales, count());
             return;
         }
-        const Bytes halves = packed[quantize::kMaxTileRows * kBlockBytes];
+        const Bytes halves = packed[row_quantize::kMaxTileRows * kBlockBytes];
         from_float(halves, scales, Element::kHalf, count());
         vector_barrier();
         AscendC::Brcb(packed.ReinterpretCast<half>(), halves.ReinterpretCast<half>(), ceil_div(count(), 8),
@@ -114,4 +114,4 @@ private:
     int32_t lines_ = 0;
 };
 
-}  // namespace aa::scatter
+}  // namespace aa::set_rows

@@ -2,7 +2,7 @@
 #include "converter.h"
 #include "kernel_operator.h"
 
-namespace aa::scatter {
+namespace aa::set_rows {
 
 template <typename Stage>
 __aicore__ inline void write_rows(RowTile& tile, Stage stage) {
@@ -17,11 +17,11 @@ __aicore__ inline void run(const Tensors& tensors, const SetRowsTiling& tiling) 
     if (problem.scale == Element::kAbsent) {
         write_rows(tile, Converter(tiling));
     } else {
-        write_rows(tile, quantize::Quantizer(problem.source, problem.width, tiling.tile_columns));
+        write_rows(tile, row_quantize::Quantizer(problem.source, problem.width, tiling.tile_columns));
     }
 }
 
-}  // namespace aa::scatter
+}  // namespace aa::set_rows
 
 // The outputs are the inputs dst and scales again.
 extern "C" __global__ __aicore__ void set_rows(GM_ADDR dst, GM_ADDR indices, GM_ADDR rows, GM_ADDR scales,
@@ -31,6 +31,6 @@ extern "C" __global__ __aicore__ void set_rows(GM_ADDR dst, GM_ADDR indices, GM_
     REGISTER_TILING_DEFAULT(SetRowsTiling);
     GET_TILING_DATA(tiling_data, tiling);
     AscendC::InitSocState();
-    aa::scatter::run({dst, indices, rows, scales}, tiling_data);
+    aa::set_rows::run({dst, indices, rows, scales}, tiling_data);
     AscendC::PipeBarrier<PIPE_ALL>();
 }

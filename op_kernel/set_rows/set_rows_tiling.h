@@ -3,12 +3,12 @@
 #include "set_rows_problem.h"
 
 namespace aa {
-namespace scatter {
+namespace set_rows {
 
 constexpr int32_t kTileElements = 4096;  // Of rows that are converted. A tile of bytes holds four times as many.
 constexpr int32_t kMaxTileRows = 64;
 
-}  // namespace scatter
+}  // namespace set_rows
 }  // namespace aa
 
 struct SetRowsTiling {

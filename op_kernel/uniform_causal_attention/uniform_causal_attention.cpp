@@ -3,7 +3,7 @@
 #include "kernel_operator.h"
 #include "uniform_causal_attention_tiling.h"
 
-namespace aa::running_mean {
+namespace aa::uniform_causal_attention {
 
 struct Tensors {
     GM_ADDR features;
@@ -147,7 +147,7 @@ private:
     OutOfUb<2> departures_{0};
 };
 
-}  // namespace aa::running_mean
+}  // namespace aa::uniform_causal_attention
 
 extern "C" __global__ __aicore__ void uniform_causal_attention(GM_ADDR features, GM_ADDR state, GM_ADDR step,
                                                                GM_ADDR selected_beams, GM_ADDR out, GM_ADDR new_state,
@@ -156,6 +156,7 @@ extern "C" __global__ __aicore__ void uniform_causal_attention(GM_ADDR features,
     REGISTER_TILING_DEFAULT(UniformCausalAttentionTiling);
     GET_TILING_DATA(tiling_data, tiling);
     AscendC::InitSocState();
-    aa::running_mean::RunningMean({features, state, step, selected_beams, out, new_state}, tiling_data).run();
+    aa::uniform_causal_attention::RunningMean({features, state, step, selected_beams, out, new_state}, tiling_data)
+        .run();
     AscendC::PipeBarrier<PIPE_ALL>();
 }

@@ -16,11 +16,11 @@ struct RunningMeanProblem {
     float output_zero_point;
 };
 
-namespace running_mean {
+namespace uniform_causal_attention {
 
 constexpr int32_t kTileElements = 4096;
 
-}  // namespace running_mean
+}  // namespace uniform_causal_attention
 }  // namespace aa
 
 struct UniformCausalAttentionTiling {

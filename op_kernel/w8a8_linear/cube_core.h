@@ -4,7 +4,7 @@
 #include "../common/cube_unit.h"
 #include "tiles.h"
 
-namespace aa::linear {
+namespace aa::w8a8_linear {
 
 class CubeCore {
 public:
@@ -50,4 +50,4 @@ private:
     IntoL1<2> inputs_{Cube::kHeldEventId};
 };
 
-}  // namespace aa::linear
+}  // namespace aa::w8a8_linear

@@ -4,7 +4,7 @@
 #include "../common/tensors.h"
 #include "w8a8_linear_tiling.h"
 
-namespace aa::linear {
+namespace aa::w8a8_linear {
 
 struct Tile {
     int64_t first_row;
@@ -37,4 +37,4 @@ struct Arguments {
     }
 };
 
-}  // namespace aa::linear
+}  // namespace aa::w8a8_linear

@@ -5,7 +5,7 @@
 #include "../common/convert.h"
 #include "tiles.h"
 
-namespace aa::linear {
+namespace aa::w8a8_linear {
 
 class VectorCore {
 public:
@@ -99,4 +99,4 @@ private:
     OutOfUb<2> departures_{0};
 };
 
-}  // namespace aa::linear
+}  // namespace aa::w8a8_linear

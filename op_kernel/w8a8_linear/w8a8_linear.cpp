@@ -11,12 +11,12 @@ extern "C" __global__ __aicore__ void w8a8_linear(GM_ADDR x, GM_ADDR weight, GM_
     GET_TILING_DATA(tiling_data, tiling);
     AscendC::InitSocState();
 
-    const aa::linear::Arguments arguments{x,          weight, bias, alphas, y, AscendC::GetUserWorkspace(workspace),
-                                          tiling_data};
+    const aa::w8a8_linear::Arguments arguments{
+        x, weight, bias, alphas, y, AscendC::GetUserWorkspace(workspace), tiling_data};
     if ASCEND_IS_AIC {
-        aa::linear::CubeCore(arguments).run();
+        aa::w8a8_linear::CubeCore(arguments).run();
     } else {
-        aa::linear::VectorCore(arguments).run();
+        aa::w8a8_linear::VectorCore(arguments).run();
     }
     AscendC::PipeBarrier<PIPE_ALL>();
 }

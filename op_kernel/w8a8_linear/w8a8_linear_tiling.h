@@ -3,13 +3,13 @@
 #include "../common/element.h"
 
 namespace aa {
-namespace linear {
+namespace w8a8_linear {
 
 constexpr int32_t kTileSide = 128;
 constexpr int32_t kTileDepth = 256;
 constexpr int32_t kRingDepth = 4;
 
-}  // namespace linear
+}  // namespace w8a8_linear
 }  // namespace aa
 
 struct W8a8LinearTiling {

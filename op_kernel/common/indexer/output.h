@@ -1,8 +1,8 @@
 // Turns a list of pairs into a row of each output.
 #pragma once
 
-#include "../common/padding.h"
-#include "../common/sorted_pairs.h"
+#include "../padding.h"
+#include "../sorted_pairs.h"
 #include "arguments.h"
 
 namespace aa::indexer {

@@ -2,7 +2,7 @@
 // best.
 #pragma once
 
-#include "../common/top_k.h"
+#include "../top_k.h"
 #include "pieces.h"
 
 namespace aa::indexer {

@@ -1,4 +1,4 @@
-#include "op_cpu/lightning_indexer/indexer.h"
+#include "op_cpu/common/indexer/indexer.h"
 
 #include <algorithm>
 #include <limits>

@@ -1,11 +1,12 @@
 // Dtypes are not checked here: CANN holds them against the OpDef's columns first.
-#include "../../op_kernel/lightning_indexer/lightning_indexer_tiling.h"
-#include "../common/sequences.h"
-#include "../common/tensors.h"
-#include "host.h"
+#include "indexer_checks.h"
+#include "../../op_kernel/common/indexer/tiling.h"
+#include "sequences.h"
+#include "tensors.h"
 
 namespace aa {
 namespace indexer {
+namespace {
 
 bool check_sparse_count(const gert::RuntimeAttrs& attributes) {
     return check_range("sparse_count", *attributes.GetInt(kSparseCount), 1, kMaxSparseCount);
@@ -18,18 +19,20 @@ gert::Shape indices_shape(const gert::Shape& query, int64_t key_heads, int64_t s
     return shape;
 }
 
-bool check_shared_arguments(const gert::TilingContext& context, size_t query_lengths, IndexerProblem& problem) {
+}  // namespace
+
+bool check_shared_arguments(const gert::TilingContext& context, SequenceInputs inputs, IndexerProblem& problem) {
     const gert::RuntimeAttrs& attributes = *context.GetAttrs();
     const gert::Shape& query = context.GetInputShape(kQuery)->GetStorageShape();
     const gert::Shape& key = context.GetInputShape(kKey)->GetStorageShape();
     const SequenceArguments sequences{kKeyNames,
-                                      attributes.GetStr(kQueryLayout),
-                                      attributes.GetStr(kKeyLayout),
+                                      attributes.GetStr(kLayoutQuery),
+                                      attributes.GetStr(kLayoutKey),
                                       query,
                                       key,
-                                      shape_of(context, query_lengths),
-                                      shape_of(context, query_lengths + 1),
-                                      shape_of(context, query_lengths + 2)};
+                                      shape_of(context, inputs.query_lengths),
+                                      shape_of(context, inputs.key_lengths),
+                                      shape_of(context, inputs.block_table)};
     Heads heads{};
     if (!check_sequences(sequences, problem.sequences) || !check_sparse_count(attributes) ||
         !check_window(*attributes.GetInt(kSparseMode), *attributes.GetInt(kPreTokens), *attributes.GetInt(kNextTokens),
@@ -46,15 +49,28 @@ bool check_shared_arguments(const gert::TilingContext& context, size_t query_len
     problem.data = element_of(context.GetInputDesc(kQuery));
     problem.weights = element_of(context.GetInputDesc(kWeights));
     problem.key_page_stride = problem.sequences.page_size * problem.key_heads * problem.head_dim;
-    return check_output(context, kIndices, "sparse_indices",
+    return check_output(context, kSparseIndices, "sparse_indices",
                         indices_shape(query, problem.key_heads, problem.sparse_count));
 }
 
-bool check_arguments(const gert::TilingContext& context, IndexerProblem& problem) {
-    if (!check_shared_arguments(context, kQueryLengths, problem)) return false;
-    problem.return_values = *context.GetAttrs()->GetBool(kReturnValues);
-    return !problem.return_values ||
-           check_output(context, kValues, "sparse_values", context.GetOutputShape(kIndices)->GetStorageShape());
+// Graph mode sends -1 for an unknown dimension, and the shape [-2] for an unknown rank.
+ge::graphStatus infer_indices(gert::InferShapeContext* context) {
+    const gert::RuntimeAttrs& attributes = *context->GetAttrs();
+    Layout query_layout = Layout::kBsnd;
+    Layout key_layout = Layout::kBsnd;
+    if (!parse_layouts(kKeyNames, attributes.GetStr(kLayoutQuery), attributes.GetStr(kLayoutKey), query_layout,
+                       key_layout)) {
+        return ge::GRAPH_FAILED;
+    }
+    const gert::Shape query = with_known_rank(*context->GetInputShape(kQuery), query_layout);
+    const gert::Shape key = with_known_rank(*context->GetInputShape(kKey), key_layout);
+    if (!check_rank("query", query, query_layout) || !check_rank("key", key, key_layout) ||
+        !check_sparse_count(attributes)) {
+        return ge::GRAPH_FAILED;
+    }
+    const gert::Shape indices = indices_shape(query, key.GetDim(key.GetDimNum() - 2), *attributes.GetInt(kSparseCount));
+    *context->GetOutputShape(kSparseIndices) = indices;
+    return ge::GRAPH_SUCCESS;
 }
 
 }  // namespace indexer

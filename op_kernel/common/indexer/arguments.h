@@ -1,9 +1,9 @@
 // The arguments that both indexers have, and where things lie in them.
 #pragma once
 
-#include "../common/cube_tiles.h"
-#include "../common/schedule.h"
-#include "lightning_indexer_tiling.h"
+#include "../cube_tiles.h"
+#include "../schedule.h"
+#include "tiling.h"
 
 namespace aa::indexer {
 

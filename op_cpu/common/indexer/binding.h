@@ -2,21 +2,20 @@
 #pragma once
 
 #include "op_cpu/common/binding.h"
-#include "op_cpu/lightning_indexer/indexer.h"
-#include "op_host/lightning_indexer/host.h"
+#include "op_cpu/common/indexer/indexer.h"
+#include "op_host/common/indexer_checks.h"
 
 namespace aa::indexer {
 
-// The input `query_lengths` is followed by the key lengths, the page table and the first output.
-inline cpu::IndexerTensors shared_tensors(const cpu::Pointers& data, size_t query_lengths) {
+inline cpu::IndexerTensors shared_tensors(const cpu::Pointers& data, SequenceInputs inputs, size_t input_count) {
     return {data.get(kQuery),
             data.get(kKey),
             data.get(kWeights),
-            data.get<int32_t>(query_lengths),
-            data.get<int32_t>(query_lengths + 1),
-            data.get<int32_t>(query_lengths + 2),
+            data.get<int32_t>(inputs.query_lengths),
+            data.get<int32_t>(inputs.key_lengths),
+            data.get<int32_t>(inputs.block_table),
             data.outer_stride(kKey),
-            data.get<int32_t>(query_lengths + 3)};
+            data.get<int32_t>(input_count + kSparseIndices)};
 }
 
 inline bool values_are_valid(const IndexerProblem& problem, const cpu::IndexerTensors& tensors) {

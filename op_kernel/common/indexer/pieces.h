@@ -2,7 +2,7 @@
 // at a time.
 #pragma once
 
-#include "../common/merge_tree.h"
+#include "../merge_tree.h"
 #include "output.h"
 
 namespace aa::indexer {

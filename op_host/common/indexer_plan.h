@@ -1,10 +1,10 @@
 // The part of the tiling that both indexers share: the work, the vector cores' lists and the workspace.
 #pragma once
 
-#include "../../op_kernel/lightning_indexer/lightning_indexer_tiling.h"
-#include "../common/launch_plan.h"
-#include "../common/ub_plan.h"
-#include "problem.h"
+#include "../../op_kernel/common/indexer/tiling.h"
+#include "indexer_problem.h"
+#include "launch_plan.h"
+#include "ub_plan.h"
 
 namespace aa {
 namespace indexer {

@@ -1,9 +1,9 @@
-#include "selection_plan.h"
+#include "indexer_plan.h"
 
 #include <algorithm>
 
-#include "../common/refusal.h"
-#include "../common/sequences.h"
+#include "refusal.h"
+#include "sequences.h"
 
 namespace aa {
 namespace indexer {

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "op_cpu/simd/level.h"
-#include "op_host/lightning_indexer/problem.h"
+#include "op_host/common/indexer_problem.h"
 
 namespace aa::cpu {
 
