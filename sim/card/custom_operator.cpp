@@ -58,7 +58,7 @@ public:
         if (std::all_of(tensors.begin() + spec.inputs.size(), tensors.end(), is_empty)) return;
         executor.allowed_cores = cores_of_this_thread();
         workspace_bytes = executor.prepare(options());
-        kernel_ = native_file(text("kernels/", called.kernel, executor.chip.is_950 ? "-3510" : "-2201"));
+        kernel_ = native_file(text("kernels/", called.kernel, "-", executor.chip.traits.arch));
         for (const size_t index : called.variant_tensors) kernel_ += text("-", name_of(executor.kernel_types[index]));
         kernel_ += ".so";
     }

@@ -134,8 +134,8 @@ Chip find_chip(const std::string& soc, const std::map<std::string, double>& over
     Chip chip{};
     chip.name = model->name;
     chip.family = model->family;
-    chip.is_950 = chip.family == "ascend950";
-    for (const Figure& row : figure_table()) chip.*row.member = (chip.is_950 ? row.on_950 : row.on_910b).number;
+    chip.traits = {chip.family == "ascend950" ? 3510 : 2201};
+    for (const Figure& row : figure_table()) chip.*row.member = chip.traits.pick(row.on_910b, row.on_950).number;
     chip.cube_cores = model->cube_cores;
     chip.mhz = model->mhz;
     chip.l2_mib = model->l2_mib;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ascendsim/capabilities.h"
 #include "ascendsim/isa.h"
 
 namespace ascendsim {
@@ -12,7 +13,7 @@ namespace ascendsim {
 struct Chip {
     std::string name;
     std::string family;
-    bool is_950 = false;
+    Capabilities traits;
 
     // The table in chips.cpp gives each figure's value, origin and meaning.
     double cube_cores, mhz, l2_mib;

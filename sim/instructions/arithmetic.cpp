@@ -17,7 +17,7 @@ constexpr unsigned kShorts = bit(DType::kInt16) | bit(DType::kUint16);
 constexpr unsigned kBytes = bit(DType::kInt8) | bit(DType::kUint8);
 constexpr unsigned kWide = kFloats | kBf16 | kSigned | kUnsigned;
 
-unsigned supported_types(const VectorInstruction& instruction, bool is_950) {
+unsigned supported_types(const VectorInstruction& instruction, bool has_more_types) {
     const bool with_scalar = instruction.src1.at.memory == Memory::kNone;
     const unsigned more = kBf16 | (with_scalar ? 0 : kUnsigned);
     switch (instruction.op) {
@@ -25,28 +25,28 @@ unsigned supported_types(const VectorInstruction& instruction, bool is_950) {
         case VectorOp::kSub:
         case VectorOp::kMax:
         case VectorOp::kMin:
-            return kFloats | kSigned | (is_950 ? more | kBytes : 0);
+            return kFloats | kSigned | (has_more_types ? more | kBytes : 0);
         case VectorOp::kMul:
-            return kFloats | kSigned | (is_950 ? more : 0);
+            return kFloats | kSigned | (has_more_types ? more : 0);
         case VectorOp::kAnd:
         case VectorOp::kOr:
         case VectorOp::kNot:
-            return is_950 ? kSigned | kUnsigned | kBytes : kShorts;
+            return has_more_types ? kSigned | kUnsigned | kBytes : kShorts;
         case VectorOp::kShiftLeft:
         case VectorOp::kShiftRight:
-            return kSigned | kUnsigned | (is_950 ? kBytes : 0);
+            return kSigned | kUnsigned | (has_more_types ? kBytes : 0);
         case VectorOp::kAddRelu:
             return kFloats | bit(DType::kInt16);
         case VectorOp::kRelu:
             return kFloats | bit(DType::kInt32);
         case VectorOp::kDuplicate:
-            return kWide | (is_950 ? kBytes : 0);
+            return kWide | (has_more_types ? kBytes : 0);
         case VectorOp::kIndex:
             return kFloats | kSigned;
         case VectorOp::kSelect:
-            return is_950 ? kWide | kBytes : kFloats;
+            return has_more_types ? kWide | kBytes : kFloats;
         case VectorOp::kCompare:
-            if (is_950) return kWide | kBytes;
+            if (has_more_types) return kWide | kBytes;
             return kFloats | (static_cast<Comparison>(instruction.mode) == Comparison::kEqual ? bit(DType::kInt32) : 0);
         default:
             return kFloats;
@@ -65,7 +65,7 @@ float flush_subnormal(float value) {
 
 // The reference allows the plain division an error of one ulp. Rounding it toward zero shows who relies on more.
 template <typename T>
-float divide_on_950(float dividend, float divisor, uint8_t precision) {
+float divide_inexactly(float dividend, float divisor, uint8_t precision) {
     const auto flushed = [&](float value) {
         return (precision & kDividesSubnormals) != 0 ? value : flush_subnormal<T>(value);
     };
@@ -102,7 +102,7 @@ bool compare(Comparison comparison, W a, W b) {
 }
 
 // `Source` differs from T only for a multiply-add of halves into floats.
-template <typename T, typename Source, bool kIs950>
+template <typename T, typename Source, bool kFlushes>
 void compute(const VectorInstruction& instruction, const LaneArrays& lanes) {
     using W = Wide<T>;
     T* dst = static_cast<T*>(lanes.dst);
@@ -159,12 +159,12 @@ void compute(const VectorInstruction& instruction, const LaneArrays& lanes) {
         const bool left = instruction.op == VectorOp::kShiftLeft;
         each([&](W a, W b) { return shift<T>(a, b, left, instruction.mode != 0); });
     } else {
-        const auto flushed = [](W value) { return kIs950 ? flush_subnormal<T>(value) : value; };
+        const auto flushed = [](W value) { return kFlushes ? flush_subnormal<T>(value) : value; };
         switch (instruction.op) {
             case VectorOp::kMul:
                 return each([](W a, W b) { return a * b; });
             case VectorOp::kDiv:
-                return each([&](W a, W b) { return kIs950 ? divide_on_950<T>(a, b, instruction.mode) : a / b; });
+                return each([&](W a, W b) { return kFlushes ? divide_inexactly<T>(a, b, instruction.mode) : a / b; });
             case VectorOp::kLeakyRelu:
                 return each([](W a, W b) { return a < 0 ? a * b : a; });
             case VectorOp::kAbs:
@@ -184,11 +184,11 @@ void compute(const VectorInstruction& instruction, const LaneArrays& lanes) {
 
 }  // namespace
 
-LaneFunction find_lane_function(const VectorInstruction& instruction, bool is_950) {
-    if (instruction.op == VectorOp::kCast) return find_cast(instruction, is_950);
+LaneFunction find_lane_function(const VectorInstruction& instruction, const Capabilities& chip) {
+    if (instruction.op == VectorOp::kCast) return find_cast(instruction, chip);
     const bool has_source = instruction.src0.at.memory != Memory::kNone;
     const DType type = has_source ? instruction.src0.at.type : instruction.dst.at.type;
-    if ((supported_types(instruction, is_950) & bit(type)) == 0) return nullptr;
+    if ((supported_types(instruction, chip.has_more_vector_types) & bit(type)) == 0) return nullptr;
     if (instruction.op != VectorOp::kCompare && type != instruction.dst.at.type) {
         const bool widens = type == DType::kHalf && instruction.dst.at.type == DType::kFloat;
         return widens && instruction.op == VectorOp::kMulAdd ? compute<float, Half, false> : nullptr;
@@ -200,7 +200,7 @@ LaneFunction find_lane_function(const VectorInstruction& instruction, bool is_95
         } else if constexpr (std::is_integral_v<T>) {
             return compute<T, T, false>;
         } else {
-            return is_950 ? compute<T, T, true> : compute<T, T, false>;
+            return chip.flushes_subnormals ? compute<T, T, true> : compute<T, T, false>;
         }
     });
 }

@@ -3,6 +3,7 @@
 
 #include <tuple>
 
+#include "ascendsim/capabilities.h"
 #include "ascendsim/isa.h"
 
 namespace ascendsim {
@@ -20,8 +21,8 @@ struct LaneArrays {
 using LaneFunction = void (*)(const VectorInstruction&, const LaneArrays&);
 
 // Null if the chip lacks the operation for these types or this mode.
-LaneFunction find_lane_function(const VectorInstruction& instruction, bool is_950);
-LaneFunction find_cast(const VectorInstruction& instruction, bool is_950);
+LaneFunction find_lane_function(const VectorInstruction& instruction, const Capabilities& chip);
+LaneFunction find_cast(const VectorInstruction& instruction, const Capabilities& chip);
 
 template <DType kType>
 using TypeOf =

@@ -122,12 +122,12 @@ LaneFunction function_at(size_t index, std::index_sequence<kIndex...>) {
 
 }  // namespace
 
-LaneFunction find_cast(const VectorInstruction& instruction, bool is_950) {
+LaneFunction find_cast(const VectorInstruction& instruction, const Capabilities& chip) {
     constexpr size_t kCount = sizeof(kConversions) / sizeof(Conversion);
     for (size_t i = 0; i < kCount; ++i) {
         const Conversion& each = kConversions[i];
         if (each.from != instruction.src0.at.type || each.to != instruction.dst.at.type) continue;
-        if (((is_950 ? each.modes_on_950 : each.modes_on_910b) >> instruction.mode & 1U) == 0) return nullptr;
+        if ((chip.pick(each.modes_on_910b, each.modes_on_950) >> instruction.mode & 1U) == 0) return nullptr;
         return function_at(i, std::make_index_sequence<kCount>());
     }
     return nullptr;

@@ -84,7 +84,7 @@ void multiply_as(Machine& machine, const MatrixProduct& product) {
     const Place c_place = machine.locate_in(Memory::kL0c, product.c, 2 * kFractalBytes);
     Lines a_lines{machine.read(a_place, 0, (product.a_is_vector ? 1 : rows) * a_fractals * kBlockBytes), product.m,
                   a_fractals * kFractalBytes, kFractalBytes};
-    if (machine.chip.is_950) a_lines = {a_lines.bytes, product.m, kFractalBytes, rows * kBlockBytes};
+    if (machine.chip.traits.l0a_is_nz) a_lines = {a_lines.bytes, product.m, kFractalBytes, rows * kBlockBytes};
     if (product.a_is_vector) a_lines.depth_step = kBlockBytes;
     const Lines b_lines{machine.read(b_place, 0, columns * depth_fractals * kBlockBytes), product.n, kFractalBytes,
                         columns * kBlockBytes};
@@ -183,7 +183,7 @@ void check_conversion(const Machine& machine, const Call& call, const CopyOut& c
     if (copy.quantisation == Quantisation::kOther) not_implemented(call, "quantPre modes with a scale, except DEQF16");
     const bool is_scaled = copy.quantisation == Quantisation::kScaledToHalf;
     constexpr uint64_t kShiftFirst = uint64_t{1} << 36;
-    if (is_scaled && !machine.chip.is_950 && (copy.scale_bits & kShiftFirst) != 0)
+    if (is_scaled && machine.chip.traits.deq_scalar_has_shift && (copy.scale_bits & kShiftFirst) != 0)
         not_implemented(call, "deqScalar's shift");
     DType expected = copy.src.type;
     if (copy.quantisation != Quantisation::kNone) {
@@ -194,7 +194,8 @@ void check_conversion(const Machine& machine, const Call& call, const CopyOut& c
     if (!valid_source || copy.dst.type != expected) {
         machine.fail("unsupported", text("this quantPre does not turn ", copy.src.type, " into ", copy.dst.type));
     }
-    if (copy.dst.memory == Memory::kL1 && !machine.chip.is_950 && (size_of(expected) == 4 || copy.row_major)) {
+    if (copy.dst.memory == Memory::kL1 && !machine.chip.traits.fixpipe_writes_any_form_to_l1 &&
+        (size_of(expected) == 4 || copy.row_major)) {
         machine.fail("unsupported", text(machine.chip.name, " writes only 8-bit and 16-bit Nz data from L0C to L1"));
     }
 }

@@ -100,7 +100,8 @@ double bank_cycles(const Chip& chip, const VectorOperand& dst, const std::array<
         for (int64_t block = 0; block < dst.blocks() && !dst.is_bits; ++block) {
             const int64_t address = dst.block_address(std::max<int64_t>(repeat - 1, 0), block);
             ++writes[group_of(address)];
-            if (repeat > 0 && !chip.is_950) written_bank[group_of(address)] = 1 + address / kBankBytes;
+            if (repeat > 0 && chip.traits.read_waits_for_written_bank)
+                written_bank[group_of(address)] = 1 + address / kBankBytes;
         }
         int64_t cycles = std::max<int64_t>(1, *std::max_element(writes.begin(), writes.end()));
         for (const VectorOperand* source : reads) {
@@ -147,7 +148,7 @@ void clobber_reserved_ub(const Place& ub) {
 void vector_op(const Call& call, const VectorInstruction& instruction) {
     Machine& machine = Machine::current();
     Instruction& record = machine.issue(call, Pipe::kVector);
-    const LaneFunction function = find_lane_function(instruction, machine.chip.is_950);
+    const LaneFunction function = find_lane_function(instruction, machine.chip.traits);
     if (function == nullptr) refuse_types(machine, instruction);
     const bool has_src0 = instruction.src0.at.memory != Memory::kNone;
     if (!has_src0 && instruction.op != VectorOp::kDuplicate && instruction.op != VectorOp::kIndex) {
@@ -169,7 +170,8 @@ void vector_op(const Call& call, const VectorInstruction& instruction) {
         instruction.op == VectorOp::kCast && instruction.lanes.kind == Lanes::Kind::kCount && coverage.repeats == 1;
     if (!short_cast) check_overlap(machine, instruction.op, dst, src0, false, coverage);
     check_overlap(machine, instruction.op, dst, src1, true, coverage);
-    if (instruction.op == VectorOp::kSelect && selector.repeat_step != 0 && !machine.chip.is_950) {
+    if (instruction.op == VectorOp::kSelect && selector.repeat_step != 0 &&
+        machine.chip.traits.select_uses_reserved_ub) {
         clobber_reserved_ub(dst.place);
     }
 

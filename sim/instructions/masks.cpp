@@ -37,7 +37,7 @@ Coverage active_lanes(const Machine& machine, Lanes lanes, int64_t width) {
 
 Coverage cover(const Machine& machine, const Lanes& lanes, int64_t width) {
     Coverage coverage = active_lanes(machine, lanes, width);
-    if (coverage.repeats == 0 && machine.chip.is_950) {
+    if (coverage.repeats == 0 && !machine.chip.traits.allows_zero_repeats) {
         machine.fail("parameter", "on the 950, an instruction over no elements is not a no-op");
     }
     return coverage;

@@ -44,7 +44,7 @@ void fill(const Bytes& target, int64_t count, uint64_t value, int64_t value_byte
 
 Route begin_copy(Machine& machine, const Call& call, const Address& dst, const Address& src, int64_t global_alignment) {
     const auto* path = std::find_if(std::begin(kPaths), std::end(kPaths), [&](const Path& each) {
-        return each.from == src.memory && each.to == dst.memory && (machine.chip.is_950 ? each.on_950 : each.on_910b);
+        return each.from == src.memory && each.to == dst.memory && machine.chip.traits.pick(each.on_910b, each.on_950);
     });
     Instruction& instruction = machine.issue(call, path == std::end(kPaths) ? Pipe::kScalar : path->pipe);
     if (path == std::end(kPaths)) {

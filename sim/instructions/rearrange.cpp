@@ -6,7 +6,7 @@ namespace {
 
 void require_movable(const Machine& machine, DType type) {
     const int64_t bytes = size_of(type);
-    if (bytes == 2 || bytes == 4 || (bytes == 1 && machine.chip.is_950)) return;
+    if (bytes == 2 || bytes == 4 || (bytes == 1 && machine.chip.traits.has_more_vector_types)) return;
     machine.fail("unsupported", text(machine.chip.name, " has no basic form of this for ", type));
 }
 

@@ -92,7 +92,7 @@ void store(const Bytes& to, const Result& result, ResultForm form, int64_t eleme
 void check_types(const Machine& machine, const Call& call, DType to, DType from) {
     if (to == from && (from == DType::kHalf || from == DType::kFloat)) return;
     const bool is_integer = from != DType::kHalf && from != DType::kFloat && from != DType::kBf16;
-    if (machine.chip.is_950 && is_integer) not_implemented(call, "reductions of integers");
+    if (machine.chip.traits.has_more_vector_types && is_integer) not_implemented(call, "reductions of integers");
     machine.fail("unsupported", text(machine.chip.name, " does not reduce ", from, " to ", to));
 }
 
@@ -123,7 +123,7 @@ void reduce(const Call& call, const Reduction& reduction) {
             const Result result =
                 reduce_lanes(repeat, group * width / groups, width / groups, reduction.op, element == 2);
             // For a block outside the mask, the 950 writes the neutral value and the 910B nothing.
-            if (!result.any_active && !machine.chip.is_950) continue;
+            if (!result.any_active && !machine.chip.traits.reduction_writes_masked_blocks) continue;
             const int64_t offset = (index * reduction.dst_stride * groups + group) * each;
             store(machine.write(to, offset, each), result, reduction.form, element);
             written[(to.offset + offset) / kBlockBytes % written.size()] = true;

@@ -63,7 +63,7 @@ int64_t merge_lists(std::vector<List>& lists, const Bytes& out, int64_t score_by
 void sort32(const Call& call, const Address& dst, const Address& scores, const Address& indices, int64_t repeats) {
     Machine& machine = Machine::current();
     Instruction& record = machine.issue(call, Pipe::kVector);
-    require_range(call, "repeatTime", repeats, machine.chip.is_950 ? 1 : 0, 255);
+    require_range(call, "repeatTime", repeats, machine.chip.traits.allows_zero_repeats ? 0 : 1, 255);
     const int64_t score_bytes = score_bytes_of(machine, scores.type);
     const int64_t count = repeats * kGroup;
     const Place score_place = machine.locate_in(Memory::kUb, scores, kBlockBytes);
@@ -98,7 +98,7 @@ void merge_sorted(const Call& call, const Merge& merge) {
     Machine& machine = Machine::current();
     Instruction& record = machine.issue(call, Pipe::kVector);
     const int64_t score_bytes = score_bytes_of(machine, merge.dst.type);
-    require_range(call, "repeatTimes", merge.repeats, machine.chip.is_950 ? 1 : 0, 255);
+    require_range(call, "repeatTimes", merge.repeats, machine.chip.traits.allows_zero_repeats ? 0 : 1, 255);
     const int64_t total = std::accumulate(merge.lengths, merge.lengths + merge.list_count, int64_t{0});
     const Place out_place = machine.locate_in(Memory::kUb, merge.dst, kBlockBytes);
     std::vector<Place> places;

@@ -20,7 +20,7 @@ Flag& find_flag(Machine& machine, Pipe from, Pipe to, int id) {
 
 void check_cross_core(const Machine& machine, int mode, int id) {
     const KernelType type = machine.call.type;
-    if (mode < 0 || (mode > 2 && (mode != kPairedMode || !machine.chip.is_950))) {
+    if (mode < 0 || (mode > 2 && (mode != kPairedMode || !machine.chip.traits.has_paired_cross_core_mode))) {
         machine.fail("unsupported", text(machine.chip.name, " has no cross-core mode ", mode));
     }
     if (type == KernelType::kVector || type == KernelType::kCube || (mode != 0 && !machine.has_both_kinds_of_core())) {
@@ -147,7 +147,7 @@ void cross_core_wait(const Call& call, int mode, Pipe pipe, int id) {
     Machine& machine = Machine::current();
     Core& core = *machine.core;
     // The 910B ignores the mode and the pipe, and stops the whole core.
-    if (!machine.chip.is_950) {
+    if (!machine.chip.traits.cross_core_wait_holds_one_pipe) {
         pipe = Pipe::kScalar;
         if (mode != kPairedMode) mode = machine.has_both_kinds_of_core() ? 2 : 0;
     }

@@ -98,7 +98,7 @@ AscendSimStatus ascendsim_describe_chip(const AscendSimOptions* options) {
         const Chip chip = chip_of(*options);
         const auto figure = [&](const Figure& row) {
             constexpr const char* kOrigins[] = {"sourced", "fitted", "assumed"};
-            const Origin origin = (chip.is_950 ? row.on_950 : row.on_910b).origin;
+            const Origin origin = chip.traits.pick(row.on_910b, row.on_950).origin;
             return json::object(
                 {{"name", json::string(row.name)},
                  {"value", json::number(chip.*row.member)},
@@ -155,7 +155,7 @@ AscendSimStatus ascendsim_run_on_host(const AscendSimExecutor* executor, void* c
 AscendSimStatus ascendsim_describe_kernel(const AscendSimExecutor* executor) {
     return guarded([&] {
         const Executor& call = executor_of(executor);
-        message = json::object({{"arch", call.chip.is_950 ? "3510" : "2201"},
+        message = json::object({{"arch", std::to_string(call.chip.traits.arch)},
                                 {"dtypes", json::array(call.kernel_types, describe_dtype)},
                                 {"template_arguments", json::string(call.template_arguments)}});
     });

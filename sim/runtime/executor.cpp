@@ -229,7 +229,7 @@ uint64_t Executor::tile() {
     if (spec.tile == nullptr) throw std::invalid_argument(text(node.type, " has no tiling function"));
     const auto size = [&](Memory memory) { return static_cast<uint64_t>(chip.bytes_of(memory)); };
     const auto cubes = static_cast<uint32_t>(chip.cube_cores);
-    static_cast<Platform&>(node.platform) = {chip.is_950,        allowed_cores.value_or(CoreCounts{cubes, 2 * cubes}),
+    static_cast<Platform&>(node.platform) = {chip.traits.arch,   allowed_cores.value_or(CoreCounts{cubes, 2 * cubes}),
                                              size(Memory::kUb),  size(Memory::kL1),
                                              size(Memory::kL0a), size(Memory::kL0b),
                                              size(Memory::kL0c), static_cast<uint64_t>(chip.l2_mib * (1 << 20)),

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <type_traits>
 
+#include "ascendsim/capabilities.h"
 #include "ascendsim/isa.h"
 #include "ascendsim/kernel_binary.h"
 
@@ -31,10 +32,10 @@
 
 namespace ascendsim {
 
-constexpr bool kIs950 = __NPU_ARCH__ == 3510;
+constexpr Capabilities kChip{__NPU_ARCH__};
 
-template <typename On910b, typename On950>
-using ByChip = std::conditional_t<kIs950, On950, On910b>;
+template <typename Narrow, typename Wide>
+using CopyField = std::conditional_t<kChip.has_wide_copy_fields, Wide, Narrow>;
 
 }  // namespace ascendsim
 

@@ -142,8 +142,7 @@ inline void load_2d(const Call& call, const Address& dst, Address src, const Asc
                     size_t element) {
     if (params.ifTranspose && element != 2) reject(call, "ifTranspose needs a 16-bit type");
     src.offset += params.startIndex * kFractalBytes;
-    // The 950 ignores dstGap.
-    const int64_t dst_step = (kIs950 ? 1 : 1 + params.dstGap) * kFractalBytes;
+    const int64_t dst_step = (kChip.load_obeys_dst_gap ? 1 + params.dstGap : 1) * kFractalBytes;
     const int64_t src_step = (params.addrMode == 0 ? 1 : -1) * kFractalBytes * params.srcStride;
     load_fractals(call, dst, src, {1, params.repeatTimes, 0, dst_step, 0, src_step, params.ifTranspose});
 }
@@ -152,8 +151,9 @@ inline void load_2d(const Call& call, const Address& dst, Address src, const Asc
 template <typename Params>
 void load_squares(const Call& call, const Address& dst, Address src, const Params& p, int64_t src_unit,
                   int64_t src_fractal_gap) {
-    if (kIs950 && dst.memory == Memory::kL0a) reject(call, "the 950 has this load only for L0B");
-    if (kIs950 && (src.type == DType::kFloat || src.type == DType::kInt32 || src.type == DType::kUint32)) {
+    if (!kChip.transposes_into_l0a && dst.memory == Memory::kL0a) reject(call, "the 950 has this load only for L0B");
+    if (kChip.has_load_2d_v2 &&
+        (src.type == DType::kFloat || src.type == DType::kInt32 || src.type == DType::kUint32)) {
         not_implemented(call, "LoadDataWithTranspose of 32-bit data on the 950");
     }
     src.offset += p.startIndex * src_unit;
@@ -181,7 +181,7 @@ inline void mmad(const Call& call, const Address& c, const Address& a, const Add
     a_is_vector &= !params.disableGemv;
 #endif
     multiply(call, {c, a, b, bias, params.m, params.n, params.k, !starts_from_zero, a_is_vector,
-                    params.kDirectionAlign && !kIs950, params.unitFlag});
+                    params.kDirectionAlign && kChip.obeys_k_direction_align, params.unitFlag});
 }
 
 }  // namespace ascendsim
@@ -206,7 +206,7 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadDa
     using namespace ascendsim;
     const Call call{"LoadData", site};
     const LoadData2DParamsV2& p = loadDataParams;
-    if (!kIs950) reject(call, "only the 950 takes LoadData2DParamsV2");
+    if (!kChip.has_load_2d_v2) reject(call, "only the 950 takes LoadData2DParamsV2");
     require_range(call, "mStep", p.mStep, 0, 255);
     require_range(call, "kStep", p.kStep, 0, 255);
     const int64_t src_column = p.srcStride * kFractalBytes;
@@ -237,7 +237,7 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadDa
     const LoadData3DParamsV2<T>& p = loadDataParams;
     const bool plain =
         p.filterW * p.filterH * p.strideW * p.strideH == 1 && p.padList[0] + p.padList[1] + p.padList[2] == 0;
-    if (kIs950 || !plain || !defaultConfig.isSetFMatrix)
+    if (!kChip.moves_matrices_with_load_3d || !plain || !defaultConfig.isSetFMatrix)
         not_implemented(call, "LoadData3DParamsV2 other than as a matrix move on the 910B");
     constexpr int64_t kWidth = kBlockBytes / sizeof(T);
     const int64_t src_column = int64_t{p.l1H} * p.l1W * kBlockBytes;

@@ -24,8 +24,8 @@ struct DataCopyParams {
 struct DataCopyExtParams {
     uint16_t blockCount = 1;
     uint32_t blockLen = 0;
-    ascendsim::ByChip<uint32_t, int64_t> srcStride = 0;
-    ascendsim::ByChip<uint32_t, int64_t> dstStride = 0;
+    ascendsim::CopyField<uint32_t, int64_t> srcStride = 0;
+    ascendsim::CopyField<uint32_t, int64_t> dstStride = 0;
     uint32_t rsv = 0;
 
     DataCopyExtParams() = default;
@@ -51,12 +51,12 @@ struct DataCopyPadParams : DataCopyPadExtParams<uint64_t> {
 struct Nd2NzParams {
     uint16_t ndNum = 0;
     uint16_t nValue = 0;
-    ascendsim::ByChip<uint16_t, uint32_t> dValue = 0;
-    ascendsim::ByChip<uint16_t, uint64_t> srcNdMatrixStride = 0;
-    ascendsim::ByChip<uint16_t, uint64_t> srcDValue = 0;
+    ascendsim::CopyField<uint16_t, uint32_t> dValue = 0;
+    ascendsim::CopyField<uint16_t, uint64_t> srcNdMatrixStride = 0;
+    ascendsim::CopyField<uint16_t, uint64_t> srcDValue = 0;
     uint16_t dstNzC0Stride = 0;
     uint16_t dstNzNStride = 0;
-    ascendsim::ByChip<uint16_t, uint32_t> dstNzMatrixStride = 0;
+    ascendsim::CopyField<uint16_t, uint32_t> dstNzMatrixStride = 0;
 
     Nd2NzParams() = default;
     Nd2NzParams(uint16_t matrices, uint16_t n, decltype(dValue) d, decltype(srcDValue) srcMatrix,
@@ -78,8 +78,7 @@ namespace ascendsim {
 inline void copy_blocks(const Call& call, const Address& dst, const Address& src,
                         const AscendC::DataCopyParams& params) {
     require_range(call, "blockCount", params.blockCount, 0, 4095);
-    // The 910B counts the bias table in units of two blocks.
-    const int64_t unit = dst.memory == Memory::kBias && !kIs950 ? 2 * kBlockBytes : kBlockBytes;
+    const int64_t unit = dst.memory == Memory::kBias ? kChip.bias_table_unit_bytes : kBlockBytes;
     const int64_t bytes = params.blockLen * unit;
     copy_rows(call, dst, src,
               {params.blockCount, bytes, bytes + params.dstGap * unit, bytes + params.srcGap * kBlockBytes});
@@ -103,7 +102,8 @@ inline void copy_bytes(const Call& call, const Address& dst, const Address& src,
     const int64_t padded =
         (padding.left_bytes + bytes + padding.right_bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
     const bool inward = src.memory == Memory::kGlobal;
-    if (kIs950) require_range(call, "the stride in UB", inward ? params.dstStride : params.srcStride, 0, 65535);
+    if (kChip.limits_ub_stride)
+        require_range(call, "the stride in UB", inward ? params.dstStride : params.srcStride, 0, 65535);
     const int64_t dst_step = inward ? padded + params.dstStride * kBlockBytes : bytes + params.dstStride;
     const int64_t src_step = inward ? bytes + params.srcStride : padded + params.srcStride * kBlockBytes;
     copy_padded(call, dst, src, {params.blockCount, bytes, dst_step, src_step}, padding);

@@ -38,7 +38,7 @@ inline CopyOut describe_copy_out(const Call& call, const Address& dst, const Add
     if (splits_channels) not_implemented(call, "channel split");
     require_range(call, "nSize", fields.nSize, 0, 4095);
     require_range(call, "dstStride", fields.dstStride, 1, UINT32_MAX);
-    if (row_major && !kIs950) require_range(call, "mSize", fields.mSize, 0, 8192);
+    if (row_major && kChip.fixpipe_limits_rows) require_range(call, "mSize", fields.mSize, 0, 8192);
     if (!row_major && fields.nSize % 16 != 0) reject(call, "nSize is no multiple of 16");
     const auto quantisation =
         fields.quantPre <= DEQF16 ? static_cast<Quantisation>(fields.quantPre) : Quantisation::kOther;
@@ -85,32 +85,33 @@ struct DataCopyCO12DstParams : ascendsim::CopyOutFields {
 };
 
 inline void SetFixpipeNz2ndFlag(uint16_t ndNum, uint16_t srcNdStride, uint16_t dstNdStride) {
-    ascendsim::nz_to_nd_register() = {ndNum, srcNdStride * (ascendsim::kIs950 ? 64 : 1024), dstNdStride};
+    ascendsim::nz_to_nd_register() = {ndNum, srcNdStride * ascendsim::kChip.fixpipe_nd_stride_unit_bytes, dstNdStride};
 }
 
 // On the 950 the vendor's header hands FixpipeParamsV220's dstStride on unchanged, so there it always counts elements.
-#define ASCENDSIM_FIXPIPE(Dst)                                                                                     \
-    template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR>                                 \
-    void Fixpipe(const Dst<T>& dst, const LocalTensor<U>& src, const FixpipeParamsV220& p, ASCENDSIM_SITE) {       \
-        using namespace ascendsim;                                                                                 \
-        const Call call{"Fixpipe", site};                                                                          \
-        constexpr bool kRowMajor = config.format == CO2Layout::ROW_MAJOR;                                          \
-        if (p.ndNum > 1) require_range(call, "srcNdStride", p.srcNdStride, 0, 512);                                \
-        CopyOut copy = describe_copy_out(call, at(dst), at(src), p, kRowMajor || kIs950 ? sizeof(T) : kBlockBytes, \
-                                         kRowMajor, p.reluEn, p.isChannelSplit);                                   \
-        copy.scale_bits = p.deqScalar;                                                                             \
-        copy_out_matrices(call, copy, p.ndNum, p.srcNdStride * int64_t{1024}, p.dstNdStride * sizeof(T));          \
-    }                                                                                                              \
-    template <typename T, typename U>                                                                              \
-    void DataCopy(const Dst<T>& dst, const LocalTensor<U>& src, const DataCopyCO12DstParams& p, ASCENDSIM_SITE) {  \
-        using namespace ascendsim;                                                                                 \
-        const Call call{"DataCopy", site};                                                                         \
-        if (p.quantPre == DEQF16) not_implemented(call, "a scale from SetFixpipePreQuantFlag");                    \
-        const NzToNdRegister& nd = nz_to_nd_register();                                                            \
-        if (p.nz2ndEn && nd.matrices < 0) reject(call, "nz2ndEn needs an earlier SetFixpipeNz2ndFlag");            \
-        const CopyOut copy = describe_copy_out(call, at(dst), at(src), p, p.nz2ndEn ? sizeof(T) : kBlockBytes,     \
-                                               p.nz2ndEn, p.reluPre != 0, p.channelSplit);                         \
-        copy_out_matrices(call, copy, nd.matrices, nd.src_step, nd.dst_stride * sizeof(T));                        \
+#define ASCENDSIM_FIXPIPE(Dst)                                                                                         \
+    template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR>                                     \
+    void Fixpipe(const Dst<T>& dst, const LocalTensor<U>& src, const FixpipeParamsV220& p, ASCENDSIM_SITE) {           \
+        using namespace ascendsim;                                                                                     \
+        const Call call{"Fixpipe", site};                                                                              \
+        constexpr bool kRowMajor = config.format == CO2Layout::ROW_MAJOR;                                              \
+        if (p.ndNum > 1) require_range(call, "srcNdStride", p.srcNdStride, 0, 512);                                    \
+        CopyOut copy = describe_copy_out(                                                                              \
+            call, at(dst), at(src), p, kRowMajor || kChip.fixpipe_nz_stride_counts_elements ? sizeof(T) : kBlockBytes, \
+            kRowMajor, p.reluEn, p.isChannelSplit);                                                                    \
+        copy.scale_bits = p.deqScalar;                                                                                 \
+        copy_out_matrices(call, copy, p.ndNum, p.srcNdStride * int64_t{1024}, p.dstNdStride * sizeof(T));              \
+    }                                                                                                                  \
+    template <typename T, typename U>                                                                                  \
+    void DataCopy(const Dst<T>& dst, const LocalTensor<U>& src, const DataCopyCO12DstParams& p, ASCENDSIM_SITE) {      \
+        using namespace ascendsim;                                                                                     \
+        const Call call{"DataCopy", site};                                                                             \
+        if (p.quantPre == DEQF16) not_implemented(call, "a scale from SetFixpipePreQuantFlag");                        \
+        const NzToNdRegister& nd = nz_to_nd_register();                                                                \
+        if (p.nz2ndEn && nd.matrices < 0) reject(call, "nz2ndEn needs an earlier SetFixpipeNz2ndFlag");                \
+        const CopyOut copy = describe_copy_out(call, at(dst), at(src), p, p.nz2ndEn ? sizeof(T) : kBlockBytes,         \
+                                               p.nz2ndEn, p.reluPre != 0, p.channelSplit);                             \
+        copy_out_matrices(call, copy, nd.matrices, nd.src_step, nd.dst_stride * sizeof(T));                            \
     }
 ASCENDSIM_FIXPIPE(GlobalTensor)
 ASCENDSIM_FIXPIPE(LocalTensor)

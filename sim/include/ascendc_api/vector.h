@@ -93,7 +93,7 @@ template <typename T>
 void run(const Call& call, VectorOp op, const Address& dst, const Address& src0, const Source& src1, const Lanes& lanes,
          const Strides& strides = {}, uint8_t mode = 0, const Operand& selector = {}) {
     static_cast<void>(kUsesVector<T>);
-    if (op == VectorOp::kIndex && !kIs950 && identity().tpipe == nullptr) {
+    if (op == VectorOp::kIndex && kChip.vec_index_needs_tpipe && identity().tpipe == nullptr) {
         reject(call, "on the 910B this takes an event id from the TPipe, and this core has no TPipe");
     }
     if (src1.is_tensor && src1.address.memory == Memory::kNone) reject(call, "a tensor was never given an address");
@@ -114,8 +114,8 @@ void compare(const Call& call, const Address& dst, const Address& src0, const So
     constexpr uint64_t kWidth = kRepeatBytes / sizeof(T);
     if (lanes.kind == Lanes::Kind::kCount && lanes.low % kWidth != 0)
         reject(call, "count is not a whole number of 256-byte repeats");
-    // The 910B ignores the mask of a comparison.
-    if (lanes.kind != Lanes::Kind::kCount && !kIs950) lanes = {Lanes::Kind::kLeading, kWidth, 0, lanes.repeats};
+    if (lanes.kind != Lanes::Kind::kCount && !kChip.compare_obeys_mask)
+        lanes = {Lanes::Kind::kLeading, kWidth, 0, lanes.repeats};
     run<T>(call, VectorOp::kCompare, as_bits(dst), src0, src1, lanes, strides, static_cast<uint8_t>(mode));
 }
 

@@ -10,7 +10,7 @@ struct CoreCounts {
 };
 
 struct Platform {
-    bool is_950;
+    int arch;  // As in __NPU_ARCH__.
     CoreCounts cores;
     uint64_t ub_bytes, l1_bytes, l0a_bytes, l0b_bytes, l0c_bytes, l2_bytes, bias_bytes;
 };

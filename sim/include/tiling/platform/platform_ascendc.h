@@ -19,9 +19,11 @@ public:
     uint32_t GetCoreNumAiv() const { return platform_->cores.vector; }
     uint32_t GetCoreNum() const { return GetCoreNumAiv(); }
     uint32_t GetLibApiWorkSpaceSize() const { return 16 << 20; }
-    NpuArch GetCurNpuArch() const { return platform_->is_950 ? NpuArch::DAV_3510 : NpuArch::DAV_2201; }
+    NpuArch GetCurNpuArch() const { return static_cast<NpuArch>(platform_->arch); }
     // The 910_93 reports itself as a 910B.
-    SocVersion GetSocVersion() const { return platform_->is_950 ? SocVersion::ASCEND950 : SocVersion::ASCEND910B; }
+    SocVersion GetSocVersion() const {
+        return GetCurNpuArch() == NpuArch::DAV_3510 ? SocVersion::ASCEND950 : SocVersion::ASCEND910B;
+    }
 
     uint32_t CalcTschNumBlocks(uint32_t sliceNum, uint32_t aicCoreNum, uint32_t aivCoreNum) const {
         if (aicCoreNum == 0 || aicCoreNum > aivCoreNum) return sliceNum;

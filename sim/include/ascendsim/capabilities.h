@@ -1,0 +1,50 @@
+// How the generations of chips differ, apart from sizes and rates. Both the headers and the instructions ask here.
+#pragma once
+
+namespace ascendsim {
+
+struct Capabilities {
+    int arch = 0;  // As in __NPU_ARCH__.
+
+    // For tables with a column for each generation.
+    template <typename T>
+    constexpr T pick(const T& on_910b, const T& on_950) const {
+        return arch == 3510 ? on_950 : on_910b;
+    }
+
+    // Copies.
+    bool has_wide_copy_fields = pick(false, true);
+    bool limits_ub_stride = pick(false, true);
+    int bias_table_unit_bytes = pick(64, 32);
+
+    // The cube and its loads.
+    bool l0a_is_nz = pick(false, true);
+    bool load_obeys_dst_gap = pick(true, false);
+    bool transposes_into_l0a = pick(true, false);
+    bool has_load_2d_v2 = pick(false, true);
+    bool moves_matrices_with_load_3d = pick(true, false);
+    bool obeys_k_direction_align = pick(true, false);
+
+    // Fixpipe.
+    bool fixpipe_limits_rows = pick(true, false);
+    bool fixpipe_nz_stride_counts_elements = pick(false, true);
+    int fixpipe_nd_stride_unit_bytes = pick(1024, 64);
+    bool fixpipe_writes_any_form_to_l1 = pick(false, true);
+    bool deq_scalar_has_shift = pick(true, false);
+
+    // The vector unit.
+    bool has_more_vector_types = pick(false, true);  // Bytes, unsigned integers and bf16.
+    bool flushes_subnormals = pick(false, true);     // In Exp, Ln, Sqrt and Div, whose plain form is also inexact.
+    bool allows_zero_repeats = pick(true, false);
+    bool compare_obeys_mask = pick(false, true);
+    bool reduction_writes_masked_blocks = pick(false, true);
+    bool select_uses_reserved_ub = pick(true, false);
+    bool vec_index_needs_tpipe = pick(true, false);
+    bool read_waits_for_written_bank = pick(true, false);
+
+    // Flags between cores.
+    bool has_paired_cross_core_mode = pick(false, true);
+    bool cross_core_wait_holds_one_pipe = pick(false, true);
+};
+
+}  // namespace ascendsim
