@@ -11,7 +11,7 @@ readonly TORCH_NPU=("torch_npu==2.13.0" pyyaml protobuf)
 readonly USAGE="usage: ./build.sh COMMAND [arguments for it]
 
   demo        run the indexer and int8 attention on the CPU and on the simulator, and check both
-  test        run every test (arguments go to pytest); with --device npu, run the tables of cases on a card
+  test        run every test (arguments go to pytest), or a subset with --quick; with --device npu, check a card
   bench       measure the CPU kernels beside plain PyTorch; with --device npu, a card's beside the vendor's
   profile     model an operator's time on a chip
   generate    answer a prompt with a small Llama on these operators: ./build.sh generate \"Hello\"
@@ -20,7 +20,8 @@ readonly USAGE="usage: ./build.sh COMMAND [arguments for it]
   simulate    run a torch_npu script on a simulated card: ./build.sh simulate -- python script.py
   doctor      report what a card needs, and what is missing
   sanitize    run random calls of every operator under AddressSanitizer and UBSan
-  lint        run ruff, mypy, clang-format, clang-tidy and the device-code rules
+  lint        run the linters and the project's own rules, and build the manual
+  docs        build the manual into build/site
   install     only set up .venv; then: source .venv/bin/activate
 
 PYTHON and CXX choose the interpreter of a new .venv and the compiler. With --device npu, that interpreter's own
@@ -94,7 +95,7 @@ install_packages() {
 # Any new Python file needs a new editable install, but an edit to one does not.
 build_package() {
     local state
-    state=$(find CMakeLists.txt pyproject.toml cmake op_* sim -type f -exec cksum {} + | sort | cksum)
+    state=$(find CMakeLists.txt pyproject.toml cmake op_* runtime sim -type f -exec cksum {} + | sort | cksum)
     state+=$(find python -name '*.py' | sort | cksum)
     once package "$state" "Building ascend-attention (a few minutes the first time)" \
         nice pip install --no-build-isolation --no-deps "${build_options[@]}" -e .
@@ -182,6 +183,10 @@ sanitize)
 lint)
     install dev models
     exec bash .ci/lint
+    ;;
+docs)
+    install dev models
+    exec mkdocs build "${@:2}"
     ;;
 install) install dev models ;;
 -h | --help | help) echo "$USAGE" ;;

@@ -12,7 +12,7 @@ _SCOPE = re.compile(r"\s*(?:(?:public|private|protected)\s*:\s*)?(?:(?:namespace
 _ADDRESS_SPACE = r"(?![^;()<>]*__(?:gm|ubuf|cbuf|ca|cb|cc)__)"
 _NO_GM = "a pointer to global memory without __gm__"
 
-_SIMULATOR = re.compile(r"simulat|ascendsim|\bsim(?:/|::)|_SIM\b", re.IGNORECASE)
+_SIMULATOR = re.compile(r"simulat|ascendsim|op_runtime|\bsim(?:/|::)|_SIM\b", re.IGNORECASE)
 _PATTERNS = [
     (r"\bstd\s*::|\busing\s+namespace\s+std\b", "use of the standard library"),
     (r"#\s*include\s*<(?!(?:cstdint|stdint\.h)>)", "use of the standard library"),

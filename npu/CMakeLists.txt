@@ -8,6 +8,7 @@ find_package(ASC REQUIRED HINTS "$ENV{ASCEND_HOME_PATH}/compiler/tikcpp/ascendc_
 
 get_filename_component(root "${PROJECT_SOURCE_DIR}" DIRECTORY)
 set(package ascend_attention)
+include("${root}/cmake/TypeOf.cmake")
 
 if(NOT AA_OPERATORS)
     file(GLOB AA_OPERATORS RELATIVE "${root}/op_def" "${root}/op_def/*.cpp")
@@ -18,11 +19,7 @@ endif()
 file(GLOB host_sources "${root}/op_host/*/*.cpp")
 foreach(name IN LISTS AA_OPERATORS)
     list(APPEND host_sources "${root}/op_def/${name}.cpp")
-    file(READ "${root}/op_def/${name}.cpp" definition)
-    if(NOT definition MATCHES "OP_ADD\\(([A-Za-z0-9]+)\\)")
-        message(FATAL_ERROR "op_def/${name}.cpp registers no operator with OP_ADD")
-    endif()
-    set(type_of_${name} ${CMAKE_MATCH_1})
+    aa_type_of(type_of_${name} "${root}/op_def/${name}.cpp")
 endforeach()
 
 # CANN links this target into each of its libraries. The checks report through error_manager, whose functions

@@ -1,27 +1,9 @@
 # The tuned host kernels. Only the files named after a SIMD level are built with that level's instructions.
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-add_library(aa_cpu OBJECT
-    common/schedule.cpp
-    common/top_k.cpp
-    indexed_flash_attention/attention.cpp
-    indexed_flash_attention/gather.cpp
-    int8_flash_attention/attention.cpp
-    int8_flash_attention/key_block.cpp
-    int8_flash_attention/plan.cpp
-    int8_flash_attention/worker.cpp
-    levels/kernels.cpp
-    levels/portable.cpp
-    levels/portable_int8.cpp
-    levels/portable_rows.cpp
-    common/indexer/indexer.cpp
-    row_quantize/quantize.cpp
-    set_rows/set_rows.cpp
-    simd/level.cpp
-    simd/peak.cpp
-    uniform_causal_attention/running_mean.cpp
-    w8a8_linear/linear.cpp
-)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(FILTER sources EXCLUDE REGEX "/binding\\.cpp$|^levels/avx")
+add_library(aa_cpu OBJECT ${sources})
 get_filename_component(repository_root "${CMAKE_CURRENT_SOURCE_DIR}" DIRECTORY)
 target_include_directories(aa_cpu PUBLIC "${repository_root}")
 target_compile_features(aa_cpu PUBLIC cxx_std_17)

@@ -33,7 +33,8 @@ inline void cross_columns(ops::OpParamDef& input, const std::vector<ge::DataType
     by_column(output, outputs);
 }
 
-inline void add_chips(ops::OpAICoreDef& core) {
+// A chip with dtypes of its own lists them on a copy of this, with Input and Output, and adds it with AddConfig.
+inline ops::OpAICoreConfig chip_config() {
     ops::OpAICoreConfig config;
     // CANN's defaults, except that GE's mixed precision must not turn an fp32 tensor into fp16.
     config.DynamicCompileStaticFlag(true)
@@ -42,7 +43,14 @@ inline void add_chips(ops::OpAICoreDef& core) {
         .DynamicShapeSupportFlag(true)
         .PrecisionReduceFlag(false)
         .NeedCheckSupportFlag(false);
-    for (const char* chip : {"ascend910b", "ascend910_93", "ascend950"}) core.AddConfig(chip, config);
+    return config;
+}
+
+inline std::vector<const char*> every_chip() { return {"ascend910b", "ascend910_93", "ascend950"}; }
+
+inline void add_chips(ops::OpAICoreDef& core, const std::vector<const char*>& chips) {
+    ops::OpAICoreConfig config = chip_config();
+    for (const char* chip : chips) core.AddConfig(chip, config);
 }
 
 }  // namespace aa

@@ -37,7 +37,7 @@ public:
 
         SetInferShape(aa::indexed_flash_attention::infer_shape)
             .SetInferDataType(aa::indexed_flash_attention::infer_dtype);
-        aa::add_chips(AICore().SetTiling(aa::indexed_flash_attention::tile));
+        aa::add_chips(AICore().SetTiling(aa::indexed_flash_attention::tile), aa::every_chip());
     }
 };
 

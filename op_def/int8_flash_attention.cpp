@@ -38,7 +38,7 @@ public:
         }
 
         SetInferShape(aa::int8_flash_attention::infer_shape).SetInferDataType(aa::int8_flash_attention::infer_dtype);
-        aa::add_chips(AICore().SetTiling(aa::int8_flash_attention::tile));
+        aa::add_chips(AICore().SetTiling(aa::int8_flash_attention::tile), aa::every_chip());
     }
 };
 

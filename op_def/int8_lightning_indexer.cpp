@@ -34,7 +34,7 @@ public:
         }
 
         SetInferShape(aa::indexer::infer_indices).SetInferDataType(aa::int8_lightning_indexer::infer_dtype);
-        aa::add_chips(AICore().SetTiling(aa::int8_lightning_indexer::tile));
+        aa::add_chips(AICore().SetTiling(aa::int8_lightning_indexer::tile), aa::every_chip());
     }
 };
 

@@ -22,7 +22,7 @@ public:
         Attr("return_values").AttrType(OPTIONAL).Bool(false);
 
         SetInferShape(aa::lightning_indexer::infer_shape).SetInferDataType(aa::lightning_indexer::infer_dtype);
-        aa::add_chips(AICore().SetTiling(aa::lightning_indexer::tile));
+        aa::add_chips(AICore().SetTiling(aa::lightning_indexer::tile), aa::every_chip());
     }
 };
 

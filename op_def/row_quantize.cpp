@@ -11,7 +11,7 @@ public:
         aa::always(Output("scale"), ge::DT_FLOAT, REQUIRED);
 
         SetInferShape(aa::row_quantize::infer_shape).SetInferDataType(aa::row_quantize::infer_dtype);
-        aa::add_chips(AICore().SetTiling(aa::row_quantize::tile));
+        aa::add_chips(AICore().SetTiling(aa::row_quantize::tile), aa::every_chip());
     }
 };
 

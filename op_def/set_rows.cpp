@@ -42,7 +42,7 @@ public:
         Attr("scales_page_stride").AttrType(OPTIONAL).Int(-1);
 
         SetInferShape(aa::set_rows::infer_shape).SetInferDataType(aa::set_rows::infer_dtype);
-        aa::add_chips(AICore().SetTiling(aa::set_rows::tile));
+        aa::add_chips(AICore().SetTiling(aa::set_rows::tile), aa::every_chip());
     }
 };
 

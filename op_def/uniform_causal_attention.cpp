@@ -22,7 +22,7 @@ public:
 
         SetInferShape(aa::uniform_causal_attention::infer_shape)
             .SetInferDataType(aa::uniform_causal_attention::infer_dtype);
-        aa::add_chips(AICore().SetTiling(aa::uniform_causal_attention::tile));
+        aa::add_chips(AICore().SetTiling(aa::uniform_causal_attention::tile), aa::every_chip());
     }
 };
 

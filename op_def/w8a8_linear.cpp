@@ -16,7 +16,7 @@ public:
         Attr("out_dtype").AttrType(OPTIONAL).Int(ge::DT_INT8);
 
         SetInferShape(aa::w8a8_linear::infer_shape).SetInferDataType(aa::w8a8_linear::infer_dtype);
-        aa::add_chips(AICore().SetTiling(aa::w8a8_linear::tile));
+        aa::add_chips(AICore().SetTiling(aa::w8a8_linear::tile), aa::every_chip());
     }
 };
 

@@ -18,7 +18,7 @@ readonly native=$folder/site/ascend_attention/_native
 rm -rf "$folder/site"
 cp -r python "$folder/site"
 mkdir -p "$native/kernels"
-ln -s "$folder"/{sim/libascendsim,libascend_attention_ops}.so "$native"
+ln -s "$folder"/{runtime/libop_runtime,sim/libascendsim,libascend_attention_ops}.so "$native"
 for kernel in "${kernels[@]}"; do ln -s "$folder/$kernel.so" "$native/kernels"; done
 
 # -S leaves out the editable install's import hook, which would find the ordinary build first.

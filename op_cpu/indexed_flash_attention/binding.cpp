@@ -21,18 +21,8 @@ cpu::IndexedTensors tensors_of(const cpu::Pointers& data) {
             data.get<float>(kInputCount + kSoftmaxSum)};
 }
 
-bool values_are_valid(const IndexedProblem& problem, const cpu::IndexedTensors& tensors) {
-    const SequenceShape& shape = problem.sequences;
-    return check_sequence_values(kAttentionKeyNames, shape, tensors.query_lengths, tensors.key_lengths,
-                                 tensors.block_table) &&
-           check_index_values(
-               shape, tensors.query_lengths, tensors.key_lengths,
-               {tensors.sparse_indices, problem.key_heads * problem.sparse_count, problem.sparse_block_size});
-}
-
 [[maybe_unused]] const bool kRegistered = cpu::register_kernel<IndexedProblem, cpu::IndexedTensors>(
-    "IndexedFlashAttention",
-    {check_arguments, tensors_of, values_are_valid, cpu::indexed_scratch_bytes, cpu::run_indexed});
+    "IndexedFlashAttention", {check_arguments, tensors_of, cpu::indexed_scratch_bytes, cpu::run_indexed});
 
 }  // namespace
 }  // namespace aa::indexed_flash_attention

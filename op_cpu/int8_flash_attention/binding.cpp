@@ -21,14 +21,8 @@ cpu::AttentionTensors tensors_of(const cpu::Pointers& data) {
             data.get<float>(kInputCount + kLse)};
 }
 
-bool values_are_valid(const AttentionProblem& problem, const cpu::AttentionTensors& tensors) {
-    return check_values(problem, tensors.query_lengths, tensors.key_lengths, tensors.block_table,
-                        tensors.sparse_indices);
-}
-
 [[maybe_unused]] const bool kRegistered = cpu::register_kernel<AttentionProblem, cpu::AttentionTensors>(
-    "Int8FlashAttention",
-    {check_arguments, tensors_of, values_are_valid, cpu::attention_scratch_bytes, cpu::run_attention});
+    "Int8FlashAttention", {check_arguments, tensors_of, cpu::attention_scratch_bytes, cpu::run_attention});
 
 }  // namespace
 }  // namespace aa::int8_flash_attention

@@ -13,9 +13,8 @@ cpu::IndexerTensors tensors_of(const cpu::Pointers& data) {
     return tensors;
 }
 
-[[maybe_unused]] const bool kRegistered = cpu::register_kernel<IndexerProblem, cpu::IndexerTensors, struct Int8>(
-    "Int8LightningIndexer",
-    {check_arguments, tensors_of, indexer::values_are_valid, cpu::indexer_scratch_bytes, cpu::run_indexer});
+[[maybe_unused]] const bool kRegistered = cpu::register_kernel<IndexerProblem, cpu::IndexerTensors>(
+    "Int8LightningIndexer", {check_arguments, tensors_of, cpu::indexer_scratch_bytes, cpu::run_indexer});
 
 }  // namespace
 }  // namespace aa::int8_lightning_indexer

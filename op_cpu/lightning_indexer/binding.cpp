@@ -11,7 +11,7 @@ cpu::IndexerTensors tensors_of(const cpu::Pointers& data) {
 }
 
 [[maybe_unused]] const bool kRegistered = cpu::register_kernel<IndexerProblem, cpu::IndexerTensors>(
-    "LightningIndexer", {check_arguments, tensors_of, values_are_valid, cpu::indexer_scratch_bytes, cpu::run_indexer});
+    "LightningIndexer", {check_arguments, tensors_of, cpu::indexer_scratch_bytes, cpu::run_indexer});
 
 }  // namespace
 }  // namespace aa::lightning_indexer

@@ -10,7 +10,7 @@ cpu::QuantizeTensors tensors_of(const cpu::Pointers& data) {
 }
 
 [[maybe_unused]] const bool kRegistered = cpu::register_kernel<QuantizeProblem, cpu::QuantizeTensors>(
-    "RowQuantize", {check_arguments, tensors_of, nullptr, cpu::quantize_scratch_bytes, cpu::run_quantize});
+    "RowQuantize", {check_arguments, tensors_of, cpu::quantize_scratch_bytes, cpu::run_quantize});
 
 }  // namespace
 }  // namespace aa::row_quantize

@@ -9,12 +9,8 @@ cpu::SetRowsTensors tensors_of(const cpu::Pointers& data) {
     return {data.get<char>(kDst), data.get(kIndices), data.get<char>(kRows), data.get<char>(kScales)};
 }
 
-bool values_are_valid(const SetRowsProblem& problem, const cpu::SetRowsTensors& tensors) {
-    return check_slots(problem, tensors.indices);
-}
-
 [[maybe_unused]] const bool kRegistered = cpu::register_kernel<SetRowsProblem, cpu::SetRowsTensors>(
-    "SetRows", {check_arguments, tensors_of, values_are_valid, cpu::set_rows_scratch_bytes, cpu::run_set_rows});
+    "SetRows", {check_arguments, tensors_of, cpu::set_rows_scratch_bytes, cpu::run_set_rows});
 
 }  // namespace
 }  // namespace aa::set_rows

@@ -11,13 +11,8 @@ cpu::RunningMeanTensors tensors_of(const cpu::Pointers& data) {
             data.get<char>(kInputCount + kOut), data.get<char>(kInputCount + kNewState)};
 }
 
-bool values_are_valid(const RunningMeanProblem& problem, const cpu::RunningMeanTensors& tensors) {
-    return check_values(problem, *tensors.step, tensors.selected_beams);
-}
-
 [[maybe_unused]] const bool kRegistered = cpu::register_kernel<RunningMeanProblem, cpu::RunningMeanTensors>(
-    "UniformCausalAttention",
-    {check_arguments, tensors_of, values_are_valid, cpu::running_mean_scratch_bytes, cpu::run_running_mean});
+    "UniformCausalAttention", {check_arguments, tensors_of, cpu::running_mean_scratch_bytes, cpu::run_running_mean});
 
 }  // namespace
 }  // namespace aa::uniform_causal_attention

@@ -11,7 +11,7 @@ cpu::LinearTensors tensors_of(const cpu::Pointers& data) {
 }
 
 [[maybe_unused]] const bool kRegistered = cpu::register_kernel<LinearProblem, cpu::LinearTensors>(
-    "W8a8Linear", {check_arguments, tensors_of, nullptr, cpu::linear_scratch_bytes, cpu::run_linear});
+    "W8a8Linear", {check_arguments, tensors_of, cpu::linear_scratch_bytes, cpu::run_linear});
 
 }  // namespace
 }  // namespace aa::w8a8_linear

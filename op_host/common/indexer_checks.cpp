@@ -53,6 +53,11 @@ bool check_shared_arguments(const gert::TilingContext& context, SequenceInputs i
                         indices_shape(query, problem.key_heads, problem.sparse_count));
 }
 
+bool check_shared_values(const IndexerProblem& problem, SequenceInputs inputs, const InputData& data) {
+    return check_sequence_values(kKeyNames, problem.sequences, data.integers(inputs.query_lengths),
+                                 data.integers(inputs.key_lengths), data.integers(inputs.block_table));
+}
+
 // Graph mode sends -1 for an unknown dimension, and the shape [-2] for an unknown rank.
 ge::graphStatus infer_indices(gert::InferShapeContext* context) {
     const gert::RuntimeAttrs& attributes = *context->GetAttrs();

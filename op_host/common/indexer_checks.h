@@ -4,6 +4,7 @@
 #include "exe_graph/runtime/infer_shape_context.h"
 #include "exe_graph/runtime/tiling_context.h"
 #include "indexer_problem.h"
+#include "input_data.h"
 #include "sequences.h"
 
 namespace aa {
@@ -32,6 +33,7 @@ struct SequenceInputs {
 constexpr KeyNames kKeyNames = {"layout_key", "actual_seq_lengths_key"};
 
 bool check_shared_arguments(const gert::TilingContext& context, SequenceInputs inputs, IndexerProblem& problem);
+bool check_shared_values(const IndexerProblem& problem, SequenceInputs inputs, const InputData& data);
 ge::graphStatus infer_indices(gert::InferShapeContext* context);
 
 }  // namespace indexer

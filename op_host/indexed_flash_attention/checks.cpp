@@ -97,5 +97,15 @@ bool check_arguments(const gert::TilingContext& context, IndexedProblem& problem
            check_outputs(context, query, problem);
 }
 
+bool check_values(const IndexedProblem& problem, const InputData& data) {
+    const int32_t* query_lengths = data.integers(kActualSeqLengthsQuery);
+    const int32_t* key_lengths = data.integers(kActualSeqLengthsKv);
+    const SequenceShape& shape = problem.sequences;
+    return check_sequence_values(kAttentionKeyNames, shape, query_lengths, key_lengths, data.integers(kBlockTable)) &&
+           check_index_values(
+               shape, query_lengths, key_lengths,
+               {data.integers(kSparseIndices), problem.key_heads * problem.sparse_count, problem.sparse_block_size});
+}
+
 }  // namespace indexed_flash_attention
 }  // namespace aa

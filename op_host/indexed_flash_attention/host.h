@@ -3,6 +3,7 @@
 
 #include "../../op_kernel/indexed_flash_attention/indexed_problem.h"
 #include "../common/attention.h"
+#include "../common/input_data.h"
 #include "exe_graph/runtime/infer_datatype_context.h"
 #include "exe_graph/runtime/infer_shape_context.h"
 #include "exe_graph/runtime/tiling_context.h"
@@ -44,6 +45,7 @@ enum Attribute : uint8_t {
 gert::Shape statistics_shape(const gert::Shape& query, int64_t key_heads);
 
 bool check_arguments(const gert::TilingContext& context, IndexedProblem& problem);
+bool check_values(const IndexedProblem& problem, const InputData& data);
 
 ge::graphStatus infer_shape(gert::InferShapeContext* context);
 ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);

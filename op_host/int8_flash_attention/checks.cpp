@@ -115,10 +115,12 @@ bool check_arguments(const gert::TilingContext& context, AttentionProblem& probl
            (problem.return_lse == 0 || check_output(context, kLse, "lse", without_last_axis(query)));
 }
 
-bool check_values(const AttentionProblem& problem, const int32_t* query_lengths, const int32_t* key_lengths,
-                  const int32_t* block_table, const int32_t* sparse_indices) {
+bool check_values(const AttentionProblem& problem, const InputData& data) {
+    const int32_t* query_lengths = data.integers(kActualSeqLengthsQuery);
+    const int32_t* key_lengths = data.integers(kActualSeqLengthsKv);
     const SequenceShape& shape = problem.sequences;
-    if (!check_sequence_values(kAttentionKeyNames, shape, query_lengths, key_lengths, block_table)) return false;
+    if (!check_sequence_values(kAttentionKeyNames, shape, query_lengths, key_lengths, data.integers(kBlockTable)))
+        return false;
     for (int64_t request = 0; request < shape.batch; ++request) {
         const int64_t rows = length_of(query_lengths, request, shape.query_layout, shape.query_rows);
         const int64_t keys = length_of(key_lengths, request, shape.key_layout, shape.key_rows);
@@ -132,7 +134,7 @@ bool check_values(const AttentionProblem& problem, const int32_t* query_lengths,
         }
     }
     return check_index_values(shape, query_lengths, key_lengths,
-                              {sparse_indices, problem.key_heads * problem.sparse_count, 1});
+                              {data.integers(kSparseIndices), problem.key_heads * problem.sparse_count, 1});
 }
 
 }  // namespace int8_flash_attention

@@ -3,6 +3,7 @@
 
 #include "../../op_kernel/int8_flash_attention/attention_problem.h"
 #include "../common/attention.h"
+#include "../common/input_data.h"
 #include "exe_graph/runtime/infer_datatype_context.h"
 #include "exe_graph/runtime/infer_shape_context.h"
 #include "exe_graph/runtime/tiling_context.h"
@@ -44,11 +45,8 @@ enum Attribute : uint8_t {
     kValueScalePageStride
 };
 
-// For callers that can see the values.
-bool check_values(const AttentionProblem& problem, const int32_t* query_lengths, const int32_t* key_lengths,
-                  const int32_t* block_table, const int32_t* sparse_indices);
-
 bool check_arguments(const gert::TilingContext& context, AttentionProblem& problem);
+bool check_values(const AttentionProblem& problem, const InputData& data);
 
 ge::graphStatus infer_shape(gert::InferShapeContext* context);
 ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);

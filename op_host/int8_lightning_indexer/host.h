@@ -28,6 +28,9 @@ enum Attribute : uint8_t {
 constexpr SequenceInputs kSequenceInputs = {kActualSeqLengthsQuery, kActualSeqLengthsKey, kBlockTable};
 
 bool check_arguments(const gert::TilingContext& context, IndexerProblem& problem);
+inline bool check_values(const IndexerProblem& problem, const InputData& data) {
+    return check_shared_values(problem, kSequenceInputs, data);
+}
 
 ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);
 ge::graphStatus tile(gert::TilingContext* context);

@@ -17,6 +17,9 @@ enum Attribute : uint8_t { kReturnValues = kSharedAttributes };
 constexpr SequenceInputs kSequenceInputs = {kActualSeqLengthsQuery, kActualSeqLengthsKey, kBlockTable};
 
 bool check_arguments(const gert::TilingContext& context, IndexerProblem& problem);
+inline bool check_values(const IndexerProblem& problem, const InputData& data) {
+    return check_shared_values(problem, kSequenceInputs, data);
+}
 
 ge::graphStatus infer_shape(gert::InferShapeContext* context);
 ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);

@@ -1,6 +1,7 @@
 // The host functions of RowQuantize.
 #pragma once
 
+#include "../common/input_data.h"
 #include "exe_graph/runtime/infer_datatype_context.h"
 #include "exe_graph/runtime/infer_shape_context.h"
 #include "exe_graph/runtime/tiling_context.h"
@@ -14,6 +15,7 @@ enum Input : uint8_t { kX, kInputCount };
 enum Output : uint8_t { kY, kScale };
 
 bool check_arguments(const gert::TilingContext& context, QuantizeProblem& problem);
+inline bool check_values(const QuantizeProblem&, const InputData&) { return true; }
 
 ge::graphStatus infer_shape(gert::InferShapeContext* context);
 ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);

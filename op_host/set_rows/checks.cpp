@@ -82,9 +82,9 @@ bool check_arguments(const gert::TilingContext& context, SetRowsProblem& problem
                      dtype_of(context, kScales), problem.scales);
 }
 
-bool check_slots(const SetRowsProblem& problem, const void* indices) {
+bool check_values(const SetRowsProblem& problem, const InputData& data) {
     for (int64_t row = 0; row < problem.rows; ++row) {
-        const int64_t slot = slot_at(problem, indices, row);
+        const int64_t slot = slot_at(problem, data.bytes(kIndices), row);
         if (slot < -1 || slot >= problem.slots) {
             return refuse("indices holds ", slot, " for row ", row, "; allowed: -1..", problem.slots - 1,
                           ", as dst has ", problem.slots, " slots");

@@ -1,6 +1,7 @@
 // The host functions of SetRows.
 #pragma once
 
+#include "../common/input_data.h"
 #include "exe_graph/runtime/infer_datatype_context.h"
 #include "exe_graph/runtime/infer_shape_context.h"
 #include "exe_graph/runtime/tiling_context.h"
@@ -15,8 +16,7 @@ enum Output : uint8_t { kDstOut, kScalesOut };
 enum Attribute : uint8_t { kDstPageStride, kScalesPageStride };
 
 bool check_arguments(const gert::TilingContext& context, SetRowsProblem& problem);
-// For callers that can see the values. On a card they stay on the device, and the kernel guards itself.
-bool check_slots(const SetRowsProblem& problem, const void* indices);
+bool check_values(const SetRowsProblem& problem, const InputData& data);
 
 ge::graphStatus infer_shape(gert::InferShapeContext* context);
 ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);

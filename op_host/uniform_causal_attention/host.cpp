@@ -53,14 +53,15 @@ bool check_arguments(const gert::TilingContext& context, RunningMeanProblem& pro
            check_zero_point("output_zero_point", *given.GetInt(kOutputZeroPoint), quantised, problem.output_zero_point);
 }
 
-bool check_values(const RunningMeanProblem& problem, int32_t step, const int32_t* selected_beams) {
+bool check_values(const RunningMeanProblem& problem, const InputData& data) {
+    const int32_t* selected_beams = data.integers(kSelectedBeams);
     for (int64_t beam = 0; beam < problem.beams; ++beam) {
         if (selected_beams[beam] < 0 || selected_beams[beam] >= problem.beams) {
             return refuse("selected_beams[", beam, "] is ", selected_beams[beam], "; allowed: 0..", problem.beams - 1);
         }
     }
     constexpr int64_t kLastStep = 1 << 24;  // fp32 counts no further.
-    return check_range("step", step, 1, kLastStep);
+    return check_range("step", *data.integers(kStep), 1, kLastStep);
 }
 
 ge::graphStatus infer_shape(gert::InferShapeContext* context) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../../op_kernel/uniform_causal_attention/uniform_causal_attention_tiling.h"
+#include "../common/input_data.h"
 #include "exe_graph/runtime/infer_datatype_context.h"
 #include "exe_graph/runtime/infer_shape_context.h"
 #include "exe_graph/runtime/tiling_context.h"
@@ -15,8 +16,7 @@ enum Output : uint8_t { kOut, kNewState };
 enum Attribute : uint8_t { kInputScale, kInputZeroPoint, kOutputScale, kOutputZeroPoint };
 
 bool check_arguments(const gert::TilingContext& context, RunningMeanProblem& problem);
-// For callers that can see the values. On a card they stay on the device, and the kernel guards itself.
-bool check_values(const RunningMeanProblem& problem, int32_t step, const int32_t* selected_beams);
+bool check_values(const RunningMeanProblem& problem, const InputData& data);
 
 ge::graphStatus infer_shape(gert::InferShapeContext* context);
 ge::graphStatus infer_dtype(gert::InferDataTypeContext* context);

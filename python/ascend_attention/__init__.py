@@ -4,21 +4,23 @@ from importlib.metadata import version
 
 import torch
 
-from ascend_attention import cpu, distributed, hf, nn, reference
+from ascend_attention import _moved, cpu, distributed, hf, nn, reference
+from ascend_attention.builder.operators import BuildError, build_operators
 from ascend_attention.ops.int8_attention import AttentionOutput, int8_attention
 from ascend_attention.ops.lightning_indexer import IndexerOutput, lightning_indexer
 from ascend_attention.ops.quant_lightning_indexer import quant_lightning_indexer
 from ascend_attention.ops.quantize import Quantized, quantize
 from ascend_attention.ops.set_rows import set_rows
-from ascend_attention.ops.sparse_attention import SparseAttentionOutput, sparse_flash_attention
+from ascend_attention.ops.sparse_flash_attention import SparseAttentionOutput, sparse_flash_attention
 from ascend_attention.ops.uniform_causal_attention import RunningMean, uniform_causal_attention
 from ascend_attention.ops.w8a8_linear import w8a8_linear
 from ascend_attention.runtime.interface import SimulatorError
-from ascend_attention.simulator.builder import BuildError, build_operators
 from ascend_attention.simulator.launch import Launch
 from ascend_attention.simulator.run import Run, simulate
 
 __version__ = version("ascend-attention")
+
+_moved.keep_old_names()
 
 # These hold nothing but data, so plain `torch.load` may open them.
 torch.serialization.add_safe_globals(

@@ -11,13 +11,11 @@ from pathlib import Path
 
 import torch
 
-from ascend_attention.runtime import environment
 from ascend_attention.runtime.interface import native_folder
 
 LEVELS = ("portable", "avx2", "avx512", "avx512_vnni", "avx512_bf16")
 VARIABLE = "ASCEND_ATTENTION_SIMD"
 
-_read_variable = environment.reader(VARIABLE)
 _forced: ContextVar[str | None] = ContextVar("forced_simd", default=None)
 _scratch_sizes: ContextVar[list[int] | None] = ContextVar("scratch_sizes", default=None)
 
@@ -53,8 +51,8 @@ def simd_level() -> str:
     """The level in force: that of `use_simd`, else of ASCEND_ATTENTION_SIMD, else the best."""
     if forced := _forced.get():
         return forced
-    if named := _read_variable():
-        return _available(VARIABLE, os.fsdecode(named))
+    if named := os.environ.get(VARIABLE):
+        return _available(VARIABLE, named)
     return LEVELS[_best_level()]
 
 
@@ -82,6 +80,7 @@ def peak_flops(dtype: torch.dtype) -> float:
 
 
 def cpu_name() -> str:
+    """The model of this CPU, or else its architecture."""
     info = Path("/proc/cpuinfo")
     for line in info.read_text().splitlines() if info.exists() else ():
         if line.startswith("model name"):
@@ -101,5 +100,6 @@ def record_scratch() -> Iterator[list[int]]:
 
 
 def note_scratch(size: int) -> None:
+    """Add a call's scratch bytes to the list of `record_scratch`, if one is open."""
     if (sizes := _scratch_sizes.get()) is not None:
         sizes.append(size)

@@ -18,7 +18,7 @@ _COMMANDS = {
         "run the indexer and int8 attention on the CPU and on the simulator, and check both",
     ),
     "bench": (
-        "ascend_attention.bench",
+        "ascend_attention.commands.bench",
         "measure the CPU kernels beside plain PyTorch, or a card's beside the vendor's",
     ),
     "profile": ("ascend_attention.commands.profile", "model an operator's time on a chip, and name its bottleneck"),

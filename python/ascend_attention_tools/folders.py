@@ -10,7 +10,7 @@ def native_folder() -> Path:
     """Where the compiled libraries and the simulator's headers are. An editable install keeps them apart."""
     spec = find_spec("ascend_attention")
     for folder in (spec and spec.submodule_search_locations) or ():
-        if (Path(folder) / "_native" / "libascendsim.so").exists():
+        if (Path(folder) / "_native" / "libop_runtime.so").exists():
             return Path(folder) / "_native"
     raise ImportError("ascend_attention's compiled libraries are missing: install the package with pip")
 

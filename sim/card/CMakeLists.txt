@@ -25,17 +25,16 @@ endforeach()
 
 # Our operator package. As in CANN, its aclnn functions are generated from the OpDefs.
 add_executable(generate_aclnn generate_aclnn.cpp)
-target_link_libraries(generate_aclnn PRIVATE ascendsim)
+target_link_libraries(generate_aclnn PRIVATE op_runtime)
 add_custom_command(OUTPUT aclnn_functions.cpp
     COMMAND generate_aclnn aclnn_functions.cpp $<TARGET_FILE:ascend_attention_ops>
-        "$<TARGET_PROPERTY:ascend_attention_ops,AA_KERNELS>"
     DEPENDS generate_aclnn ascend_attention_ops
-    COMMAND_EXPAND_LISTS VERBATIM)
+    VERBATIM)
 add_library(cust_opapi MODULE ${CMAKE_CURRENT_BINARY_DIR}/aclnn_functions.cpp
     ${PROJECT_SOURCE_DIR}/op_api/lightning_indexer.cpp)
 set_property(SOURCE ${CMAKE_CURRENT_BINARY_DIR}/aclnn_functions.cpp PROPERTY COMPILE_DEFINITIONS
     aclnnLightningIndexerGetWorkspaceSize=aclnnLightningIndexerGetWorkspaceSizeGenerated)
-target_include_directories(cust_opapi PRIVATE . include ../include)
+target_include_directories(cust_opapi PRIVATE . include ../include ../../runtime/include)
 target_link_libraries(cust_opapi PRIVATE ascendcl)
 set_target_properties(cust_opapi PROPERTIES INSTALL_RPATH "$ORIGIN/../../../../lib64")
 install(TARGETS cust_opapi LIBRARY DESTINATION ${home}/vendors/ascend_attention/op_api/lib)

@@ -29,7 +29,7 @@ Status guarded(const std::function<void()>& body) {
         return kOk;
     } catch (const Failure& error) {
         return fail(error.status, error.what());
-    } catch (const BadType& error) {
+    } catch (const op_runtime::BadType& error) {
         return fail(kInvalidParameter, error.what());
     } catch (const std::invalid_argument& error) {
         return fail(kTilingRefused, error.what());

@@ -6,13 +6,15 @@
 #include <stdexcept>
 #include <string>
 
-#include "../runtime/executor.h"
+#include "../launch/simulation.h"
 
 #define CANN_API extern "C" ASCENDSIM_EXPORT
 #define SUCCEEDS(name) \
     CANN_API Status name() { return kOk; }
 
 namespace ascendsim::card {
+
+using op_runtime::CoreCounts;
 
 // CANN's codes.
 enum Status : int32_t {

@@ -12,24 +12,27 @@
 namespace ascendsim::card {
 namespace {
 
+using op_runtime::OperatorSpec;
+using op_runtime::ParameterSpec;
+
 // The operators and their kernels lie beside the simulator.
 std::string native_file(const std::string& name) {
     Dl_info simulator{};
-    dladdr(reinterpret_cast<void*>(&ascendsim_open), &simulator);
+    dladdr(reinterpret_cast<void*>(&ascendsim_plan), &simulator);
     const std::string path = simulator.dli_fname;
     return path.substr(0, path.rfind('/') + 1) + name;
 }
 
-const Registry& open_library(const char* name) {
-    const AscendSimLibrary* library = nullptr;
-    if (ascendsim_open(native_file(name).c_str(), &library) != kAscendSimOk) {
-        throw std::runtime_error(ascendsim_message());
+const OpRuntimeLibrary* open_library(const char* name) {
+    const OpRuntimeLibrary* library = nullptr;
+    if (op_runtime_open(native_file(name).c_str(), &library) != kOpRuntimeOk) {
+        throw std::runtime_error(op_runtime_message());
     }
-    return *reinterpret_cast<const Registry*>(library);
+    return library;
 }
 
-AscendSimTensor describe(const Tensor* tensor) {
-    AscendSimTensor described{};
+OpRuntimeTensor describe(const Tensor* tensor) {
+    OpRuntimeTensor described{};
     described.rank = -1;
     if (tensor == nullptr) return described;
     if (tensor->shape.size() > std::size(described.shape)) throw Failure(kInvalidParameter, "a tensor has over 8 axes");
@@ -45,33 +48,30 @@ AscendSimTensor describe(const Tensor* tensor) {
 class Call {
 public:
     Call(const CustomOperator& called, const std::vector<const Tensor*>& tensors,
-         const std::vector<AscendSimAttribute>& attributes) {
-        const Registry& registry = open_library(called.library);
-        const OperatorSpec& spec = registry.operators.at(called.type);
+         const std::vector<OpRuntimeAttribute>& attributes) {
+        const OpRuntimeLibrary* library = open_library(called.library);
+        const OperatorSpec& spec = op_runtime::registry_of(library).operators.at(called.type);
         for (size_t i = 0; i < tensors.size(); ++i) {
             i < spec.inputs.size() ? add_input(spec, *spec.inputs[i], tensors[i]) : add_output(spec, i, tensors[i]);
         }
-        Executor& executor =
-            executor_.emplace(registry, called.type, described_.data(), attributes.data(), /*infer=*/false);
+        Simulation& simulation =
+            simulation_.emplace(library, called.type, described_.data(), attributes.data(), options(), /*infer=*/false);
         // CANN neither tiles nor launches when every output is empty.
         const auto is_empty = [](const Tensor* tensor) { return tensor == nullptr || tensor->count() == 0; };
         if (std::all_of(tensors.begin() + spec.inputs.size(), tensors.end(), is_empty)) return;
-        executor.allowed_cores = cores_of_this_thread();
-        workspace_bytes = executor.prepare(options());
-        kernel_ = native_file(text("kernels/", called.kernel, "-", executor.chip.traits.arch));
-        for (const size_t index : called.variant_tensors) kernel_ += text("-", name_of(executor.kernel_types[index]));
-        kernel_ += ".so";
+        workspace_bytes = simulation.tile(cores_of_this_thread());
+        kernel_ = native_file(text("kernels/", simulation.executor.kernel_name(simulation.chip.traits.arch), ".so"));
     }
 
     double run(void* workspace) {
-        if (kernel_.empty() || !executor_) return 0;
+        if (kernel_.empty() || !simulation_) return 0;
         for (const Staged& each : staged_) copy(each.dense, each.view);
-        if (validates_values()) executor_->check_values();
-        executor_->simulate(workspace, kernel_.c_str());
+        if (validates_values()) simulation_->executor.check_values();
+        simulation_->run(workspace, kernel_.c_str());
         for (const Staged& each : staged_) {
             if (each.is_in_place) copy(each.view, each.dense);
         }
-        return std::exchange(executor_->report, {}).time_us;
+        return std::exchange(simulation_->report, {}).time_us;
     }
 
     uint64_t workspace_bytes = 0;
@@ -118,15 +118,15 @@ private:
     }
 
     std::vector<Staged> staged_;
-    std::vector<AscendSimTensor> described_;
-    std::optional<Executor> executor_;
+    std::vector<OpRuntimeTensor> described_;
+    std::optional<Simulation> simulation_;
     std::string kernel_;
 };
 
 }  // namespace
 
 Status plan_custom(const CustomOperator& called, const std::vector<const Tensor*>& tensors,
-                   const std::vector<AscendSimAttribute>& attributes, uint64_t* workspace_bytes, Plan** made) {
+                   const std::vector<OpRuntimeAttribute>& attributes, uint64_t* workspace_bytes, Plan** made) {
     return plan(workspace_bytes, made, [&] {
         const auto call = std::make_shared<Call>(called, tensors, attributes);
         return Plan{[call](void* workspace) { return call->run(workspace); }, call->workspace_bytes};

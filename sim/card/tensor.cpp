@@ -42,32 +42,11 @@ constexpr Element kElement{sizeof(T), read<T>, write<T>};
 
 Element element_of(ge::DataType dtype) {
     switch (dtype) {
-        case ge::DT_FLOAT:
-            return kElement<float>;
-        case ge::DT_FLOAT16:
-            return kElement<Half>;
-        case ge::DT_BF16:
-            return kElement<Bf16>;
-        case ge::DT_DOUBLE:
-            return kElement<double>;
-        case ge::DT_INT8:
-            return kElement<int8_t>;
-        case ge::DT_INT16:
-            return kElement<int16_t>;
-        case ge::DT_INT32:
-            return kElement<int32_t>;
-        case ge::DT_INT64:
-            return kElement<int64_t>;
-        case ge::DT_UINT8:
-            return kElement<uint8_t>;
-        case ge::DT_UINT16:
-            return kElement<uint16_t>;
-        case ge::DT_UINT32:
-            return kElement<uint32_t>;
-        case ge::DT_UINT64:
-            return kElement<uint64_t>;
-        case ge::DT_BOOL:
-            return kElement<bool>;
+#define ROW(cann_name, code, torch_name, bytes, type, name) \
+    case ge::DT_##cann_name:                                \
+        return kElement<type>;
+        OP_RUNTIME_DTYPES(ROW)
+#undef ROW
         default:
             throw Failure(kNotOffered, text("the simulated card does not offer aclDataType ", int{dtype}));
     }

@@ -17,7 +17,9 @@ inline int64_t ceil_div(int64_t value, int64_t unit) { return (value + unit - 1)
 inline int64_t round_up(int64_t value, int64_t unit) { return ceil_div(value, unit) * unit; }
 
 inline int64_t size_of(DType type) {
-    constexpr int64_t kSizes[] = {1, 1, 2, 2, 2, 2, 4, 4, 4, 8, 8, 1, 8};
+#define ROW(cann_name, code, torch_name, bytes, ...) bytes,
+    constexpr int64_t kSizes[] = {OP_RUNTIME_INSTRUCTION_DTYPES(ROW) 1, 8};
+#undef ROW
     return kSizes[static_cast<int>(type)];
 }
 

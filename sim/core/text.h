@@ -1,9 +1,9 @@
 // Words for reports.
 #pragma once
 
-#include <sstream>
-#include <string>
+#include <ostream>
 
+#include "../../runtime/text.h"
 #include "ascendsim/isa.h"
 
 namespace ascendsim {
@@ -19,16 +19,12 @@ inline std::ostream& operator<<(std::ostream& out, Memory memory) {
 }
 
 inline std::ostream& operator<<(std::ostream& out, DType type) {
-    constexpr const char* kNames[] = {"int8_t",   "uint8_t", "int16_t", "uint16_t", "half", "bfloat16_t", "int32_t",
-                                      "uint32_t", "float",   "int64_t", "uint64_t", "bit",  "this type"};
+#define ROW(cann_name, code, torch_name, bytes, type, name) #type,
+    constexpr const char* kNames[] = {OP_RUNTIME_INSTRUCTION_DTYPES(ROW) "bit", "this type"};
+#undef ROW
     return out << kNames[static_cast<int>(type)];
 }
 
-template <typename... Parts>
-std::string text(const Parts&... parts) {
-    std::ostringstream out;
-    (out << ... << parts);
-    return out.str();
-}
+using op_runtime::text;
 
 }  // namespace ascendsim

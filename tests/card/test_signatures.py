@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from ascend_attention.runtime import aclnn, package
+from ascend_attention._backends import aclnn
+from ascend_attention.runtime import package
 from ascend_attention_tools import packages
 from ascend_attention_tools.folders import card_folder
 

@@ -11,7 +11,7 @@ import pytest
 
 from ascend_attention.cli import main
 from ascend_attention_tools import doctor, packages
-from card_runner import TOOL
+from support.card_runner import TOOL
 
 
 @pytest.fixture

@@ -8,11 +8,11 @@ from importlib.util import find_spec
 
 import pytest
 
-from ascend_attention.bench.card_timing import PUBLIC_OPERATORS
+from ascend_attention.samples import SAMPLES
 from ascend_attention_tools import packages
 from ascend_attention_tools.folders import card_folder
-from backends import ROOT
-from card_runner import TOOL
+from support.backends import ROOT
+from support.card_runner import TOOL
 
 # What a user of torch_npu could see change.
 STATE = """
@@ -33,18 +33,26 @@ PYTEST = ["-m", "pytest", "-q", "-p", "no:cacheprovider"]
 def test_the_device_option_runs_the_cases_of_every_operator(card, tmp_path):
     tests = [*PYTEST, "--device", "npu", "--every", "8", f"--report={tmp_path / 'report.json'}"]
     printed = card.python(*tests, cwd=ROOT, env={"TASK_QUEUE_ENABLE": "1"})
-    assert f"Cases ran on a simulated Ascend910B3 for: {', '.join(sorted(PUBLIC_OPERATORS))}\n" in printed
+    assert f"Cases ran on a simulated Ascend910B3 for: {', '.join(sorted(SAMPLES))}\n" in printed
     report = json.loads((tmp_path / "report.json").read_text())
     assert (report["chip"], report["simulated"], report["finished"]) == ("Ascend910B3", True, True)
     assert all(report["versions"].values())
     assert report["tests"] == {"passed": int(re.search(r"(\d+) passed", printed)[1])}
-    assert {row["operator"] for row in report["times"]} == set(PUBLIC_OPERATORS)
+    assert {row["operator"] for row in report["times"]} == set(SAMPLES)
     for row in report["times"]:
         assert row["simulated_card_us"] == pytest.approx(row["modelled_us"], rel=0.1)
 
 
 def test_the_report_has_each_failure_and_what_could_not_be_timed(card, tmp_path):
-    tests = [*PYTEST, "--device", "npu", f"--report={tmp_path / 'report.json'}", "tests/npu", "-k", "another_thread"]
+    tests = [
+        *PYTEST,
+        "--device",
+        "npu",
+        f"--report={tmp_path / 'report.json'}",
+        "tests/card/on_card",
+        "-k",
+        "another_thread",
+    ]
     assert card.start(*TOOL, "simulate", "--no-package", "--", sys.executable, *tests, cwd=ROOT).returncode == 1
     report = json.loads((tmp_path / "report.json").read_text())
     (failure,) = report["failures"]
@@ -144,7 +152,7 @@ def test_bench_times_every_operator_and_the_vendors_without_our_package(card, tm
     assert result.returncode == 0, result.stderr
     report = json.loads(result.stdout)
     assert (report["times"], report["chip"]) == ("modelled", "Ascend910B3")
-    assert set(report["results"]) == set(PUBLIC_OPERATORS)
+    assert set(report["results"]) == set(SAMPLES)
     for name, tables in report["results"].items():
         for row in tables["peers"]:
             assert row["us"] > 1

@@ -5,7 +5,7 @@ import torch
 from torch.testing import assert_close
 
 import ascend_attention as aa
-from tiny_models import SIZES, stock_model, token_ids
+from support.tiny_models import SIZES, stock_model, token_ids
 
 load = aa.nn.LlamaForCausalLM.from_pretrained
 LLAMA3 = {

@@ -8,8 +8,8 @@ from torch.testing import assert_close
 
 import ascend_attention as aa
 from ascend_attention.nn.attention_modes import AttentionMode
-from backends import ROOT
-from tiny_models import MODES, SIZES, our_model, relative_error, token_ids
+from support.backends import ROOT
+from support.tiny_models import MODES, SIZES, our_model, relative_error, token_ids
 
 
 def rows(tokens, seed=0):

@@ -9,10 +9,10 @@ from torch.testing import assert_close
 
 import ascend_attention as aa
 from ascend_attention.commands.perplexity import perplexity
-from ascend_attention.nn.llama_checkpoint import find_folder
+from ascend_attention.nn.llama.checkpoint import find_folder
 from ascend_attention_tools.entry import main
-from backends import ROOT
-from tiny_models import REAL_MODEL
+from support.backends import ROOT
+from support.tiny_models import REAL_MODEL
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -58,7 +58,7 @@ def test_int8_and_sparse_int8_keep_the_perplexity(folder, story):
 
 def test_the_example_of_the_docs():
     names = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/transformers.md").read_text(), re.DOTALL)[1], names)
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/guide/transformers.md").read_text(), re.DOTALL)[1], names)
     assert names["answers"] == ["The capital of France is Paris.", "One, two, three,"]
 
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import ascend_attention as aa
-from tiny_models import MODES, stock_model, token_ids
+from support.tiny_models import MODES, stock_model, token_ids
 
 transformers = pytest.importorskip("transformers", reason="needs the models extra")
 

@@ -4,8 +4,8 @@ import sys
 import torch
 
 import ascend_attention as aa
-from backends import assert_same
-from operator_samples import start_compiling_afresh
+from support.backends import assert_same
+from support.operator_samples import start_compiling_afresh
 
 
 def test_eager_use_does_not_load_the_compiler():

@@ -10,8 +10,8 @@ import torch.nn.functional as F
 
 import ascend_attention as aa
 from ascend_attention.nn import Int8OPTAttention
-from backends import ROOT, assert_same
-from opt_layer import FOLDER, load_layer, random_tokens
+from support.backends import ROOT, assert_same
+from support.opt_layer import FOLDER, load_layer, random_tokens
 
 FILES = sorted(str(path.relative_to(FOLDER)) for path in FOLDER.glob("self_attn/*/*.bin"))
 SMOOTHQUANT_NAMES = {

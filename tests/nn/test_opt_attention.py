@@ -6,8 +6,8 @@ import torch
 
 import ascend_attention as aa
 from ascend_attention.reference.linear import to_output
-from backends import EACH_KIND, assert_refused, assert_same, copied_shapes, running_on
-from opt_layer import PROMPT, assert_same_but_for_rare_flips, causal_mask, load_layer, random_tokens, recorded
+from support.backends import EACH_KIND, assert_refused, assert_same, copied_shapes, running_on
+from support.opt_layer import PROMPT, assert_same_but_for_rare_flips, causal_mask, load_layer, random_tokens, recorded
 
 each_kind = pytest.mark.parametrize("backend", EACH_KIND)
 

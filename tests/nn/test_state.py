@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import ascend_attention as aa
-from tiny_models import MODES, SIZES, our_model, token_ids
+from support.tiny_models import MODES, SIZES, our_model, token_ids
 
 
 def random(seed, *shape):

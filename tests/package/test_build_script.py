@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from ascend_attention.runtime import package
-from backends import ROOT, SOCS
+from support.backends import ROOT, SOCS
 
 CMAKE_FOLDER = "compiler/tikcpp/ascendc_kernel_cmake"
 
@@ -17,7 +17,7 @@ CMAKE_FOLDER = "compiler/tikcpp/ascendc_kernel_cmake"
 class Project:
     def __init__(self, folder):
         self.home, self.root, self.toolkit = folder, folder.resolve() / "project", folder / "cann"
-        for name in ("npu", "op_api", "op_def", "op_host", "op_kernel"):
+        for name in ("cmake", "npu", "op_api", "op_def", "op_host", "op_kernel"):
             shutil.copytree(ROOT / name, self.root / name)
         shutil.copy(ROOT / "build.sh", self.root)
         (self.toolkit / CMAKE_FOLDER / "fwk_modules").mkdir(parents=True)

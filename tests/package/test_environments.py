@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from backends import ROOT
+from support.backends import ROOT
 
 # Makes an environment whose python is real, and whose pip and ascend-attention are not.
 PYTHON = f"""#!/bin/sh

@@ -15,7 +15,7 @@ import torch
 import ascend_attention as aa
 from ascend_attention.runtime import package
 from ascend_attention_tools import entry
-from backends import ROOT
+from support.backends import ROOT
 
 FOLDER = ROOT / "tests/data/released"
 OFFERED = json.loads((FOLDER / "9744d05.json").read_text())

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from ascend_attention.runtime import package
-from backends import ROOT, SOCS
+from support.backends import ROOT, SOCS
 
 KERNELS = ROOT / "op_kernel"
 DEFINITIONS = package.library().definitions
@@ -34,8 +34,8 @@ def test_files_are_named_after_the_types():
 
 
 @each_type
-def test_every_chip_is_declared(type_name):
-    assert set(DEFINITIONS[type_name].configs) == set(SOCS)
+def test_only_known_chips_are_declared(type_name):
+    assert set() < set(DEFINITIONS[type_name].configs) <= set(SOCS)
 
 
 @each_type

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import ascend_attention as aa
-from backends import ROOT, assert_same
+from support.backends import ROOT, assert_same
 
 EXAMPLE = ROOT / "examples" / "scaled_relu"
 KERNEL, HOST = "op_kernel/scaled_relu.cpp", "op_host/scaled_relu.cpp"
@@ -146,3 +146,20 @@ def test_a_wrong_folder_or_a_missing_compiler_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
     with pytest.raises(aa.BuildError, match="no-such-compiler was not found"):
         aa.build_operators(EXAMPLE, cache=tmp_path)
+
+
+def test_a_chip_may_have_dtypes_of_its_own(folder, build_cache):
+    own = """OpAICoreConfig only_fp32;
+        only_fp32.Input("x").ParamType(REQUIRED).DataType({ge::DT_FLOAT}).FormatList({ge::FORMAT_ND});
+        only_fp32.Output("y").ParamType(REQUIRED).DataType({ge::DT_FLOAT}).FormatList({ge::FORMAT_ND});
+        AICore().SetTiling(tile).AddConfig("ascend910b", only_fp32)"""
+    edit(folder / HOST, 'AICore().SetTiling(tile).AddConfig("ascend910b").AddConfig("ascend910_93")', own)
+    operator = aa.build_operators(folder, cache=build_cache)["ScaledRelu"]
+    with aa.simulate("ascend950"):
+        assert_same(operator(X.half()), X.half())
+    with aa.simulate("ascend910b"):
+        assert_same(operator(X), X)
+        with pytest.raises(TypeError, match="x has dtype float16; allowed on ascend910b: float32"):
+            operator(X.half())
+    with aa.simulate("ascend910_93"), pytest.raises(ValueError, match="ascend910_93"):
+        operator(X)

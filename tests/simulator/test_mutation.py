@@ -4,18 +4,20 @@ import pytest
 import torch
 
 import ascend_attention as aa
-import attention_cases as attention
-import indexer_cases as indexer
-import sparse_cases as sparse
 from ascend_attention.reference.compare import quant_indexer_mismatch
-from batches import PAGED
-from cache_cases import MEAN_CASES, SET_ROWS_CASES
-from linear_cases import CASES as LINEAR_CASES
-from linear_cases import QUANTIZE_CASES
-from mutants import DIRECTIONS, SITES, Mutants, lines_that_escape
+from ascend_attention.samples.batches import PAGED
+from ops.int8_attention import cases as attention
+from ops.lightning_indexer import cases as indexer
+from ops.quant_lightning_indexer.cases import QuantCase
+from ops.quantize.cases import QUANTIZE_CASES
+from ops.set_rows.cases import SET_ROWS_CASES
+from ops.sparse_flash_attention import cases as sparse
+from ops.uniform_causal_attention.cases import MEAN_CASES
+from ops.w8a8_linear.cases import CASES as LINEAR_CASES
+from support.mutants import DIRECTIONS, SITES, Mutants, lines_that_escape
 
 
-class EveryBand(indexer.QuantCase):
+class EveryBand(QuantCase):
     def check(self):
         inputs = self.inputs()
         for name in ("weights", "query_dequant_scale"):

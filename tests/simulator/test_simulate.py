@@ -12,8 +12,9 @@ from PIL import Image
 
 import ascend_attention as aa
 from ascend_attention.runtime.interface import native_folder
+from ascend_attention.samples.batches import PAGED
 from ascend_attention.simulator.launch import Label
-from indexer_cases import CASES, PAGED, Case
+from ops.lightning_indexer.cases import CASES, Case
 
 SMALL = Case([(2, 1500)], 32, PAGED)
 
@@ -166,7 +167,7 @@ def test_no_name_of_cann_is_exported():
     for library in native_folder().rglob("*.so"):
         symbols = subprocess.check_output(["nm", "-DC", "--defined-only", library], text=True)
         names = [line.split(maxsplit=2)[2] for line in symbols.splitlines()]
-        assert any("ascendsim" in name for name in names)
+        assert any("ascendsim" in name or "op_runtime" in name for name in names)
         assert not [name for name in names if name.startswith(("ge::", "gert::", "ops::", "AscendC::", "acl", "fe::"))]
 
 

@@ -18,9 +18,4 @@ inline cpu::IndexerTensors shared_tensors(const cpu::Pointers& data, SequenceInp
             data.get<int32_t>(input_count + kSparseIndices)};
 }
 
-inline bool values_are_valid(const IndexerProblem& problem, const cpu::IndexerTensors& tensors) {
-    return check_sequence_values(kKeyNames, problem.sequences, tensors.query_lengths, tensors.key_lengths,
-                                 tensors.block_table);
-}
-
 }  // namespace aa::indexer

@@ -7,11 +7,12 @@ from typing import Any
 
 import torch
 
+from ascend_attention._torch.registration import OPERATORS
 from ascend_attention.bench import card_peers
-from ascend_attention.bench.card_timing import PUBLIC_OPERATORS, cases, microseconds
+from ascend_attention.bench.card_timing import cases, microseconds
 from ascend_attention.bench.harness import Column, Row, Settings, Table
-from ascend_attention.bench.operator_calls import WORKLOADS
-from ascend_attention.runtime.mirror import Mirror, require_card
+from ascend_attention.bench.mirror import Mirror, require_card
+from ascend_attention.samples import SAMPLES
 from ascend_attention_tools import packages
 from ascend_attention_tools.simulate import is_simulated
 
@@ -26,8 +27,8 @@ _COLUMNS = [
 def _installed() -> list[str]:
     """The operators that the package was built with. Without a package all of them, so that the first says so."""
     ours = packages.our_package()
-    types = {name: PUBLIC_OPERATORS[name].operator().definition.type for name in WORKLOADS}
-    return [name for name in WORKLOADS if ours is None or packages.offers(ours, types[name])]
+    types = {each.public_name: each.cann_type for each in OPERATORS.values()}
+    return [name for name in SAMPLES if ours is None or packages.offers(ours, types[name])]
 
 
 def _our_rows(name: str, settings: Settings) -> list[Row]:
@@ -48,14 +49,14 @@ def _render(name: str, rows: list[Row]) -> str:
 
 
 def run(asked: Sequence[str] | None, settings: Settings, as_json: bool) -> int:
-    if layers := [name for name in asked or () if name not in WORKLOADS]:
-        raise ValueError(f"--op is {layers[0]}; allowed with --device npu: {', '.join(WORKLOADS)}")
+    if layers := [name for name in asked or () if name not in SAMPLES]:
+        raise ValueError(f"--op is {layers[0]}; allowed with --device npu: {', '.join(SAMPLES)}")
     npu = require_card()
     results = {name: _our_rows(name, settings) for name in dict.fromkeys(asked or _installed())}
     npu.empty_cache()
     for name, times in card_peers.measure(list(results), settings).items():
         for row, time in zip(results[name], times, strict=True):
-            row["vendor"] = card_peers.PEERS[name][0]
+            row["vendor"] = card_peers.PEERS[name].function
             if isinstance(time, str):
                 row["vendor_error"] = time
             else:

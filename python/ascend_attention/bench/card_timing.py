@@ -5,28 +5,24 @@ from typing import Any
 
 import torch
 
+from ascend_attention import samples
 from ascend_attention.bench.harness import Settings
-from ascend_attention.bench.operator_calls import WORKLOADS
-from ascend_attention.ops.registration import OPERATORS
-from ascend_attention.runtime.mirror import OperatorCalls
+from ascend_attention.bench.mirror import OperatorCalls
 
 _PREFILL = {"rows": 256, "keys": 8192}
 _QUICK_LIMITS = {"rows": 4, "keys": 512, "heads": 16, "sparse_count": 128}
 _CALLS_IN_A_GRAPH = 20
 
-# By their public names, which leave out an overload's. Each has one of WORKLOADS.
-PUBLIC_OPERATORS = {name.partition(".")[0]: each for name, each in OPERATORS.items()}
-
 
 def cases(name: str, quick: bool) -> Iterator[tuple[str, Any, dict[str, Any]]]:
     """A label, the torch operator, and its arguments on the CPU. Operators with keys get a prefill too."""
-    workload = WORKLOADS[name]
-    for changes in [{}, _PREFILL] if "keys" in workload.options else [{}]:
-        options = workload.options | changes
+    typical = samples.SAMPLES[name].typical
+    for changes in [{}, _PREFILL] if "keys" in typical else [{}]:
+        options = {**typical, **changes}
         if quick:
             options |= {key: min(options[key], most) for key, most in _QUICK_LIMITS.items() if options.get(key)}
         with OperatorCalls() as recorder:
-            workload.call(**options)
+            samples.call(name, **options)
         overload, arguments = recorder.calls[-1]
         yield ", ".join(f"{key} {value}" for key, value in options.items() if value), overload, arguments
 

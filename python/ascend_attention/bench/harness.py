@@ -52,35 +52,35 @@ class Table(NamedTuple):
         return f"{self.title}\n\n{body}"
 
 
-def race(entrants: Mapping[Name, Callable[[], object]], repeats: int) -> dict[Name, float]:
-    """Each entrant's fastest time in seconds. They take turns, so a busy spell of the machine slows all alike."""
-    fastest = dict.fromkeys(entrants, math.inf)
+def time_in_turns(candidates: Mapping[Name, Callable[[], object]], repeats: int) -> dict[Name, float]:
+    """Each candidate's fastest time in seconds. They take turns, so a busy spell of the machine slows all alike."""
+    fastest = dict.fromkeys(candidates, math.inf)
     for _ in range(repeats):
-        for name, entrant in entrants.items():
+        for name, candidate in candidates.items():
             start = time.perf_counter()
-            entrant()
+            candidate()
             fastest[name] = min(fastest[name], time.perf_counter() - start)
     return fastest
 
 
-def race_with_peaks(
-    entrants: Mapping[Name, Callable[[], object]], repeats: int, peaks: Iterable[tuple[str, torch.dtype]]
+def time_with_peaks(
+    candidates: Mapping[Name, Callable[[], object]], repeats: int, peaks: Iterable[tuple[str, torch.dtype]]
 ) -> tuple[dict[Name, float], dict[tuple[str, torch.dtype], float]]:
-    """Like `race`, and the peak FLOP/s of each SIMD level and dtype, sampled every round to meet the same machine."""
-    fastest = dict.fromkeys(entrants, math.inf)
+    """Also the peak FLOP/s of each SIMD level and dtype, sampled in every round to meet the same machine."""
+    fastest = dict.fromkeys(candidates, math.inf)
     highest = dict.fromkeys(peaks, 0.0)
     for _ in range(repeats):
         for level, dtype in highest:
             with cpu.use_simd(level):
                 highest[level, dtype] = max(highest[level, dtype], cpu.peak_flops(dtype))
-        fastest = {name: min(fastest[name], seconds) for name, seconds in race(entrants, 1).items()}
+        fastest = {name: min(fastest[name], seconds) for name, seconds in time_in_turns(candidates, 1).items()}
     return fastest, highest
 
 
 def streaming(bytes_read: int, bytes_written: int = 0) -> Callable[[], object]:
     """The yardstick of a kernel that memory bounds: PyTorch reads and writes as many bytes, in order.
 
-    As an entrant of the same race, it finds its bytes in the caches no more often than the kernel does.
+    Timed in turns with the kernel, it finds its bytes in the caches no more often than the kernel does.
     """
     source, target = torch.ones(bytes_read // 4), torch.ones(bytes_written // 4)
     copied = min(len(source), len(target))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ascend_attention.bench.harness import race
+from ascend_attention.bench.harness import time_in_turns
 
 
 class Chunking(NamedTuple):
@@ -77,5 +77,5 @@ def best_chunkings(inputs: dict[str, Any], sparse_count: int, dtype: torch.dtype
         "block_table": inputs["block_table"][:2],
     }
     chunkings = _DECODE_CHUNKINGS if inputs["query"].shape[1] == 1 else _PREFILL_CHUNKINGS
-    times = race({each: partial(indexer, sample, sparse_count, dtype, each) for each in chunkings}, repeats)
+    times = time_in_turns({each: partial(indexer, sample, sparse_count, dtype, each) for each in chunkings}, repeats)
     return sorted(times, key=times.__getitem__)[:2]

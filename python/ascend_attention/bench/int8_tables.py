@@ -13,9 +13,9 @@ from ascend_attention.bench.harness import (
     Row,
     Table,
     levels_from_current,
-    race,
-    race_with_peaks,
     streaming,
+    time_in_turns,
+    time_with_peaks,
 )
 
 Call = Callable[[], torch.Tensor]
@@ -58,7 +58,7 @@ def fastest(variants: Sequence[Call], repeats: int) -> Call:
     """The winner of a short race."""
     if len(variants) == 1:
         return variants[0]
-    times = race({variant: variant for variant in variants}, min(repeats, 3))
+    times = time_in_turns({variant: variant for variant in variants}, min(repeats, 3))
     return min(times, key=times.__getitem__)
 
 
@@ -74,9 +74,9 @@ def peer_cells(times: Mapping[str, float]) -> Row:
     return {**peers, "ms": ours, "speedup": min(peers.values()) / ours}
 
 
-def race_with_memory(entrants: Mapping[str, Callable[[], object]], repeats: int, read: int, written: int) -> Row:
+def time_beside_memory(candidates: Mapping[str, Callable[[], object]], repeats: int, read: int, written: int) -> Row:
     """The cells of `peer_columns`, BANDWIDTH and OF_MEMORY, for a kernel that reads and writes so many bytes."""
-    times = race({**entrants, "memory": streaming(read, written)}, repeats)
+    times = time_in_turns({**candidates, "memory": streaming(read, written)}, repeats)
     share = times.pop("memory") / times["ours"]
     return {**peer_cells(times), BANDWIDTH.key: (read + written) / times["ours"] / 1e9, OF_MEMORY.key: share}
 
@@ -86,12 +86,14 @@ def against_peers(title: str, contests: Sequence[Contest], repeats: int, dtype: 
     rows: list[Row] = []
     for contest in contests:
         error = relative_error(f"{contest.name}: ours", contest.ours(), contest.expected, contest.tolerance)
-        entrants: dict[str, Call] = {"ours": contest.ours}
+        candidates: dict[str, Call] = {"ours": contest.ours}
         for name, variants in contest.peers.items():
-            entrants[name] = fastest(variants, repeats)
-            relative_error(f"{contest.name}: torch {name}", entrants[name](), contest.expected, contest.peer_tolerance)
+            candidates[name] = fastest(variants, repeats)
+            relative_error(
+                f"{contest.name}: torch {name}", candidates[name](), contest.expected, contest.peer_tolerance
+            )
         yardstick = {"memory": streaming(contest.bytes_read)}
-        times, peaks = race_with_peaks({**entrants, **yardstick}, repeats, [(cpu.simd_level(), dtype)])
+        times, peaks = time_with_peaks({**candidates, **yardstick}, repeats, [(cpu.simd_level(), dtype)])
         speed = _speed(contest, times["ours"], max(peaks.values()))
         speed[OF_MEMORY.key] = times.pop("memory") / times["ours"]
         rows.append({"case": contest.name, **peer_cells(times), **speed, "error": error})
@@ -106,12 +108,12 @@ def by_level(contests: Sequence[Contest], repeats: int) -> Table:
         with cpu.use_simd(level):
             return contest.ours()
 
-    entrants = {}
+    candidates = {}
     for i, contest in enumerate(contests):
         for level in levels:
             relative_error(f"{contest.name}: {level}", run_at(level, contest), contest.expected, contest.tolerance)
-            entrants[i, level] = partial(run_at, level, contest)
-    times, peaks = race_with_peaks(entrants, repeats, [(level, torch.int8) for level in levels])
+            candidates[i, level] = partial(run_at, level, contest)
+    times, peaks = time_with_peaks(candidates, repeats, [(level, torch.int8) for level in levels])
     rows: list[Row] = [
         {"case": contests[i].name, "simd": level, **_speed(contests[i], seconds, peaks[level, torch.int8])}
         for (i, level), seconds in times.items()

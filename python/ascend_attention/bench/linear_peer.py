@@ -5,7 +5,8 @@ from functools import partial
 
 import torch
 
-from ascend_attention.bench.harness import race
+from ascend_attention._torch import private
+from ascend_attention.bench.harness import time_in_turns
 
 Product = Callable[[torch.Tensor], torch.Tensor]
 
@@ -22,7 +23,7 @@ def products(weight: torch.Tensor, rows: int) -> dict[str, list[Product]]:
     sums = torch.empty_like(y, dtype=torch.int32)
 
     def in_int8(columns: torch.Tensor) -> Product:
-        return lambda x: y[: len(x)].copy_(torch._int_mm(x, columns, out=sums[: len(x)]))
+        return lambda x: y[: len(x)].copy_(private.int8_matmul(x, columns, out=sums[: len(x)]))
 
     def in_fp32(columns: torch.Tensor) -> Product:
         return lambda x: torch.mm(floats[: len(x)].copy_(x), columns, out=y[: len(x)])
@@ -33,7 +34,7 @@ def products(weight: torch.Tensor, rows: int) -> dict[str, list[Product]]:
 
 def contenders(ways: Sequence[Product], x: torch.Tensor) -> list[int]:
     """The ways that are not far behind on a few rows. Without VNNI, `_int_mm` can take seconds on all of them."""
-    times = race({i: partial(way, x[:_SAMPLE_ROWS]) for i, way in enumerate(ways)}, 3)
+    times = time_in_turns({i: partial(way, x[:_SAMPLE_ROWS]) for i, way in enumerate(ways)}, 3)
     return [i for i, seconds in times.items() if seconds <= _FAR_BEHIND * min(times.values())]
 
 

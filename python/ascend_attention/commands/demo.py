@@ -10,7 +10,7 @@ import torch
 from tabulate import tabulate
 
 import ascend_attention as aa
-from ascend_attention.bench.harness import race
+from ascend_attention.bench.harness import time_in_turns
 from ascend_attention.commands.options import add_soc
 from ascend_attention.reference.attention_bounds import attention_bounds
 from ascend_attention.reference.compare import indexer_mismatch
@@ -37,7 +37,7 @@ def _show(title: str, name: str, inputs: dict[str, Any], mismatch: Callable[[Any
         print(f"{title}\n")
         simulated, simulation_seconds = _timed(ours)
     _, reference_seconds = _timed(partial(getattr(aa.reference, name), **inputs))
-    cpu_seconds = race({"cpu": ours}, _CPU_REPEATS)["cpu"]
+    cpu_seconds = time_in_turns({"cpu": ours}, _CPU_REPEATS)["cpu"]
 
     mismatches = [mismatch(result) for result in (ours(), simulated)]
     cpu_verdict, simulated_verdict = (f"WRONG: {each}" if each else "matches" for each in mismatches)

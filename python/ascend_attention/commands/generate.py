@@ -15,12 +15,12 @@ from typing import Any
 import ascend_attention as aa
 from ascend_attention import extras
 from ascend_attention.commands import model_options
-from ascend_attention.commands.model_options import Found, Loaded
 from ascend_attention.commands.options import positive
 from ascend_attention.commands.text import Text, TextFile
 from ascend_attention.nn.attention_modes import DEFAULT_SPARSE_COUNT, MODES, AttentionMode
-from ascend_attention.nn.llama import Generated
-from ascend_attention.nn.llama_config import read_json
+from ascend_attention.nn.llama import Generated, pretrained
+from ascend_attention.nn.llama.config import read_json
+from ascend_attention.nn.llama.pretrained import Found, Loaded
 from ascend_attention_tools.terminal import printable
 
 _DEFAULT_SOC = "ascend910b"
@@ -144,7 +144,7 @@ def _write_answer(loaded: Loaded, prompt: list[int], steps: Iterator[Generated])
 
 def _answer(args: argparse.Namespace, text: Text) -> list[str]:
     """Returns the lines of the summary."""
-    found = model_options.find(args.model)
+    found = pretrained.find(args.model)
     prompt = _encode(found, text, args.raw)
     loaded = found.load(args.attention, args.sparse_count)
     room = found.context - len(prompt) + 1

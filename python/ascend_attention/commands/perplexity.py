@@ -11,7 +11,7 @@ from ascend_attention.commands import model_options
 from ascend_attention.commands.options import positive
 from ascend_attention.commands.text import Text, TextFile
 from ascend_attention.nn.attention_modes import MODES, AttentionMode
-from ascend_attention.nn.llama import LlamaForCausalLM
+from ascend_attention.nn.llama import LlamaForCausalLM, pretrained
 from ascend_attention_tools.terminal import printable
 
 _ROWS_AT_ONCE = 512  # Bounds the memory of the logits.
@@ -38,7 +38,7 @@ def perplexity(model: LlamaForCausalLM, ids: torch.Tensor) -> float:
     return math.exp(loss / (len(ids) - 1))
 
 
-def _first_tokens(name: str, text: Text, found: model_options.Found, count: int) -> list[int]:
+def _first_tokens(name: str, text: Text, found: pretrained.Found, count: int) -> list[int]:
     limit = found.context
     tokens = text.first_tokens(partial(found.tokenizer.encode, verbose=False), min(count, limit + 1))
     if not 2 <= len(ids := tokens.ids[:count]) <= limit:
@@ -50,7 +50,7 @@ def _first_tokens(name: str, text: Text, found: model_options.Found, count: int)
 def run(args: argparse.Namespace) -> int:
     modes = [AttentionMode(name, args.sparse_count) for name in dict.fromkeys(["float", *(args.attention or MODES)])]
     texts = {name: TextFile(name, args.encoding) for name in dict.fromkeys(args.files)}
-    found = model_options.find(args.model)
+    found = pretrained.find(args.model)
     tokens = {name: _first_tokens(name, texts.pop(name), found, args.tokens) for name in list(texts)}
     model = found.load(modes[-1].name, args.sparse_count).model
 

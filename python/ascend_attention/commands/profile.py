@@ -8,19 +8,25 @@ from typing import Any
 from tabulate import tabulate
 
 import ascend_attention as aa
-from ascend_attention.bench.operator_calls import DTYPES, WORKLOADS
+from ascend_attention import samples
 from ascend_attention.commands.options import add_soc, positive
+from ascend_attention.samples import SAMPLES
+from ascend_attention.samples.record import DTYPES
 
 # Under this share, no one resource explains the time.
 _BOUND_SHARE = 0.5
-_OPTIONS = list(dict.fromkeys(option for workload in WORKLOADS.values() for option in workload.options))
-_SIZE = {"type": positive, "metavar": "N"}
-_OTHER_KINDS: dict[str, dict[str, Any]] = {
-    "dtype": {"choices": list(DTYPES)},
-    "rows_dtype": {"choices": list(DTYPES)},
-    "causal": {"action": "store_const", "const": True},
-    "probs": {"choices": ["block", "global"]},
-}
+_OPTIONS = list(dict.fromkeys(option for each in SAMPLES.values() for option in each.typical))
+
+
+def _kind(option: str) -> dict[str, Any]:
+    """How argparse reads it."""
+    if option.endswith("dtype"):
+        return {"choices": list(DTYPES)}
+    if choices := [choice for each in SAMPLES.values() for choice in each.choices.get(option, ())]:
+        return {"choices": list(dict.fromkeys(choices))}
+    if any(each.typical.get(option) is False for each in SAMPLES.values()):
+        return {"action": "store_const", "const": True}
+    return {"type": positive, "metavar": "N"}
 
 
 def _flag(option: str) -> str:
@@ -28,11 +34,11 @@ def _flag(option: str) -> str:
 
 
 def _chosen_options(args: argparse.Namespace) -> dict[str, Any]:
-    defaults = WORKLOADS[args.operator].options
+    defaults = SAMPLES[args.operator].typical
     given = {option: getattr(args, option) for option in _OPTIONS if getattr(args, option) is not None}
     if foreign := [option for option in given if option not in defaults]:
         raise ValueError(f"{args.operator} has no {_flag(foreign[0])}; allowed: {', '.join(map(_flag, defaults))}")
-    return defaults | given
+    return given
 
 
 def _figure(text: str) -> tuple[str, float]:
@@ -44,13 +50,13 @@ def _figure(text: str) -> tuple[str, float]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("operator", nargs="?", choices=list(WORKLOADS), default="lightning_indexer")
+    parser.add_argument("operator", nargs="?", choices=list(SAMPLES), default="lightning_indexer")
     add_soc(parser)
     for option in _OPTIONS:
         defaults = [
-            f"{each.options[option] or 'off'} for {name}" for name, each in WORKLOADS.items() if option in each.options
+            f"{each.typical[option] or 'off'} for {name}" for name, each in SAMPLES.items() if option in each.typical
         ]
-        parser.add_argument(_flag(option), help=", ".join(defaults), **_OTHER_KINDS.get(option, _SIZE))
+        parser.add_argument(_flag(option), help=", ".join(defaults), **_kind(option))
     parser.add_argument(
         "--figure", type=_figure, action="append", default=[], metavar="NAME=NUMBER", help="override a chip figure"
     )
@@ -90,7 +96,7 @@ def run(args: argparse.Namespace) -> int:
             return 0
         _check_output(args.output)
         try:
-            WORKLOADS[args.operator].call(**_chosen_options(args))
+            samples.call(args.operator, **_chosen_options(args))
         except TypeError as error:  # How an operator refuses a --dtype.
             raise ValueError(error) from error
     _print_report(simulation.launches[-1])

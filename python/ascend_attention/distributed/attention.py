@@ -5,17 +5,17 @@ from typing import Any
 
 import torch
 
+from ascend_attention import arguments
+from ascend_attention.arguments import INT64_MAX, Scale
 from ascend_attention.distributed.agreement import agreeing, on_every_rank
 from ascend_attention.distributed.collectives import Group, Softmax, merged
 from ascend_attention.distributed.local import LocalCall, every_nth
 from ascend_attention.distributed.rows import Deal
 from ascend_attention.distributed.shard import Shard
-from ascend_attention.ops import arguments
-from ascend_attention.ops.arguments import INT64_MAX, Scale
 from ascend_attention.ops.int8_attention import AttentionOutput
 from ascend_attention.ops.int8_attention import int8_attention as local_int8_attention
-from ascend_attention.ops.sparse_attention import SparseAttentionOutput
-from ascend_attention.ops.sparse_attention import sparse_flash_attention as local_sparse_attention
+from ascend_attention.ops.sparse_flash_attention import SparseAttentionOutput
+from ascend_attention.ops.sparse_flash_attention import sparse_flash_attention as local_sparse_attention
 
 
 @on_every_rank
@@ -127,7 +127,7 @@ def int8_attention(
         if arguments.text("probs", probs).lower() != "block":
             raise ValueError(f"probs is {probs!r}; allowed over several ranks: block")
         step = None if output_scale is None else arguments.real("output_scale", output_scale)
-        if (arguments.out_dtype(out_dtype) == torch.int8) != (step is not None) or not (
+        if (arguments.out_dtype("out_dtype", out_dtype) == torch.int8) != (step is not None) or not (
             step is None or 0 < step < math.inf
         ):
             raise ValueError(f"output_scale is {step}; allowed: a positive number with out_dtype int8, and else None")

@@ -9,12 +9,12 @@ from typing import Any
 
 import torch
 
+from ascend_attention import arguments
+from ascend_attention.arguments import INT64_MAX
 from ascend_attention.distributed.agreement import agreeing, on_every_rank
 from ascend_attention.distributed.collectives import Group, gathered
 from ascend_attention.distributed.rows import Deal, QueryRows, is_packed, request_lengths
 from ascend_attention.distributed.shard import Shard
-from ascend_attention.ops import arguments
-from ascend_attention.ops.arguments import INT64_MAX
 from ascend_attention.ops.lightning_indexer import IndexerOutput
 from ascend_attention.ops.lightning_indexer import lightning_indexer as local_indexer
 from ascend_attention.ops.quant_lightning_indexer import quant_lightning_indexer as local_quant_indexer

@@ -4,10 +4,10 @@ from typing import Any
 
 import torch
 
+from ascend_attention import arguments
+from ascend_attention.arguments import INT64_MAX
 from ascend_attention.distributed.rows import QueryRows, is_packed, request_lengths
 from ascend_attention.distributed.shard import Shard
-from ascend_attention.ops import arguments
-from ascend_attention.ops.arguments import INT64_MAX
 
 _BLOCK_SIZES = [2**power for power in range(8)]
 

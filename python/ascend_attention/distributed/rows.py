@@ -5,8 +5,8 @@ import math
 import torch
 from torch.nn.functional import pad
 
-from ascend_attention.ops import arguments
-from ascend_attention.ops.integers import required_integers
+from ascend_attention import arguments
+from ascend_attention.arguments import required_integers
 
 _LONGEST = 2**31 - 1
 

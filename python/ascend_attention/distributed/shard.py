@@ -7,8 +7,8 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from ascend_attention.ops import arguments
-from ascend_attention.ops.arguments import Lengths, PageTable
+from ascend_attention import arguments
+from ascend_attention.arguments import Lengths, PageTable
 
 
 def _tensor(name: str, given: Any, beside: Iterable[object] = ()) -> Any:
@@ -60,7 +60,8 @@ class Shard:
         """Where `set_rows` writes each token in this rank's paged cache, or -1 if the token is not this rank's.
 
         Args:
-            requests, positions: each token's row of `block_table`, and its position in the whole request or -1.
+            requests: each token's row of `block_table`.
+            positions: each token's position in the whole request, or -1.
             block_table: this rank's, whose pages hold local positions.
         """
         given = {"requests": requests, "positions": positions, "block_table": block_table}

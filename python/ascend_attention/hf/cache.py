@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from transformers.cache_utils import DynamicLayer
 
-from ascend_attention.nn.attention_past import Past, truncated
+from ascend_attention.nn.caches.attention_past import Past, truncated
 
 Pasts = tuple[Past | None, Past | None]
 

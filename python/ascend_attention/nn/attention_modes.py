@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import torch
 
-from ascend_attention.nn.attention_past import GrowingPast, Past
-from ascend_attention.nn.kv_cache import KVCache
-from ascend_attention.ops import arguments
+from ascend_attention import arguments
+from ascend_attention.nn.caches.attention_past import GrowingPast, Past
+from ascend_attention.nn.caches.kv_cache import KVCache
 from ascend_attention.ops.int8_attention import int8_attention
 from ascend_attention.ops.lightning_indexer import lightning_indexer
 from ascend_attention.ops.quant_lightning_indexer import quant_lightning_indexer
 from ascend_attention.ops.quantize import quantize
-from ascend_attention.ops.sparse_attention import sparse_flash_attention
+from ascend_attention.ops.sparse_flash_attention import sparse_flash_attention
 
 MODES = ("float", "int8", "sparse", "sparse_int8")
 DEFAULT_SPARSE_COUNT = 2048

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import torch
 
-from ascend_attention.nn import past
+from ascend_attention import arguments
+from ascend_attention.nn.caches import past
 from ascend_attention.nn.calibration import FloatAttention, calibrate
-from ascend_attention.nn.joined_linears import join_weights, project
 from ascend_attention.nn.linear import W8A8B8O8Linear, W8A8BFP32OFP32Linear
 from ascend_attention.nn.quantized import QuantizedModule, positive_size, to_int8
 from ascend_attention.nn.state import Load
 from ascend_attention.nn.tinychat import AttentionFolder
-from ascend_attention.ops import arguments
 from ascend_attention.ops.int8_attention import int8_attention
 
 _INPUT_ALPHAS = ("q_proj.a", "k_proj.a", "v_proj.a")
@@ -67,7 +66,6 @@ class Int8OPTAttention(QuantizedModule):
         self.pv_bmm = ProductScale()
         self.out_proj = W8A8BFP32OFP32Linear(embed_dim, embed_dim)
         self.register_buffer("input_scale", None)
-        join_weights([self.q_proj, self.k_proj, self.v_proj])
 
     @classmethod
     def from_tinychat(cls, folder: str | os.PathLike[str], num_heads: int) -> "Int8OPTAttention":
@@ -91,7 +89,6 @@ class Int8OPTAttention(QuantizedModule):
         layer.q_proj = W8A8B8O8Linear.from_float(source.q_proj, steps.input, steps.query)
         layer.k_proj = W8A8B8O8Linear.from_float(source.k_proj, steps.input, steps.key)
         layer.v_proj = W8A8B8O8Linear.from_float(source.v_proj, steps.input, steps.value)
-        join_weights([layer.q_proj, layer.k_proj, layer.v_proj])
         layer.qk_bmm.a.fill_(steps.query * steps.key * layer.head_dim**-0.5)
         layer.pv_bmm.a.fill_(steps.value / 127 / steps.context)
         layer.out_proj = W8A8BFP32OFP32Linear.from_float(source.out_proj, steps.context)
@@ -126,7 +123,8 @@ class Int8OPTAttention(QuantizedModule):
             past_key_value: two int8 [B, H, past, D] tensors, as an earlier call returned them.
             output_attentions: also give the int8 probabilities [B * H, S, L].
             causal: hide later tokens. Unlike a causal mask, this skips their work.
-            layer_head_mask, key_value_states: SmoothQuant's, which must be None.
+            layer_head_mask: SmoothQuant's, which must be None.
+            key_value_states: likewise.
 
         Returns:
             The fp32 output [B, S, E], the probabilities or None, and the past with the new tokens appended.
@@ -139,9 +137,7 @@ class Int8OPTAttention(QuantizedModule):
         mask = None if attention_mask is None else _mask_by_head(attention_mask, hidden_states, length)
         by_head = (batch, rows, self.num_heads, self.head_dim)
         past_key, past_value = past_key_value or (None, None)
-        query, key, value = (
-            each.view(*by_head) for each in project([self.q_proj, self.k_proj, self.v_proj], hidden_states)
-        )
+        query, key, value = (each(hidden_states).view(*by_head) for each in (self.q_proj, self.k_proj, self.v_proj))
         keys = past.extend(past_key, key)
         values = past.extend(past_value, value, capacity=keys.buffer.shape[1])
         context = int8_attention(

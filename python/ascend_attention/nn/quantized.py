@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
+from ascend_attention import arguments
 from ascend_attention.nn.state import Load, StatefulModule, check_tensor
-from ascend_attention.ops import arguments
 
 
 class QuantizedModule(StatefulModule):

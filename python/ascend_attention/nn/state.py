@@ -4,14 +4,14 @@ torch copies each tensor as it meets it, and reports what was wrong at the end. 
 stand-in of the module, which is assigned the stored tensors and so copies and overwrites nothing.
 """
 
-import copy
-import inspect
 import itertools
 from collections import OrderedDict
 from typing import Any, NamedTuple
 
 import torch
 from torch import nn
+
+from ascend_attention._torch import private
 
 
 class Load(NamedTuple):
@@ -78,35 +78,12 @@ def check_tensor(name: str, stored: object, dtype: torch.dtype, *, is_scale: boo
     return stored
 
 
-def _running_call() -> dict[str, Any]:
-    """The arguments of the `load_state_dict` that is under way, or none if a library walks the modules itself.
-
-    torch tells each module that the load is strict, whatever was asked, and gives it no child's version.
-    """
-    frame = inspect.currentframe()
-    while frame is not None and frame.f_code is not nn.Module.load_state_dict.__code__:
-        frame = frame.f_back
-    return {} if frame is None else {name: frame.f_locals[name] for name in ("self", "state_dict", "strict")}
-
-
 def _has_stateful_parent(module: object, prefix: str) -> bool:
     for name in prefix.split(".")[:-1]:
         if isinstance(module, StatefulModule):
             return True
         module = getattr(module, name, None)
     return False
-
-
-def _stand_in(module: nn.Module) -> nn.Module:
-    twin = object.__new__(type(module))
-    vars(twin).update(
-        vars(module),
-        _is_stand_in=True,
-        _parameters={name: copy.copy(each) for name, each in module._parameters.items()},
-        _buffers={name: None if each is None else each.detach() for name, each in module._buffers.items()},
-        _modules={name: None if each is None else _stand_in(each) for name, each in module._modules.items()},
-    )
-    return twin
 
 
 def _check_copies(module: nn.Module, load: Load) -> None:
@@ -124,14 +101,14 @@ def _check_copies(module: nn.Module, load: Load) -> None:
 
 def _rehearse(module: nn.Module, load: Load) -> None:
     """Raise what the load would raise for this module and those below it."""
-    call = _running_call()
+    call = private.running_load()
     if _has_stateful_parent(call.get("self"), load.prefix):
         return  # That one's rehearsal has covered it.
     _check_copies(module, load)
     entries: Any = OrderedDict((key, each) for key, each in load.entries.items() if key.startswith(load.prefix))
     metadata = {**getattr(call.get("state_dict"), "_metadata", {}), load.prefix[:-1]: load.metadata}
     entries._metadata = {name: dict(each) for name, each in metadata.items()}  # torch notes `assign` in these.
-    root = _stand_in(module)
+    root = private.shallow_twin(module, _is_stand_in=True)
     for name in reversed(load.prefix.split(".")[:-1]):
         root, child = nn.Module(), root
         root.add_module(name, child)

@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 
+from ascend_attention import arguments
 from ascend_attention.nn.quantized import RunningModule, positive_size
 from ascend_attention.nn.state import Load
-from ascend_attention.ops import arguments
 from ascend_attention.ops.uniform_causal_attention import uniform_causal_attention
 
 

@@ -4,13 +4,9 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ascend_attention.ops import arguments, registration
-from ascend_attention.ops.arguments import Lengths, PageTable, Scale
-from ascend_attention.ops.registration import Call
-from ascend_attention.runtime import package
-from ascend_attention.runtime.definition import AttributeValue
-from ascend_attention.runtime.interface import DTYPE_CODES
-from ascend_attention.runtime.operator import Operator
+from ascend_attention import arguments
+from ascend_attention._torch.registration import Arguments, if_paged, torch_operator
+from ascend_attention.arguments import Lengths, PageTable, Scale
 
 
 class AttentionOutput(NamedTuple):
@@ -18,23 +14,26 @@ class AttentionOutput(NamedTuple):
     lse: torch.Tensor
 
 
-def _operator() -> Operator:
-    return package.operator("Int8FlashAttention", "int8_flash_attention")
+def _adjust(given: Arguments) -> None:
+    if given["output_scale"] == 0:  # The OpDef spells None as 0.
+        raise ValueError("output_scale is 0; allowed: a positive number, with out_dtype int8")
+    given["output_scale"] = given["output_scale"] or 0.0
+    if given["softmax_scale"] is None:
+        query = given["query"]  # One without a head width is op_host's to refuse.
+        given["softmax_scale"] = float(max(query.shape[-1], 1) ** -0.5) if query.dim() > 0 else 1.0
+    # Undo `expand`, so that making the mask contiguous does not write its repeats out.
+    if (mask := given["attn_mask"]) is not None and 0 in mask.stride():
+        given["attn_mask"] = mask[tuple(slice(1 if stride == 0 else None) for stride in mask.stride())]
 
 
-def _unexpanded(mask: torch.Tensor | None) -> torch.Tensor | None:
-    """Undo `expand`, so that making the mask contiguous does not write its repeats out."""
-    if mask is None or 0 not in mask.stride():
-        return mask
-    return mask[tuple(slice(1 if stride == 0 else None) for stride in mask.stride())]
-
-
-def _default_softmax_scale(query: torch.Tensor) -> float:
-    # A query without a head width is op_host's to refuse.
-    return float(max(query.shape[-1], 1) ** -0.5) if query.dim() > 0 else 1.0
-
-
-def _call(
+@torch_operator(
+    "int8_attention",
+    "Int8FlashAttention",
+    lists=["actual_seq_lengths_query", "actual_seq_lengths_kv", "block_table"],
+    paged=if_paged("layout_kv", "key", "value", "key_scale", "value_scale"),
+    adjust=_adjust,
+)
+def _int8_attention(
     query: torch.Tensor,
     key: torch.Tensor,
     value: torch.Tensor,
@@ -57,47 +56,9 @@ def _call(
     out_dtype: torch.dtype = torch.float16,
     output_scale: float | None = None,
     return_lse: bool = False,
-) -> Call:
-    if output_scale == 0:  # The OpDef spells None as 0.
-        raise ValueError("output_scale is 0; allowed: a positive number, with out_dtype int8")
-    attributes: dict[str, AttributeValue] = {
-        "uniform_query_scale": uniform_query_scale,
-        "uniform_key_scale": uniform_key_scale,
-        "uniform_value_scale": uniform_value_scale,
-        "softmax_scale": _default_softmax_scale(query) if softmax_scale is None else softmax_scale,
-        "causal": causal,
-        "layout_query": layout_query,
-        "layout_kv": layout_kv,
-        "probs": probs,
-        "out_dtype": DTYPE_CODES[arguments.out_dtype(out_dtype)],
-        "output_scale": output_scale or 0.0,
-        "return_lse": return_lse,
-    }
-    inputs = [
-        query,
-        key,
-        value,
-        query_scale,
-        key_scale,
-        value_scale,
-        _unexpanded(attn_mask),
-        actual_seq_lengths_query,
-        actual_seq_lengths_kv,
-        block_table,
-        sparse_indices,
-    ]
-    caches = ["key", "value", "key_scale", "value_scale"]
-    return Call(inputs, attributes, paged=caches if layout_kv.upper() == "PA_BSND" else [])
-
-
-def _fake(
-    query: torch.Tensor, out_dtype: torch.dtype, return_lse: bool, **_: object
 ) -> tuple[torch.Tensor, torch.Tensor]:
     lse = query.new_empty(query.shape[:-1] if return_lse else (0,), dtype=torch.float32)
     return query.new_empty(query.shape, dtype=out_dtype), lse
-
-
-_int8_attention = registration.define("int8_attention", _operator, _call, _fake)
 
 
 def int8_attention(
@@ -126,12 +87,16 @@ def int8_attention(
 
     Args:
         query: int8 [B, S1, N1, D] (BSND) or [T, N1, D] (TND).
-        key, value: int8 [B, S2, N2, D], [T2, N2, D], or [pages, page_size, N2, D] (PA_BSND).
-        query_scale, key_scale, value_scale: a float, or fp32 in its tensor's shape without the last axis.
+        key: int8 [B, S2, N2, D], [T2, N2, D], or [pages, page_size, N2, D] (PA_BSND).
+        value: like key.
+        query_scale: a float, or fp32 in query's shape without the last axis.
+        key_scale: the same for key.
+        value_scale: the same for value.
         softmax_scale: D ** -0.5 by default.
         causal: aligned at the end, so the last row sees every key.
         attn_mask: additive, or boolean with True for visible; broadcasts to [B, N1, S1, S2].
-        actual_seq_lengths_query, actual_seq_lengths_kv: [B]; running totals for a TND tensor.
+        actual_seq_lengths_query: [B], each request's rows; running totals for a TND tensor.
+        actual_seq_lengths_kv: [B], each request's keys; running totals for a TND tensor.
         block_table: [B, pages of a request], for PA_BSND.
         sparse_indices: [B, S1, N2, k] or [T, N2, k], the positions that each row reads; -1 is skipped.
         probs: "block" quantises the probabilities against each block's maximum. "global" is SmoothQuant's
@@ -150,27 +115,27 @@ def int8_attention(
     key_scales, uniform_key_scale = arguments.tensor_or_real("key_scale", key_scale)
     value_scales, uniform_value_scale = arguments.tensor_or_real("value_scale", value_scale)
     out, lse = _int8_attention(
-        query,
-        key,
-        value,
-        query_scales,
-        key_scales,
-        value_scales,
-        attn_mask,
-        arguments.tensor_if_list("actual_seq_lengths_query", actual_seq_lengths_query, query),
-        arguments.tensor_if_list("actual_seq_lengths_kv", actual_seq_lengths_kv, query),
-        arguments.tensor_if_list("block_table", block_table, query),
-        sparse_indices,
-        uniform_query_scale,
-        uniform_key_scale,
-        uniform_value_scale,
-        None if softmax_scale is None else arguments.real("softmax_scale", softmax_scale),
-        arguments.flag("causal", causal),
-        arguments.text("layout_query", layout_query),
-        arguments.text("layout_kv", layout_kv),
-        arguments.text("probs", probs),
-        arguments.out_dtype(out_dtype),
-        None if output_scale is None else arguments.real("output_scale", output_scale),
-        arguments.flag("return_lse", return_lse),
+        query=query,
+        key=key,
+        value=value,
+        query_scale=query_scales,
+        key_scale=key_scales,
+        value_scale=value_scales,
+        attn_mask=attn_mask,
+        actual_seq_lengths_query=actual_seq_lengths_query,
+        actual_seq_lengths_kv=actual_seq_lengths_kv,
+        block_table=block_table,
+        sparse_indices=sparse_indices,
+        uniform_query_scale=uniform_query_scale,
+        uniform_key_scale=uniform_key_scale,
+        uniform_value_scale=uniform_value_scale,
+        softmax_scale=softmax_scale,
+        causal=causal,
+        layout_query=layout_query,
+        layout_kv=layout_kv,
+        probs=probs,
+        out_dtype=out_dtype,
+        output_scale=output_scale,
+        return_lse=return_lse,
     )
     return AttentionOutput(out, lse) if return_lse else out

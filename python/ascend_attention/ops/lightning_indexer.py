@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import torch
 
-from ascend_attention.ops import arguments, indexer_backward, registration
-from ascend_attention.ops.arguments import INT64_MAX, Lengths, PageTable
-from ascend_attention.ops.registration import Call
+from ascend_attention import arguments
+from ascend_attention._torch import indexer_backward
+from ascend_attention._torch.registration import Arguments, if_paged, torch_operator
+from ascend_attention.arguments import INT64_MAX, Lengths, PageTable
 from ascend_attention.runtime import package
-from ascend_attention.runtime.operator import Operator
 
 
 class IndexerOutput(NamedTuple):
@@ -16,11 +16,27 @@ class IndexerOutput(NamedTuple):
     sparse_values: torch.Tensor
 
 
-def _operator() -> Operator:
-    return package.operator("LightningIndexer", "lightning_indexer", "query", "weights")
+def picks_shape(
+    cann_type: str, inputs: list[torch.Tensor], layout_query: str, layout_key: str, sparse_count: int
+) -> tuple[int, ...]:
+    """For the fakes of both indexers. Sizes may be symbolic, so the C++ inference is asked only for its refusals."""
+    known_count = sparse_count if isinstance(sparse_count, int) else 1
+    attributes: Arguments = {"layout_query": layout_query, "layout_key": layout_key, "sparse_count": known_count}
+    package.operator(cann_type).infer([([-1] * each.dim(), each.dtype) for each in inputs], attributes)
+    query, key = inputs[:2]
+    return (*query.shape[:-2], key.shape[-2], sparse_count)
 
 
-def _call(
+@torch_operator(
+    "lightning_indexer",
+    "LightningIndexer",
+    lists=["actual_seq_lengths_query", "actual_seq_lengths_key", "block_table"],
+    paged=if_paged("layout_key", "key"),
+    autocasts=["key", "query"],
+    renamed={"return_value": "return_values"},
+    backward=indexer_backward.BACKWARD,
+)
+def _lightning_indexer(
     query: torch.Tensor,
     key: torch.Tensor,
     weights: torch.Tensor,
@@ -34,45 +50,9 @@ def _call(
     pre_tokens: int = INT64_MAX,
     next_tokens: int = INT64_MAX,
     return_value: bool = False,
-) -> Call:
-    return Call(
-        [query, key, weights, actual_seq_lengths_query, actual_seq_lengths_key, block_table],
-        {
-            "layout_query": layout_query,
-            "layout_key": layout_key,
-            "sparse_count": sparse_count,
-            "sparse_mode": sparse_mode,
-            "pre_tokens": pre_tokens,
-            "next_tokens": next_tokens,
-            "return_values": return_value,
-        },
-        paged=["key"] if layout_key.upper() == "PA_BSND" else [],
-    )
-
-
-def _fake(
-    query: torch.Tensor,
-    key: torch.Tensor,
-    weights: torch.Tensor,
-    layout_query: str,
-    layout_key: str,
-    sparse_count: int,
-    return_value: bool,
-    **_: object,
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    # Sizes may be symbolic, so the C++ inference is asked only for its refusals.
-    known_count = sparse_count if isinstance(sparse_count, int) else 1
-    _operator().infer(
-        [*(([-1] * tensor.dim(), tensor.dtype) for tensor in (query, key, weights)), None, None, None],
-        {"layout_query": layout_query, "layout_key": layout_key, "sparse_count": known_count},
-    )
-    shape = (*query.shape[:-2], key.shape[-2], sparse_count)
+    shape = picks_shape("LightningIndexer", [query, key, weights], layout_query, layout_key, sparse_count)
     return query.new_empty(shape, dtype=torch.int32), query.new_empty(shape if return_value else (0,))
-
-
-_lightning_indexer = registration.define(
-    "lightning_indexer", _operator, _call, _fake, backward=indexer_backward.backward
-)
 
 
 def lightning_indexer(
@@ -98,10 +78,12 @@ def lightning_indexer(
         query: [B, S1, N1, D] (BSND) or [T, N1, D] (TND), bf16 or fp16.
         key: [B, S2, N2, D], [T2, N2, D], or [pages, page_size, N2, D] (PA_BSND).
         weights: query's shape without the last axis; query's dtype or fp32.
-        actual_seq_lengths_query, actual_seq_lengths_key: [B]; running totals for a TND tensor.
+        actual_seq_lengths_query: [B], each request's rows; running totals for a TND tensor.
+        actual_seq_lengths_key: [B], each request's keys; running totals for a TND tensor.
         block_table: [B, pages of a request], for PA_BSND.
         sparse_mode: 3 is causal, aligned at the end; 0 sees every key.
-        pre_tokens, next_tokens: how far before and after its own position a row sees.
+        pre_tokens: how far before its own position a row sees.
+        next_tokens: how far after it.
         return_value: give the scores too. `return_values` means the same.
 
     Returns:
@@ -113,19 +95,21 @@ def lightning_indexer(
         query, key = torch.randn(1, 4, 64, 128).bfloat16(), torch.randn(1, 8192, 1, 128).bfloat16()
         indices, _ = aa.lightning_indexer(query, key, torch.rand(1, 4, 64))
     """
-    indices, values = _lightning_indexer(
-        query,
-        key,
-        weights,
-        arguments.tensor_if_list("actual_seq_lengths_query", actual_seq_lengths_query, query),
-        arguments.tensor_if_list("actual_seq_lengths_key", actual_seq_lengths_key, query),
-        arguments.tensor_if_list("block_table", block_table, query),
-        arguments.text("layout_query", layout_query),
-        arguments.text("layout_key", layout_key),
-        arguments.integer("sparse_count", sparse_count),
-        arguments.integer("sparse_mode", sparse_mode),
-        arguments.integer("pre_tokens", pre_tokens),
-        arguments.integer("next_tokens", next_tokens),
-        arguments.flag("return_value", return_value) | arguments.flag("return_values", return_values),
+    wants_values = arguments.flag("return_value", return_value) | arguments.flag("return_values", return_values)
+    return IndexerOutput(
+        *_lightning_indexer(
+            query=query,
+            key=key,
+            weights=weights,
+            actual_seq_lengths_query=actual_seq_lengths_query,
+            actual_seq_lengths_key=actual_seq_lengths_key,
+            block_table=block_table,
+            layout_query=layout_query,
+            layout_key=layout_key,
+            sparse_count=sparse_count,
+            sparse_mode=sparse_mode,
+            pre_tokens=pre_tokens,
+            next_tokens=next_tokens,
+            return_value=wants_values,
+        )
     )
-    return IndexerOutput(indices, values)

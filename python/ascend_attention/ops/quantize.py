@@ -4,10 +4,7 @@ from typing import NamedTuple
 
 import torch
 
-from ascend_attention.ops import registration
-from ascend_attention.ops.registration import Call
-from ascend_attention.runtime import package
-from ascend_attention.runtime.operator import Operator
+from ascend_attention._torch.registration import torch_operator
 
 
 class Quantized(NamedTuple):
@@ -15,19 +12,9 @@ class Quantized(NamedTuple):
     scale: torch.Tensor
 
 
-def _operator() -> Operator:
-    return package.operator("RowQuantize", "row_quantize")
-
-
-def _call(x: torch.Tensor) -> Call:
-    return Call([x], {})
-
-
-def _fake(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+@torch_operator("quantize", "RowQuantize")
+def _quantize(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     return x.new_empty(x.shape, dtype=torch.int8), x.new_empty(x.shape[:-1], dtype=torch.float32)
-
-
-_quantize = registration.define("quantize", _operator, _call, _fake)
 
 
 def quantize(x: torch.Tensor) -> Quantized:
@@ -42,4 +29,4 @@ def quantize(x: torch.Tensor) -> Quantized:
     Example:
         key, key_scale = aa.quantize(torch.randn(1, 1024, 8, 128))
     """
-    return Quantized(*_quantize(x))
+    return Quantized(*_quantize(x=x))

@@ -2,33 +2,26 @@
 
 import torch
 
-from ascend_attention.ops import arguments, registration
-from ascend_attention.ops.integers import required_integers
-from ascend_attention.ops.registration import Call
-from ascend_attention.runtime import package
-from ascend_attention.runtime.operator import Operator
+from ascend_attention import arguments
+from ascend_attention._torch.registration import Arguments, define_wrapper, torch_operator
 
 
-def _operator() -> Operator:
-    return package.operator("SetRows", "set_rows")
-
-
-def _call(dst: torch.Tensor, indices: torch.Tensor, rows: torch.Tensor, scales: torch.Tensor) -> Call:
-    is_dense = dst.is_contiguous() and scales.is_contiguous()
+def _paged(given: Arguments) -> tuple[str, ...]:
     # A row that fills all of dst would cross from page to page.
-    no_pages = is_dense or 0 < rows.numel() == indices.numel() * dst.numel()
-    return Call([dst, indices, rows, scales], {}, paged=() if no_pages else ("dst", "scales"))
-
-
-def _fake(**_: object) -> None: ...
+    return () if 0 < given["rows"].numel() == given["indices"].numel() * given["dst"].numel() else ("dst", "scales")
 
 
 def _set_rows(dst: torch.Tensor, indices: torch.Tensor, rows: torch.Tensor, scales: torch.Tensor | None = None) -> None:
-    _scaled(dst, indices, rows, dst.new_empty(0, dtype=torch.float32) if scales is None else scales)
+    """CANN takes no optional tensor that is written in place, so an empty one stands for none."""
+    scales = dst.new_empty(0, dtype=torch.float32) if scales is None else scales
+    _scaled(dst=dst, indices=indices, rows=rows, scales=scales)
 
 
-registration.define_wrapper("set_rows", _set_rows, in_place=["dst", "scales"])
-_scaled = registration.define("set_rows.scaled", _operator, _call, _fake, in_place=["dst", "scales"])
+define_wrapper("set_rows", _set_rows, in_place=["dst", "scales"])
+
+
+@torch_operator("set_rows.scaled", "SetRows", lists=["indices"], paged=_paged, in_place=["dst", "scales"])
+def _scaled(dst: torch.Tensor, indices: torch.Tensor, rows: torch.Tensor, scales: torch.Tensor) -> None: ...
 
 
 def set_rows(
@@ -51,7 +44,5 @@ def set_rows(
         aa.set_rows(cache, torch.tensor([130, -1, 7]), torch.randn(3, 576))
     """
     arguments.require_tensors(dst=dst)
-    if not isinstance(indices, torch.Tensor):
-        indices = required_integers("indices", indices, dst=dst)
-    _set_rows(dst, indices, rows, scales)
+    _set_rows(dst, indices, rows, scales)  # type: ignore[arg-type]
     return dst

@@ -4,11 +4,8 @@ from typing import NamedTuple
 
 import torch
 
-from ascend_attention.ops import arguments, registration
-from ascend_attention.ops.integers import required_integers
-from ascend_attention.ops.registration import Call
-from ascend_attention.runtime import package
-from ascend_attention.runtime.operator import Operator
+from ascend_attention import arguments
+from ascend_attention._torch.registration import Arguments, torch_operator
 
 _LAST_STEP = 2**24
 
@@ -18,11 +15,13 @@ class RunningMean(NamedTuple):
     state: torch.Tensor
 
 
-def _operator() -> Operator:
-    return package.operator("UniformCausalAttention", "uniform_causal_attention")
+def _adjust(given: Arguments) -> None:
+    for name in ("input_scale", "output_scale"):  # The OpDef spells None as 0.
+        given[name] = given[name] or 0.0
 
 
-def _call(
+@torch_operator("uniform_causal_attention", "UniformCausalAttention", lists=["selected_beams"], adjust=_adjust)
+def _uniform_causal_attention(
     features: torch.Tensor,
     state: torch.Tensor,
     step: torch.Tensor,
@@ -32,23 +31,8 @@ def _call(
     input_zero_point: int = 0,
     output_scale: float | None = None,
     output_zero_point: int = 0,
-) -> Call:
-    return Call(
-        [features, state, step, selected_beams],
-        {
-            "input_scale": input_scale or 0.0,
-            "input_zero_point": input_zero_point,
-            "output_scale": output_scale or 0.0,
-            "output_zero_point": output_zero_point,
-        },
-    )
-
-
-def _fake(features: torch.Tensor, state: torch.Tensor, **_: object) -> tuple[torch.Tensor, torch.Tensor]:
+) -> tuple[torch.Tensor, torch.Tensor]:
     return features.new_empty(features.shape), state.new_empty(state.shape)
-
-
-_uniform_causal_attention = registration.define("uniform_causal_attention", _operator, _call, _fake)
 
 
 def uniform_causal_attention(
@@ -81,23 +65,21 @@ def uniform_causal_attention(
         out, state = aa.uniform_causal_attention(torch.randn(4, 64), torch.zeros(4, 64), 1, [0, 0, 0, 0])
         out, state = aa.uniform_causal_attention(torch.randn(4, 64), state, 2, [1, 1, 0, 3])
     """
-    arguments.require_tensors(features=features)
-    if not isinstance(selected_beams, torch.Tensor):
-        selected_beams = required_integers("selected_beams", selected_beams, features=features)
     if not isinstance(step, torch.Tensor):
+        arguments.require_tensors(features=features)
         number = arguments.integer("step", step)
         if not 1 <= number <= _LAST_STEP:  # op_host would say the same, but cannot on a card.
             raise ValueError(f"step is {number}; allowed: 1..{_LAST_STEP}")
         step = torch.tensor(number, dtype=torch.int32, device=features.device)
     return RunningMean(
         *_uniform_causal_attention(
-            features,
-            state,
-            step,
-            selected_beams,
-            input_scale=None if input_scale is None else arguments.real("input_scale", input_scale),
-            input_zero_point=arguments.integer("input_zero_point", input_zero_point),
-            output_scale=None if output_scale is None else arguments.real("output_scale", output_scale),
-            output_zero_point=arguments.integer("output_zero_point", output_zero_point),
+            features=features,
+            state=state,
+            step=step,
+            selected_beams=selected_beams,
+            input_scale=input_scale,
+            input_zero_point=input_zero_point,
+            output_scale=output_scale,
+            output_zero_point=output_zero_point,
         )
     )

@@ -2,19 +2,13 @@
 
 import torch
 
-from ascend_attention.ops import arguments, registration
-from ascend_attention.ops.arguments import Scale
-from ascend_attention.ops.registration import Call
-from ascend_attention.runtime import package
-from ascend_attention.runtime.interface import DTYPE_CODES
-from ascend_attention.runtime.operator import Operator
+from ascend_attention import arguments
+from ascend_attention._torch.registration import torch_operator
+from ascend_attention.arguments import Scale
 
 
-def _operator() -> Operator:
-    return package.operator("W8a8Linear", "w8a8_linear")
-
-
-def _call(
+@torch_operator("w8a8_linear", "W8a8Linear")
+def _w8a8_linear(
     x: torch.Tensor,
     weight: torch.Tensor,
     bias: torch.Tensor | None = None,
@@ -22,16 +16,8 @@ def _call(
     alpha: float = 1.0,
     beta: float = 1.0,
     out_dtype: torch.dtype = torch.int8,
-) -> Call:
-    dtype_code = DTYPE_CODES[arguments.out_dtype(out_dtype)]
-    return Call([x, weight, bias, alphas], {"alpha": alpha, "beta": beta, "out_dtype": dtype_code})
-
-
-def _fake(x: torch.Tensor, weight: torch.Tensor, out_dtype: torch.dtype, **_: object) -> torch.Tensor:
+) -> torch.Tensor:
     return x.new_empty((*x.shape[:-1], *weight.shape[:1]), dtype=out_dtype)
-
-
-_w8a8_linear = registration.define("w8a8_linear", _operator, _call, _fake)
 
 
 def w8a8_linear(
@@ -65,6 +51,6 @@ def w8a8_linear(
     if alphas is not None:
         arguments.require_tensors(x=x, alpha=alphas)  # The operator would call it alphas.
     y: torch.Tensor = _w8a8_linear(
-        x, weight, bias, alphas, uniform_alpha, arguments.real("beta", beta), arguments.out_dtype(out_dtype)
+        x=x, weight=weight, bias=bias, alphas=alphas, alpha=uniform_alpha, beta=beta, out_dtype=out_dtype
     )
     return y

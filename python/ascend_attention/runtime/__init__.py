@@ -1,1 +1,1 @@
-"""The way from tensors to the C interface."""
+"""The bindings of the C++ runtime, which all three backends use."""

@@ -1,6 +1,7 @@
 """An operator's OpDef, as its compiled library describes it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 AttributeValue = int | float | bool | str
@@ -14,6 +15,10 @@ class Parameter:
     formats: list[int]
     auto_contiguous: bool
     ignore_contiguous: bool
+
+    @property
+    def takes_only_int32(self) -> bool:
+        return "int32" in self.dtypes and "int64" not in self.dtypes
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,12 @@ class Definition:
     configs: dict[str, dict[str, bool]]
     tiling_struct: str
 
+    @cached_property
+    def overwritten(self) -> list[int | None]:
+        """For each output, the input that it overwrites. That is one with the same name."""
+        names = [each.name for each in self.inputs]
+        return [names.index(each.name) if each.name in names else None for each in self.outputs]
+
     @classmethod
     def parse(cls, type_name: str, described: dict[str, Any]) -> "Definition":
         return cls(
@@ -48,6 +59,7 @@ class Definition:
 class KernelVariant:
     """Which binary of a kernel a call needs."""
 
+    name: str  # Of the binary, for the package's own operators.
     arch: int
     dtypes: dict[str, str]
     template_arguments: list[str]

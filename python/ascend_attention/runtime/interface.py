@@ -1,4 +1,4 @@
-"""ctypes bindings of ascendsim/c_api.h."""
+"""ctypes bindings of op_runtime/c_api.h."""
 
 import ctypes
 import functools
@@ -6,30 +6,10 @@ import json
 from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_uint64, c_void_p
 from typing import Any
 
-import torch
-
 from ascend_attention_tools.folders import native_folder as native_folder
 
 MAX_RANK = 8
 ABSENT = -1
-
-# ge::DataType
-DTYPE_CODES = {
-    torch.float32: 0,
-    torch.float16: 1,
-    torch.int8: 2,
-    torch.int32: 3,
-    torch.uint8: 4,
-    torch.int16: 6,
-    torch.uint16: 7,
-    torch.uint32: 8,
-    torch.int64: 9,
-    torch.uint64: 10,
-    torch.float64: 11,
-    torch.bool: 12,
-    torch.bfloat16: 27,
-}
-DTYPES = {code: dtype for dtype, code in DTYPE_CODES.items()}
 
 
 class SimulatorError(RuntimeError):
@@ -55,83 +35,46 @@ class CAttribute(ctypes.Structure):
     _fields_ = (("integer", c_int64), ("real", c_double), ("text", c_char_p))
 
 
-class COptions(ctypes.Structure):
-    _fields_ = (
-        ("soc", c_char_p),
-        ("validate", c_int32),
-        ("simd_level", c_int32),
-        ("threads", c_int32),
-        ("auto_sync", c_int32),
-        ("check_races", c_int32),
-        ("check_uninitialised", c_int32),
-        ("check_unwritten", c_int32),
-        ("figure_count", c_int32),
-        ("figure_names", POINTER(c_char_p)),
-        ("figure_values", POINTER(c_double)),
-        ("max_instructions", c_int64),
-    )
-
-
 def _raise_on_failure(status: Any, *_: object) -> Any:
     if status != 0:
         errors = (ValueError, TypeError, SimulatorError, MemoryError, RuntimeError)
-        raise errors[status - 1](library().ascendsim_message().decode(errors="replace"))
+        raise errors[status - 1](library().op_runtime_message().decode(errors="replace"))
     return status
+
+
+CALL_TYPES = [c_void_p, c_char_p, POINTER(CTensor), POINTER(CAttribute)]  # The library and the type come first.
+
+
+def declare(native: ctypes.CDLL, **signatures: list[Any]) -> None:
+    """Give functions their argument types, and make them raise in place of returning a status."""
+    for name, argument_types in signatures.items():
+        function = getattr(native, name)
+        function.argtypes = argument_types
+        function.errcheck = _raise_on_failure
 
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    """The runtime. Its functions raise in place of returning a status."""
-    runtime = ctypes.CDLL(str(native_folder() / "libascendsim.so"))
-    call = [c_void_p, c_char_p, POINTER(CTensor), POINTER(CAttribute)]
-    signatures: dict[str, list[Any]] = {
-        "describe_chip": [POINTER(COptions)],
-        "open": [c_char_p, POINTER(c_void_p)],
-        "describe_library": [c_void_p],
-        "infer": call,
-        "get_workspace_size": [*call, POINTER(COptions), POINTER(c_uint64), POINTER(c_void_p)],
-        "run_on_host": [c_void_p, c_char_p, c_void_p],
-        "describe_kernel": [c_void_p],
-        "launch": [c_void_p, c_void_p, c_char_p],
-    }
-    for name, argument_types in signatures.items():
-        function = getattr(runtime, f"ascendsim_{name}")
-        function.argtypes = argument_types
-        function.errcheck = _raise_on_failure
-    runtime.ascendsim_message.restype = c_char_p
-    runtime.ascendsim_slices.argtypes = [c_void_p, POINTER(c_uint64)]
-    runtime.ascendsim_slices.restype = c_void_p
-    for function in (runtime.ascendsim_interrupt, runtime.ascendsim_destroy_executor):
-        function.argtypes = [c_void_p]
-        function.restype = None
+    runtime = ctypes.CDLL(str(native_folder() / "libop_runtime.so"))
+    declare(
+        runtime,
+        op_runtime_describe_dtypes=[],
+        op_runtime_open=[c_char_p, POINTER(c_void_p)],
+        op_runtime_describe_library=[c_void_p],
+        op_runtime_infer=CALL_TYPES,
+        op_runtime_check=CALL_TYPES,
+        op_runtime_plan_on_host=[*CALL_TYPES, c_int32, c_int32, POINTER(c_uint64), POINTER(c_void_p)],
+        op_runtime_run_on_host=[c_void_p, c_char_p, c_void_p],
+    )
+    runtime.op_runtime_message.restype = c_char_p
+    runtime.op_runtime_destroy.argtypes = [c_void_p]
+    runtime.op_runtime_destroy.restype = None
     return runtime
-
-
-class Executor:
-    """A call that has been inferred, checked and tiled. `tensors` gets the outputs' shapes and dtypes."""
-
-    def __init__(
-        self,
-        operators: c_void_p,
-        type_name: bytes,
-        tensors: "ctypes.Array[CTensor]",
-        attributes: "ctypes.Array[CAttribute]",
-        options: COptions,
-    ) -> None:
-        self.handle = c_void_p()
-        self._destroy = library().ascendsim_destroy_executor
-        self.tensors, self._options = tensors, options  # The executor points to both.
-        size = c_uint64()
-        library().ascendsim_get_workspace_size(operators, type_name, tensors, attributes, options, size, self.handle)
-        self.workspace_bytes = size.value
-
-    def __del__(self) -> None:
-        self._destroy(self.handle)
 
 
 def last_description() -> Any:
     """The JSON that this thread's last call left."""
-    return json.loads(library().ascendsim_message().decode(errors="replace"))
+    return json.loads(library().op_runtime_message().decode(errors="replace"))
 
 
 def c_string(name: str, text: object) -> bytes:

@@ -33,6 +33,8 @@ class PipeUse(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Launch:
+    """One simulated launch: its modelled time, its traffic, and each instruction's time on its pipe."""
+
     operator: str
     soc: str
     time_us: float

@@ -8,8 +8,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ascend_attention.runtime import environment, interface
-from ascend_attention.simulator import picture, trace
+from ascend_attention.runtime.interface import c_string, last_description
+from ascend_attention.simulator import interface, picture, trace
 from ascend_attention.simulator.launch import Launch
 
 VARIABLE = "ASCEND_ATTENTION_SIMULATE"
@@ -48,15 +48,15 @@ class Run:
             if not isinstance(value, int | float):
                 raise TypeError(f"figure {name} is {value!r}; allowed: a number")
         interface.library().ascendsim_describe_chip(self.options(auto_sync=False))
-        chip = interface.last_description()
+        chip = last_description()
         self.soc = chip["name"]
         self.figures = [Figure(**figure) for figure in chip["figures"]]
 
     def options(self, *, auto_sync: bool) -> interface.COptions:
         """The settings for the C interface. `auto_sync` is the operator's own default."""
-        names = [interface.c_string("a figure's name", name) for name in self.overrides]
+        names = [c_string("a figure's name", name) for name in self.overrides]
         return interface.COptions(
-            soc=interface.c_string("soc", self.soc),
+            soc=c_string("soc", self.soc),
             validate=bool(self.validate),
             auto_sync=auto_sync if self.auto_sync is None else bool(self.auto_sync),
             figure_count=len(names),
@@ -77,14 +77,13 @@ class Run:
         picture.save(self.launches[launch], path)
 
 
-_read_variable = environment.reader(VARIABLE)
 _current: ContextVar[Run | None] = ContextVar("simulated_run", default=None)
 
 
 def current_run() -> Run | None:
     if (run := _current.get()) is not None:
         return run
-    if not (named := _read_variable()) or not (soc := os.fsdecode(named).strip()):
+    if not (soc := os.environ.get(VARIABLE, "").strip()):
         return None
     try:
         return Run(soc)

@@ -39,9 +39,9 @@ using CopyField = std::conditional_t<kChip.has_wide_copy_fields, Wide, Narrow>;
 
 }  // namespace ascendsim
 
-using half = ascendsim::Half;
+using ascendsim::bfloat16_t;
+using ascendsim::half;
 using float16_t = half;
-using bfloat16_t = ascendsim::Bf16;
 
 enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX, PIPE_ALL };
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
@@ -66,15 +66,7 @@ enum KernelMetaType : uint8_t {
     ((condition) ? static_cast<void>(0) \
                  : ::ascendsim::reject({"ascendc_assert", ::ascendsim::Site::here()}, "failed: " #condition))
 
-#define DT_FLOAT 0
-#define DT_FLOAT16 1
-#define DT_INT8 2
-#define DT_INT32 3
-#define DT_UINT8 4
-#define DT_INT16 6
-#define DT_INT64 9
-#define DT_BOOL 12
-#define DT_BF16 27
+// The operator builder defines a DT_ macro for each dtype.
 
 namespace AscendC {
 

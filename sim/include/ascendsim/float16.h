@@ -58,4 +58,8 @@ private:
 using Half = Float16<HalfFormat>;
 using Bf16 = Float16<Bf16Format>;
 
+// As kernels and the table of dtypes call them.
+using half = Half;
+using bfloat16_t = Bf16;
+
 }  // namespace ascendsim

@@ -6,6 +6,7 @@
 
 #include "export.h"
 #include "float16.h"
+#include "op_runtime/dtypes.h"
 
 namespace ascendsim {
 
@@ -27,27 +28,17 @@ struct Call {
 
 enum class Pipe : uint8_t { kScalar, kVector, kCube, kMte1, kMte2, kMte3, kFixpipe, kAll };
 enum class Memory : uint8_t { kUb, kL1, kL0a, kL0b, kL0c, kBias, kGlobal, kNone };
-enum class DType : uint8_t {
-    kInt8,
-    kUint8,
-    kInt16,
-    kUint16,
-    kHalf,
-    kBf16,
-    kInt32,
-    kUint32,
-    kFloat,
-    kInt64,
-    kUint64,
-    kBit,
-    kNone
-};
+#define ASCENDSIM_ROW(cann_name, code, torch_name, bytes, type, name) k##name,
+enum class DType : uint8_t { OP_RUNTIME_INSTRUCTION_DTYPES(ASCENDSIM_ROW) kBit, kNone };
+#undef ASCENDSIM_ROW
 
 template <typename T>
 constexpr DType dtype_of() {
-    if (std::is_same_v<T, Half>) return DType::kHalf;
-    if (std::is_same_v<T, Bf16>) return DType::kBf16;
-    if (std::is_same_v<T, float>) return DType::kFloat;
+#define ASCENDSIM_ROW(cann_name, code, torch_name, bytes, type, name) \
+    if (std::is_same_v<T, type>) return DType::k##name;
+    OP_RUNTIME_INSTRUCTION_DTYPES(ASCENDSIM_ROW)
+#undef ASCENDSIM_ROW
+    // Other spellings of an integer, such as char and long long.
     if (!std::is_integral_v<T>) return DType::kNone;
     const bool is_signed = std::is_signed_v<T>;
     if (sizeof(T) == 1) return is_signed ? DType::kInt8 : DType::kUint8;

@@ -11,14 +11,11 @@
 
 #include "isa.h"
 #include "kernel_binary.h"
+#include "op_runtime/errors.h"
 
 namespace ascendsim {
 
-// Something that the card would punish, or that the simulator does not implement.
-class ASCENDSIM_EXPORT Fault : public std::runtime_error {
-public:
-    using std::runtime_error::runtime_error;
-};
+using op_runtime::Fault;
 
 // A stretch of global memory that the kernel may use.
 struct Region {

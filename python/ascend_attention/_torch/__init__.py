@@ -1,0 +1,1 @@
+"""Where the operators meet torch: registration, autocast, autograd and graph mode."""

@@ -1,0 +1,1 @@
+"""Builds other people's operators for the simulator."""

@@ -1,0 +1,92 @@
+"""Compiles sources against the simulator's headers, with a cache.
+
+A library is named after what the preprocessor makes of its sources, and is compiled from that same text. So the
+compiler itself says what a build depends on, and an edit during a build cannot pass for the older source. The name ends
+in the library's own checksum.
+"""
+
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from ascend_attention.runtime.interface import native_folder
+
+_OPTIONS = ("-std=c++17", "-O1", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing")
+_LIBRARIES = ("ascendsim", "op_runtime")
+_REPORT_LINES = 25
+
+
+class BuildError(RuntimeError):
+    """An operator folder could not be built against the simulator."""
+
+
+def default_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ascend-attention"
+
+
+def _compiler() -> list[str]:
+    named = shlex.split(os.environ.get("CXX", ""))
+    for command in [named] if named else [["c++"], ["g++"], ["clang++"]]:
+        if shutil.which(command[0]):
+            return command
+    raise BuildError(f"building an operator needs a C++17 compiler, but {named[0] if named else 'c++'} was not found")
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:20]
+
+
+def _run(name: str, command: Sequence[str | Path]) -> bytes:
+    result = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, check=False)
+    if result.returncode != 0:
+        lines = result.stderr.decode(errors="replace").splitlines()
+        errors = [line for line in lines if "error" in line or "undefined reference" in line] or lines
+        report = "\n".join(errors[:_REPORT_LINES])
+        raise BuildError(f"{name} does not compile; an unknown name may be one the simulator lacks\n{report}")
+    return result.stdout
+
+
+class Compiler:
+    """Builds shared libraries."""
+
+    def __init__(self, include_dirs: Sequence[Path], defines: Mapping[str, object], cache: Path) -> None:
+        self._cache = cache
+        self._command = [*_compiler(), *_OPTIONS]
+        self._preprocessor_options = [
+            *(f"-I{folder}" for folder in (*include_dirs, native_folder() / "include")),
+            *(f"-D{name}={value}" for name, value in defines.items()),
+        ]
+        runtime = [_digest((native_folder() / f"lib{name}.so").read_bytes()) for name in _LIBRARIES]
+        self._tools = (self._command, _run("an operator", [*_compiler(), "--version"]), runtime)
+
+    def build(self, name: str, sources: Sequence[Path], flags: Sequence[str] = (), prelude: str = "") -> Path:
+        """`flags` are the preprocessor's, and `prelude` comes before each source."""
+        texts = self._preprocess(name, sources, flags, prelude)
+        stem = f"{name}-{_digest(repr((self._tools, list(map(_digest, texts)))).encode())}"
+        for cached in self._cache.glob(f"{stem}-*.so"):
+            if cached.stem == f"{stem}-{_digest(cached.read_bytes())}":
+                return cached
+            cached.unlink(missing_ok=True)
+        self._cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self._cache) as scratch:
+            units, output = [Path(scratch, f"{number}.ii") for number in range(len(texts))], Path(scratch, "out.so")
+            for unit, text in zip(units, texts, strict=True):
+                unit.write_bytes(text)
+            libraries = [f"-L{native_folder()}", *(f"-l{name}" for name in _LIBRARIES), "-Wl,--no-undefined"]
+            _run(name, [*self._command, "-shared", *units, "-o", output, *libraries])
+            # The rename is atomic, so another process never loads half a file.
+            return output.replace(self._cache / f"{stem}-{_digest(output.read_bytes())}.so")
+
+    def _preprocess(self, name: str, sources: Sequence[Path], flags: Sequence[str], prelude: str) -> list[bytes]:
+        with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
+            (header := Path(scratch, "prelude.h")).write_text(prelude)
+            command = [*self._command, "-E", *self._preprocessor_options, f"-include{header}", *flags]
+            texts = pool.map(lambda source: _run(name, [*command, source]), sources)
+            # The folder's name is new each time.
+            return [text.replace(os.fsencode(Path(scratch).name), b"generated") for text in texts]

@@ -1,0 +1,1 @@
+"""KV caches, and the pasts that models keep in them."""

@@ -1,0 +1,111 @@
+#include "simulation.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "../core/text.h"
+
+namespace ascendsim {
+namespace {
+
+int64_t bytes_of(const OpRuntimeTensor& tensor, const op_runtime::ParameterSpec& parameter) {
+    const int64_t element = ge::GetSizeByDataType(static_cast<ge::DataType>(tensor.dtype));
+    const int64_t dense = std::accumulate(tensor.shape, tensor.shape + tensor.rank, element, std::multiplies<>());
+    if (dense == 0 || tensor.rank == 0 || !parameter.ignore_contiguous) return dense;
+    return (tensor.shape[0] - 1) * tensor.outer_stride * element + dense / tensor.shape[0];
+}
+
+const KernelBinary& load_kernel(const char* path) {
+    void* handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    void* describe = handle == nullptr ? nullptr : dlsym(handle, "ascendsim_kernel");
+    if (describe == nullptr) throw std::runtime_error(text("cannot load the kernel: ", dlerror()));
+    return *reinterpret_cast<const KernelBinary* (*)()>(describe)();
+}
+
+}  // namespace
+
+LaunchOptions launch_options(const AscendSimOptions& options) {
+    LaunchOptions launch{options.soc,
+                         {},
+                         options.auto_sync != 0,
+                         options.check_races != 0,
+                         options.check_uninitialised != 0,
+                         options.check_unwritten != 0,
+                         options.max_instructions};
+    for (int i = 0; i < options.figure_count; ++i) launch.figures[options.figure_names[i]] = options.figure_values[i];
+    return launch;
+}
+
+Chip chip_of(const AscendSimOptions& options) {
+    const LaunchOptions launch = launch_options(options);
+    return find_chip(launch.soc, launch.figures);
+}
+
+Simulation::Simulation(const OpRuntimeLibrary* library, const std::string& type, OpRuntimeTensor* tensors,
+                       const OpRuntimeAttribute* attributes, const AscendSimOptions& options, bool infer)
+    : chip(chip_of(options)),
+      executor(library, type, tensors, attributes, chip.family, infer),
+      options_(launch_options(options)) {}
+
+uint64_t Simulation::tile(std::optional<op_runtime::CoreCounts> allowed) {
+    const auto size = [&](Memory memory) { return static_cast<uint64_t>(chip.bytes_of(memory)); };
+    const auto cubes = static_cast<uint32_t>(chip.cube_cores);
+    workspace_bytes_ =
+        executor.tile({chip.traits.arch, allowed.value_or(op_runtime::CoreCounts{cubes, 2 * cubes}), size(Memory::kUb),
+                       size(Memory::kL1), size(Memory::kL0a), size(Memory::kL0b), size(Memory::kL0c),
+                       static_cast<uint64_t>(chip.l2_mib * (1 << 20)), size(Memory::kBias)});
+    return workspace_bytes_;
+}
+
+std::vector<Region> Simulation::regions() const {
+    const size_t inputs = executor.spec.inputs.size();
+    std::vector<Region> found;
+    for (size_t i = 0; i < executor.tensor_count(); ++i) {
+        if (executor.tensors[i].rank < 0) continue;
+        const Region region{executor.parameter(i).name, executor.tensors[i].data,
+                            bytes_of(executor.tensors[i], executor.parameter(i)),
+                            i < inputs ? Region::Role::kInput : Region::Role::kOutput};
+        if (region.bytes == 0) continue;
+        const auto same =
+            std::find_if(found.begin(), found.end(), [&](const Region& input) { return input.name == region.name; });
+        if (same == found.end()) {
+            found.push_back(region);
+        } else {
+            same->role = Region::Role::kInPlace;
+        }
+    }
+    return found;
+}
+
+void Simulation::run(void* workspace, const char* kernel_binary) {
+    const KernelBinary& binary = load_kernel(kernel_binary);
+    std::vector<uint8_t*> arguments;
+    arguments.reserve(executor.tensor_count() + 2);
+    for (size_t i = 0; i < executor.tensor_count(); ++i)
+        arguments.push_back(static_cast<uint8_t*>(executor.tensors[i].data));
+    arguments.push_back(static_cast<uint8_t*>(workspace));
+    arguments.push_back(executor.node.tiling.data());
+    if (static_cast<size_t>(binary.argument_count) != arguments.size()) {
+        throw Fault(text("parameter: the kernel takes ", binary.argument_count, " arguments, but its OpDef gives it ",
+                         arguments.size(), ": inputs, outputs, workspace, tiling"));
+    }
+    KernelCall call{[&] { binary.entry(arguments.data()); },
+                    binary.type(),
+                    executor.node.blocks,
+                    regions(),
+                    executor.node.tiling_key,
+                    static_cast<uint8_t*>(workspace)};
+    if (workspace_bytes_ > 0) {
+        call.regions.push_back(
+            {"the workspace", workspace, static_cast<int64_t>(workspace_bytes_), Region::Role::kWorkspace});
+    }
+    call.regions.push_back({"the tiling data", executor.node.tiling.data(),
+                            static_cast<int64_t>(executor.node.tiling_bytes), Region::Role::kInput});
+    LaunchOptions options = options_;
+    options.interrupted = &interrupted;
+    report = launch(call, options);
+}
+
+}  // namespace ascendsim

@@ -1,0 +1,127 @@
+import copy
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+import ascend_attention as aa
+from support.tiny_models import MODES, our_model, relative_error, stock_model, token_ids
+
+EXPERTS = {
+    "mixtral": {"num_local_experts": 2},
+    "qwen3_moe": {"num_experts": 2, "num_experts_per_tok": 2, "moe_intermediate_size": 16},
+}
+IDS = token_ids(3, 14)
+LEFT_PADDED = (torch.arange(14) >= torch.tensor([[0], [4], [11]])).long()
+
+
+def generate(model, ids=IDS, mask=LEFT_PADDED, **options):
+    return model.generate(ids, attention_mask=mask, max_new_tokens=6, **options)
+
+
+@pytest.mark.parametrize("kind", aa.hf.LLAMA_FAMILY)
+def test_each_family_keeps_its_logits(kind):
+    model = stock_model(kind, **EXPERTS.get(kind, {}))
+    expected = model(IDS).logits
+    for mode, limit in {"float": 1e-5, "sparse": 5e-3, "int8": 0.08, "sparse_int8": 0.08}.items():
+        error = relative_error(aa.hf.enable(model, mode)(IDS).logits, expected)
+        assert error < limit
+        assert error > 0 or mode == "float"
+    assert torch.equal(aa.hf.disable(model)(IDS).logits, expected)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_it_agrees_with_our_decoder(mode, tmp_path):
+    model = stock_model()
+    model.save_pretrained(tmp_path)
+    ours = aa.nn.LlamaForCausalLM.from_pretrained(tmp_path, mode, 6)
+    theirs = aa.hf.enable(model, mode, 6)(IDS)
+    assert relative_error(theirs.logits, ours(IDS).logits) < 5e-3
+    assert theirs.cache.layers[0].pasts[0][0].dtype == ours(IDS).past_keys[0].dtype
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_padded_batch_generates_what_each_prompt_does_alone(mode):
+    model = aa.hf.enable(stock_model(), mode, 6)
+    together = generate(model)[:, 14:]
+    for ids, mask, tokens in zip(IDS, LEFT_PADDED.bool(), together, strict=True):
+        assert torch.equal(generate(model, ids[mask][None], None)[0, -6:], tokens)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"num_beams": 3}, {"use_cache": False}, {"cache_implementation": "static"}, {"prefill_chunk_size": 5}],
+    ids=str,
+)
+@pytest.mark.parametrize("changes", [{}, {"kind": "mistral", "sliding_window": 5}], ids=["llama", "window"])
+def test_float_generates_the_stock_tokens(options, changes):
+    model = stock_model(**changes)
+    expected = generate(model, **options), generate(model, mask=None, **options)
+    aa.hf.enable(model, "float")
+    assert_close((generate(model, **options), generate(model, mask=None, **options)), expected)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_cache_can_be_copied_and_cropped(mode):
+    model = aa.hf.enable(stock_model(), mode, 2)
+    whole = model(IDS, attention_mask=LEFT_PADDED)
+    cache = copy.deepcopy(whole.cache)
+    cache.crop(-1)
+    again = model(IDS[:, -1:], attention_mask=LEFT_PADDED, cache=cache).logits
+    assert relative_error(again, whole.logits[:, -1:]) < 5e-3
+    assert whole.cache.get_seq_length() == cache.get_seq_length() == 14
+
+
+def test_padding_may_stand_anywhere():
+    model, mask = stock_model(), torch.ones(3, 14, dtype=torch.bool)
+    mask[0, 9:] = mask[1, 3:6] = mask[2] = False
+    expected = model(IDS, attention_mask=mask).logits
+    logits = aa.hf.enable(model, "float")(IDS, attention_mask=mask).logits
+    assert_close(logits[mask], expected[mask], atol=1e-4, rtol=0)
+    assert logits.isfinite().all()
+
+
+def test_a_stock_cache_goes_on_under_enable_but_not_the_other_way():
+    model = stock_model()
+    expected, stock_cache = model(IDS).logits[:, 10:], model(IDS[:, :10]).cache
+    aa.hf.enable(model, "int8")
+    assert relative_error(model(IDS[:, 10:], cache=stock_cache).logits, expected) < 0.08
+    our_cache = model(IDS[:, :10]).cache
+    with pytest.raises(RuntimeError, match="only an enabled model"):
+        aa.hf.disable(model)(IDS[:, 10:], cache=our_cache)
+
+
+def test_other_models_are_untouched_and_disable_leaves_nothing():
+    model = stock_model()
+    config, sibling = model.config, type(model)(model.config).eval()
+    expected, sibling_expected, names = model(IDS).logits, sibling(IDS).logits, set(vars(model.model))
+    aa.hf.enable(model, "sparse", 4)
+    assert torch.equal(sibling(IDS).logits, sibling_expected)
+    assert torch.equal(aa.hf.disable(copy.deepcopy(model))(IDS).logits, expected)
+    assert not torch.equal(model(IDS).logits, expected)
+    aa.hf.disable(aa.hf.disable(model))
+    assert model.config is config
+    assert set(vars(model.model)) == names
+    assert not any(module._forward_pre_hooks for module in model.modules())
+
+
+def test_what_is_unsupported_is_refused_by_name():
+    with pytest.raises(ValueError, match="Gemma2ForCausalLM is not supported"):
+        aa.hf.enable(stock_model("gemma2"))
+    with pytest.raises(ValueError, match="set_attention changes its mode"):
+        aa.hf.enable(our_model())
+    with pytest.raises(ValueError, match="Linear is not supported"):
+        aa.hf.enable(torch.nn.Linear(1, 1))
+    with pytest.raises(ValueError, match="head_dim is 8"):
+        aa.hf.enable(stock_model(head_dim=8))
+    model = aa.hf.enable(stock_model(attention_dropout=0.1))
+    with pytest.raises(ValueError, match="packed"):
+        model(IDS, position_ids=torch.arange(14)[None] % 7, use_cache=False)
+    with pytest.raises(ValueError, match="attention_mask has shape"):
+        model(IDS, attention_mask=torch.zeros(3, 1, 14, 14))
+    with pytest.raises(ValueError, match="as the cache holds"):
+        model(IDS[:, :1], cache=model(IDS, attention_mask=LEFT_PADDED).cache)
+    with pytest.raises(RuntimeError, match="no backward pass"):
+        model(IDS).logits.sum().backward()
+    with pytest.raises(ValueError, match=r"model\.eval"):
+        model.train()(IDS)

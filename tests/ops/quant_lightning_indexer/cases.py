@@ -1,0 +1,30 @@
+"""The table of quant_lightning_indexer cases that drives every backend."""
+
+import functools
+
+import ascend_attention as aa
+from ascend_attention.samples import quant_lightning_indexer as samples
+from ascend_attention.samples.batches import PAGED
+from ascend_attention.samples.quant_lightning_indexer import DTYPE_COLUMNS
+from ascend_attention.samples.record import FP32
+from ops.lightning_indexer import cases as indexer
+from ops.lightning_indexer.cases import RAGGED, Case
+from support.backends import assert_same
+
+
+class QuantCase(samples.Case):
+    @functools.cached_property
+    def expected(self):
+        return aa.reference.quant_lightning_indexer(**self.inputs())
+
+    def check(self, indexer=aa.quant_lightning_indexer):
+        assert_same(indexer(**self.inputs()), self.expected)
+
+
+QUANT_CASES = {
+    **{name: QuantCase(case) for name, case in indexer.CASES.items() if not name.endswith((" weights", "no values"))},
+    **{str(dtypes): QuantCase(Case([(3, 600)], 64, PAGED), dtypes) for dtypes in DTYPE_COLUMNS},
+    **{f"k of {k} with two key heads": QuantCase(Case([(1, 8900)], k, key_heads=2, width=16)) for k in (6144, 8192)},
+    "fp32 scales of grouped key heads": QuantCase(Case(RAGGED, 60, PAGED, key_heads=3), (FP32, FP32, FP32)),
+    "many short pieces for each core": QuantCase(Case([(1 + i % 6, 3 + i % 40) for i in range(500)], 8, PAGED)),
+}

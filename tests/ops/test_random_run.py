@@ -1,0 +1,31 @@
+import pytest
+
+import ascend_attention as aa
+from ascend_attention.samples import SAMPLES
+from support.random_trials import Trial
+
+TRIALS = [Trial(seed, name) for name, samples in SAMPLES.items() for seed in range(7 * samples.weight)]
+
+
+@pytest.mark.parametrize("trial", TRIALS, ids=lambda trial: f"{trial.seed}-{trial.operator}")
+def test_a_slice_of_the_random_run(trial):
+    Trial(trial.seed, trial.operator).run()
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_the_run_notices_a_wrong_element(name, monkeypatch):
+    def faulty(**inputs):
+        result = right(**inputs)
+        first = result[0] if isinstance(result, tuple) else result
+        first[tuple(slice(-1, None) for _ in first.shape)] += 50
+        return result
+
+    def run_the_good_trials():
+        for trial in TRIALS:
+            if trial.operator == name and not trial.is_hostile:
+                Trial(trial.seed, trial.operator).run()
+
+    right = getattr(aa, name)
+    monkeypatch.setattr(aa, name, faulty)
+    with pytest.raises((AssertionError, pytest.fail.Exception), match="got"):
+        run_the_good_trials()

@@ -1,0 +1,40 @@
+"""`pytest --quick`: the tests for the edit loop."""
+
+from support.backends import BACKENDS, EACH_KIND, ROOT
+
+# They build something, download a model, start many processes or simulate at full size.
+SLOW = [
+    ROOT / "tests" / name
+    for name in (
+        "integrations/test_ranks_on_gloo.py",
+        "models/test_real_model.py",
+        "models/test_steps.py",
+        "package/test_build_script.py",
+        "package/test_environments.py",
+        "package/test_headline_times.py",
+        "package/test_installed.py",
+        "simulator/test_builder.py",
+        "simulator/test_mutation.py",
+    )
+]
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick", action="store_true", help="no slow files, no simulated card, and only one SIMD level and one chip"
+    )
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (config.getoption("quick") and collection_path in SLOW) or None
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_wanted(item):
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        backends = [each for each in parameters if isinstance(each, str) and each in BACKENDS]
+        return "card" not in item.fixturenames and set(backends) <= set(EACH_KIND)
+
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+        items[:] = filter(is_wanted, items)
