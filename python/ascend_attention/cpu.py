@@ -11,11 +11,13 @@ from pathlib import Path
 
 import torch
 
+from ascend_attention.runtime import environment
 from ascend_attention.runtime.interface import native_folder
 
 LEVELS = ("portable", "avx2", "avx512", "avx512_vnni", "avx512_bf16")
 VARIABLE = "ASCEND_ATTENTION_SIMD"
 
+_read_variable = environment.reader(VARIABLE)
 _forced: ContextVar[str | None] = ContextVar("forced_simd", default=None)
 _scratch_sizes: ContextVar[list[int] | None] = ContextVar("scratch_sizes", default=None)
 
@@ -51,8 +53,8 @@ def simd_level() -> str:
     """The level in force: that of `use_simd`, else of ASCEND_ATTENTION_SIMD, else the best."""
     if forced := _forced.get():
         return forced
-    if named := os.environ.get(VARIABLE):
-        return _available(VARIABLE, named)
+    if named := _read_variable():
+        return _available(VARIABLE, os.fsdecode(named))
     return LEVELS[_best_level()]
 
 

@@ -3,8 +3,10 @@
 import ctypes
 import functools
 import marshal
+import math
 import struct
 import threading
+from collections.abc import Callable, Sequence
 
 import torch
 
@@ -18,6 +20,7 @@ MOST_PLANS = 4096
 _CPU = torch.device("cpu")
 # Scratch up to this size is kept for each thread, since allocating it costs more than a tiny call.
 _KEPT_SCRATCH_BYTES = 1 << 20
+_MOST_MODEL_ELEMENTS = 1024
 
 
 class _KeptScratch(threading.local):
@@ -27,6 +30,12 @@ class _KeptScratch(threading.local):
 
 
 _kept = _KeptScratch()
+
+
+def _allocator(shape: Sequence[int], dtype: torch.dtype) -> Callable[[], torch.Tensor]:
+    allocate = functools.partial(torch.empty, size=shape, dtype=dtype, device=_CPU)
+    # `empty_like` is a quarter quicker, but its model takes memory.
+    return functools.partial(torch.empty_like, allocate()) if math.prod(shape) <= _MOST_MODEL_ELEMENTS else allocate
 
 
 class Plan:
@@ -40,11 +49,7 @@ class Plan:
         self._first_output = operator.input_count
         outputs = {slot: self._packed.spec(slot) for slot in range(operator.input_count, len(call.tensors))}
         self._is_empty = all(0 in shape for shape, _ in outputs.values())
-        self._allocators = [
-            (slot, functools.partial(torch.empty, size=shape, dtype=dtype, device=_CPU))
-            for slot, (shape, dtype) in outputs.items()
-            if call.tensors[slot] is None
-        ]
+        self._allocators = [(slot, _allocator(*spec)) for slot, spec in outputs.items() if call.tensors[slot] is None]
         self._pack_addresses = struct.Struct(f"{len(call.tensors)}P").pack
 
     def __del__(self) -> None:

@@ -1,6 +1,6 @@
 """Turns a call into one that a kernel can take. This is the one place that narrows, copies and looks for aliases."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import torch
 
@@ -16,18 +16,20 @@ def prepare(
     """A tensor that is written in place may be replaced by a copy, which the caller must then copy back."""
     copies: dict[int, torch.dtype] = {}
     page_strides: dict[int, int] = {}
+    parameters, written = operator.parameters, operator.written
+    targets = [_span(call.tensors[slot]) for slot in written if call.tensors[slot] is not None] if written else ()
     for slot, tensor in enumerate(call.tensors[: operator.input_count]):
         if tensor is None:
             continue
-        parameter = operator.parameters[slot]
+        parameter = parameters[slot]
         if not tensor.data_ptr() and tensor.numel():
             raise ValueError(f"{parameter.name} has elements but no memory; allowed: a storage that is not freed")
         if tensor.dtype is torch.int64 and parameter.takes_only_int32 and operator.is_ours:
             copies[slot] = torch.int32
-        elif operator.written and _reads_what_is_written(operator, call, slot):
+        elif targets and slot not in written and _overlaps(tensor, targets):
             copies[slot] = tensor.dtype
         elif not tensor.is_contiguous():
-            if slot in operator.written:
+            if slot in written:
                 _require_no_expanded_axis(parameter.name, tensor)
             may_stride = (reads_any_page_stride or parameter.ignore_contiguous) and parameter.name in paged()
             if may_stride and tensor[0].is_contiguous():
@@ -39,23 +41,20 @@ def prepare(
     return _with_copies(operator, call, copies) if copies else call
 
 
-def _bytes_spanned(tensor: torch.Tensor) -> int:
-    """From its first element to the end of its last."""
+def _span(tensor: torch.Tensor) -> tuple[int, int]:
+    """The addresses from its first element to the end of its last."""
+    start = tensor.data_ptr()
     if tensor.is_contiguous():
-        return tensor.nbytes
+        return start, start + tensor.nbytes
     last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    return (last + 1) * tensor.itemsize
+    return start, start + (last + 1) * tensor.itemsize
 
 
-def _reads_what_is_written(operator: Operator, call: Call, slot: int) -> bool:
+def _overlaps(tensor: torch.Tensor, spans: Sequence[tuple[int, int]]) -> bool:
     """By address, since two storages can hold the same memory, as those made from one NumPy array do."""
-    if slot in operator.written:
-        return False
-    source = call.tensors[slot]
-    start, size = source.data_ptr(), _bytes_spanned(source)
-    for written in operator.written:
-        target = call.tensors[written]
-        if target is not None and -_bytes_spanned(target) < target.data_ptr() - start < size:
+    start, end = _span(tensor)
+    for first, last in spans:  # noqa: SIM110 (a generator takes longer than the loop)
+        if first < end and start < last:
             return True
     return False
 

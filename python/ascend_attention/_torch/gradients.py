@@ -122,7 +122,7 @@ def autograd_kernel(
         if private.in_forward_mode() and any(map(_has_tangent, (*arguments, *named.values()))):
             raise RuntimeError(f"{name} has no forward-mode derivative: detach its inputs")
         if not (torch.is_grad_enabled() and private.any_requires_grad(*arguments, **named)):
-            return below_autograd(keys, arguments, named)
+            return overload.redispatch(keys & private.after_autograd_keys, *arguments, **named)
         with private.allow_single_level_functions():
             return recorded(keys, arguments, named)
 

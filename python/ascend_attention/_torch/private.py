@@ -11,6 +11,7 @@ from importlib.metadata import version
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 # As attributes of this module: where each is, and why no public name will do.
 _NAMES = {
@@ -61,7 +62,7 @@ def __getattr__(name: str) -> Any:
 
 
 def in_forward_mode() -> bool:
-    return bool(_member(torch.autograd.forward_ad, "_current_level") >= 0)
+    return bool(_member(forward_ad, "_current_level") >= 0)
 
 
 def base_of(tensor: torch.Tensor) -> torch.Tensor:

@@ -20,6 +20,7 @@ Arguments = dict[str, Any]
 
 _LIBRARY = torch.library.Library("ascend_attention", "FRAGMENT")  # type: ignore[no-untyped-call]
 _TENSORS = (torch.Tensor, torch.Tensor | None)
+_STRIDED = torch.strided
 # By a parameter's annotation.
 _COERCIONS: dict[object, Callable[[str, Any], object]] = {
     int: arguments.integer,
@@ -34,6 +35,11 @@ _COERCIONS: dict[object, Callable[[str, Any], object]] = {
 def if_paged(layout: str, *caches: str) -> Callable[[Arguments], Collection[str]]:
     """For `paged`: these inputs, if the argument `layout` says that they are paged."""
     return lambda given: caches if given[layout].upper() == "PA_BSND" else ()
+
+
+@functools.cache
+def _code_of(name: str, dtype: torch.dtype) -> int:
+    return dtypes.code_of(name, arguments.out_dtype(name, dtype))
 
 
 @dataclass
@@ -91,7 +97,7 @@ class TorchOperator:
         for name, value in named.items():
             given[self.renamed.get(name, name)] = value
         for name in self._dtype_names:
-            given[name] = dtypes.code_of(name, arguments.out_dtype(name, given[name]))
+            given[name] = _code_of(name, given[name])
         if self.adjust is not None:
             self.adjust(given)
         return given
@@ -141,21 +147,27 @@ def _caller(declared: TorchOperator, lists: Collection[str]) -> Callable[..., An
         (name, each.annotation is torch.Tensor) for name, each in parameters.items() if each.annotation in _TENSORS
     ]
     others = [
-        (name, _COERCIONS[each.annotation]) for name, each in parameters.items() if each.annotation not in _TENSORS
+        (name, _COERCIONS[each.annotation], each.default)
+        for name, each in parameters.items()
+        if each.annotation not in _TENSORS
     ]
+    # torch parses positional arguments several times faster.
+    positional = [name for name, each in parameters.items() if each.kind is not each.KEYWORD_ONLY]
 
     def call(**given: Any) -> Any:
-        present: Arguments = {}
         for name, is_required in tensors:
-            if (value := given[name]) is not None or is_required:
-                if name in lists and not isinstance(value, torch.Tensor):
-                    arguments.require_tensors(**present)
-                    given[name] = value = arguments.required_integers(name, value, **{first: given[first]})
-                present[name] = value
-        arguments.require_tensors(**present)
-        for name, coerce in others:
-            given[name] = coerce(name, given[name])
-        return overload(**given)
+            if (value := given[name]) is None and not is_required:
+                continue
+            if not isinstance(value, torch.Tensor) or value.layout is not _STRIDED or value.is_nested:
+                if name in lists:
+                    given[name] = arguments.required_integers(name, value, **{first: given[first]})
+                else:
+                    arguments.require_tensors(**{name: value})
+        for name, coerce, default in others:
+            if (value := given[name]) is not default:
+                given[name] = coerce(name, value)
+        values = list(map(given.pop, positional))
+        return overload(*values, **given)
 
     return call
 
@@ -195,12 +207,14 @@ def torch_operator(
             raise TypeError(f"{name} has no parameter {', '.join(sorted(unknown))}")
         declared = TorchOperator(name, cann_type, signature, in_place, paged, renamed or {}, adjust, backward)
 
-        def offer_converters_and_fake(*positional: Any, **named: Any) -> Any:
+        def checked_fake(*positional: Any, **named: Any) -> Any:
+            given = dict(zip(signature.parameters, positional, strict=False)) | named
+            arguments.require_tensors(**{key: each for key, each in given.items() if isinstance(each, torch.Tensor)})
             _offer_converters()
             return fake(*positional, **named)
 
         _define(name, fake, in_place)
-        torch.library.register_fake(f"ascend_attention::{name}", offer_converters_and_fake, lib=_LIBRARY)
+        torch.library.register_fake(f"ascend_attention::{name}", checked_fake, lib=_LIBRARY)
         implement: Any = _LIBRARY.impl
         implement(name, declared.kernel, "CompositeExplicitAutograd")
         autograd = gradients.autograd_kernel(declared.public_name, declared.overload, signature, in_place, backward)

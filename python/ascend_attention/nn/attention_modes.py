@@ -66,7 +66,7 @@ def _float_attention(
 
 
 def _lengths(query: torch.Tensor, keys: KVCache) -> torch.Tensor:
-    return torch.full((len(query),), keys.length, dtype=torch.int32, device=query.device)
+    return torch.full(query.shape[:1], keys.length, dtype=torch.int32, device=query.device)
 
 
 def _int8_attention(

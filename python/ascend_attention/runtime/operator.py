@@ -4,6 +4,7 @@ import ctypes
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,7 +31,8 @@ class Library:
         }
 
 
-class Call(NamedTuple):
+@dataclass(slots=True)
+class Call:
     """Everything is in the OpDef's order."""
 
     tensors: list[Any]

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ascend_attention.runtime import environment
 from ascend_attention.runtime.interface import c_string, last_description
 from ascend_attention.simulator import interface, picture, trace
 from ascend_attention.simulator.launch import Launch
@@ -77,16 +78,17 @@ class Run:
         picture.save(self.launches[launch], path)
 
 
+_read_variable = environment.reader(VARIABLE)
 _current: ContextVar[Run | None] = ContextVar("simulated_run", default=None)
 
 
 def current_run() -> Run | None:
     if (run := _current.get()) is not None:
         return run
-    if not (soc := os.environ.get(VARIABLE, "").strip()):
+    if not (soc := (_read_variable() or b"").strip()):
         return None
     try:
-        return Run(soc)
+        return Run(os.fsdecode(soc))
     except ValueError as error:
         raise ValueError(f"{VARIABLE}: {error}") from None
 

@@ -1,5 +1,6 @@
 """The keys or the values of a batch of sequences that grow together."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,11 @@ def _with_capacity(filled: torch.Tensor, capacity: int) -> torch.Tensor:
         buffer = torch.zeros(len(filled), capacity, *filled.shape[2:], dtype=filled.dtype, device=filled.device)
     buffer[:, : filled.shape[1]] = filled
     return buffer
+
+
+@functools.lru_cache(maxsize=2)  # All layers of a step write the same slots.
+def _slots(batch: int, capacity: int, start: int, end: int) -> torch.Tensor:
+    return torch.from_numpy(np.arange(batch)[:, None] * capacity + np.arange(start, end))
 
 
 class KVCache(RunningModule):
@@ -59,12 +65,12 @@ class KVCache(RunningModule):
     @property
     def values(self) -> torch.Tensor | None:
         """[B, length, ..., D], a view of the buffer. None before the first rows."""
-        return None if self.buffer is None else self.buffer[:, : self.length]
+        return None if (buffer := self.buffer) is None else buffer[:, : self.length]
 
     @property
     def scales(self) -> torch.Tensor | None:
         """[B, length, ...]. None unless the cache quantises."""
-        return None if self.scale_buffer is None else self.scale_buffer[:, : self.length]
+        return None if (scales := self.scale_buffer) is None else scales[:, : self.length]
 
     @never_compiled
     def append(self, rows: torch.Tensor) -> torch.Tensor:
@@ -76,8 +82,8 @@ class KVCache(RunningModule):
             buffer, scales = self._hold(*self._nothing_like(rows), end)
         elif end > buffer.shape[1]:
             buffer, scales = self._hold(buffer[:, : self.length], self.scales, end)
-        slots = np.arange(len(buffer))[:, None] * buffer.shape[1] + np.arange(self.length, end)
-        set_rows(buffer, torch.from_numpy(slots).to(buffer.device), rows.detach(), scales=scales)
+        slots = _slots(*buffer.shape[:2], self.length, end).to(buffer.device)
+        set_rows(buffer, slots, rows.detach(), scales=scales)
         if buffer is not self.buffer:
             self.buffer, self.scale_buffer = buffer, scales
         self.length = end
@@ -95,11 +101,12 @@ class KVCache(RunningModule):
 
     def match_capacity(self, other: "KVCache") -> None:
         """Give both caches the larger of their capacities, since an operator takes keys and values of one shape."""
-        capacity = max(0 if each.buffer is None else each.buffer.shape[1] for each in (self, other))
-        for cache in (self, other):
-            if cache.buffer is not None and cache.buffer.shape[1] < capacity:
+        held = [(cache, buffer) for cache in (self, other) if (buffer := cache.buffer) is not None]
+        capacity = max((buffer.shape[1] for _, buffer in held), default=0)
+        for cache, buffer in held:
+            if buffer.shape[1] < capacity:
                 scales = cache.scales
-                cache.buffer = _with_capacity(cache.buffer[:, : cache.length], capacity)
+                cache.buffer = _with_capacity(buffer[:, : cache.length], capacity)
                 cache.scale_buffer = None if scales is None else _with_capacity(scales, capacity)
 
     def reset(self) -> None:
@@ -123,7 +130,7 @@ class KVCache(RunningModule):
         arguments.require_tensors(**({} if held is None else {"the cache": held}), rows=rows)
         if rows.dim() < 3:
             raise ValueError(f"rows has shape {list(rows.shape)}; allowed: [batch, tokens, ..., width]")
-        if held is not None and (len(rows), rows.shape[2:]) != (len(held), held.shape[2:]):
+        if held is not None and (rows.shape[0], rows.shape[2:]) != (held.shape[0], held.shape[2:]):
             allowed = ", ".join(map(str, [len(held), "tokens", *held.shape[2:]]))
             raise ValueError(f"rows has shape {list(rows.shape)}; allowed: [{allowed}], like the earlier rows")
         if self.scale_buffer is not None:
