@@ -2,17 +2,21 @@
 
 from support.backends import BACKENDS, EACH_KIND, ROOT
 
-# They build something, download a model, start many processes or simulate at full size.
+# They build or compile something, download a model, start many processes or simulate at full size.
 SLOW = [
     ROOT / "tests" / name
     for name in (
+        "commands/test_demo_and_profile.py",
         "integrations/test_ranks_on_gloo.py",
         "models/test_real_model.py",
         "models/test_steps.py",
+        "nn/test_compiling.py",
+        "ops/test_tracing.py",
         "package/test_build_script.py",
         "package/test_environments.py",
         "package/test_headline_times.py",
         "package/test_installed.py",
+        "runtime/test_processes.py",
         "simulator/test_builder.py",
         "simulator/test_mutation.py",
     )
