@@ -13,6 +13,8 @@ include("${root}/cmake/TypeOf.cmake")
 if(NOT AA_OPERATORS)
     file(GLOB AA_OPERATORS RELATIVE "${root}/op_def" "${root}/op_def/*.cpp")
     list(TRANSFORM AA_OPERATORS REPLACE "\\.cpp$" "")
+elseif("lightning_indexer" IN_LIST AA_OPERATORS AND NOT "aa_lightning_indexer" IN_LIST AA_OPERATORS)
+    list(APPEND AA_OPERATORS aa_lightning_indexer)  # The type that aa.lightning_indexer calls.
 endif()
 
 # Operators share host code, and only an OpDef registers anything. So a subset leaves out OpDefs alone.

@@ -10,8 +10,11 @@ cpu::IndexerTensors tensors_of(const cpu::Pointers& data) {
     return tensors;
 }
 
-[[maybe_unused]] const bool kRegistered = cpu::register_kernel<IndexerProblem, cpu::IndexerTensors>(
-    "LightningIndexer", {check_arguments, tensors_of, cpu::indexer_scratch_bytes, cpu::run_indexer});
+constexpr cpu::HostKernel<IndexerProblem, cpu::IndexerTensors> kKernel = {check_arguments, tensors_of,
+                                                                          cpu::indexer_scratch_bytes, cpu::run_indexer};
+
+[[maybe_unused]] const bool kRegistered =
+    cpu::register_kernel("LightningIndexer", kKernel) && cpu::register_kernel("AaLightningIndexer", kKernel);
 
 }  // namespace
 }  // namespace aa::lightning_indexer

@@ -1,15 +1,7 @@
-// The lightning indexer: each query row's top-k keys by sum over heads of weight * relu(query . key).
-#include "../common/indexer/vector_core.h"
-#include "head_sum.h"
+// The lightning indexer under CANN's own type.
+#include "kernel.h"
 #include "kernel_operator.h"
 #include "lib/matmul_intf.h"  // CANN wraps a mixed kernel in code that needs it.
-
-#if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
-#include "direct_cube_core.h"
-#else
-#include "cube_core.h"
-#include "ring_chunks.h"
-#endif
 
 extern "C" __global__ __aicore__ void lightning_indexer(GM_ADDR query, GM_ADDR key, GM_ADDR weights,
                                                         GM_ADDR actual_seq_lengths_query,
@@ -31,20 +23,5 @@ extern "C" __global__ __aicore__ void lightning_indexer(GM_ADDR query, GM_ADDR k
                                            sparse_values,
                                            AscendC::GetUserWorkspace(workspace),
                                            tiling_data.indexer};
-#if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
-    using Scorer = aa::lightning_indexer::HeadSum<DTYPE_WEIGHTS, aa::lightning_indexer::DirectChunks>;
-    if ASCEND_IS_AIC {
-        aa::lightning_indexer::DirectCubeCore<DTYPE_QUERY>(arguments, tiling_data.head_sum).run();
-    }
-#else
-    using Scorer = aa::lightning_indexer::HeadSum<DTYPE_WEIGHTS, aa::lightning_indexer::RingChunks>;
-    if ASCEND_IS_AIC {
-        aa::lightning_indexer::CubeCore<DTYPE_QUERY>(arguments).run();
-    }
-#endif
-    if ASCEND_IS_AIV {
-        Scorer scorer(arguments, tiling_data.head_sum);
-        aa::indexer::VectorCore<DTYPE_QUERY, Scorer>(arguments, arguments.shares(), scorer).run();
-    }
-    AscendC::PipeBarrier<PIPE_ALL>();
+    aa::lightning_indexer::run<DTYPE_QUERY, DTYPE_WEIGHTS>(arguments, tiling_data);
 }

@@ -22,6 +22,7 @@ FROM_THE_VENDORS_GENERATOR = {
     "Int8FlashAttention": "TTTTTTTTTTT ddddbsssidbiiii TT",
     "Int8LightningIndexer": "TTTTTTTT ssiiiiiiii T",
     "LightningIndexer": "TTTTTT ssiiiib TT",
+    "AaLightningIndexer": "TTTTTT ssiiiib TT",
     "RowQuantize": "T TT",
     "SetRows": "TTTT ii",
     "UniformCausalAttention": "TTTT didi TT",

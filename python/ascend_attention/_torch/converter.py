@@ -7,6 +7,7 @@ import torchair
 from torchair.ge import DataType, attr
 
 from ascend_attention._torch import private
+from ascend_attention.runtime import package
 from ascend_attention.runtime.definition import Definition
 from ascend_attention.runtime.operator import Call
 from ascend_attention_tools import packages
@@ -67,7 +68,7 @@ def _keep_in_place(definition: Definition) -> None:
 
 def register(declared: Any) -> None:
     """Takes a `TorchOperator`."""
-    definition = declared.operator.definition
+    definition = package.on_a_card(declared.operator).definition
 
     def convert(*positional: Any, **named: Any) -> Any:
         packages.find_package(definition.type)  # Or GE would fail obscurely, or run another package's kernel.
