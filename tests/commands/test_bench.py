@@ -128,3 +128,10 @@ def test_peer_matches_the_reference_with_ragged_chunks(keys_first: bool) -> None
     picks = indexer_peer.indexer(inputs, 64, torch.float32, indexer_peer.Chunking(8, 256, keys_first))
     expected = aa.reference.lightning_indexer(**inputs, sparse_count=64)[0].squeeze(2)
     assert torch.equal(picks.sort().values, expected.sort().values.long())
+
+
+def test_the_latent_layer_reports_its_time_and_memory(capsys):
+    pytest.importorskip("transformers", reason="needs the models extra")
+    assert run_bench("--json", "--op", "latent_attention") == 0
+    for row in json.loads(capsys.readouterr().out)["results"]["latent_attention"]["layer"]:
+        assert 0 < row["mib"] < row["stock_mib"]

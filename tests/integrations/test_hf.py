@@ -5,7 +5,8 @@ import torch
 from torch.testing import assert_close
 
 import ascend_attention as aa
-from support.tiny_models import MODES, our_model, relative_error, stock_model, token_ids
+from support.backends import ROOT
+from support.tiny_models import MODES, after, cache_of, our_model, relative_error, stock_model, token_ids
 
 EXPERTS = {
     "mixtral": {"num_local_experts": 2},
@@ -37,7 +38,7 @@ def test_it_agrees_with_our_decoder(mode, tmp_path):
     ours = aa.nn.LlamaForCausalLM.from_pretrained(tmp_path, mode, 6)
     theirs = aa.hf.enable(model, mode, 6)(IDS)
     assert relative_error(theirs.logits, ours(IDS).logits) < 5e-3
-    assert theirs.cache.layers[0].pasts[0][0].dtype == ours(IDS).past_keys[0].dtype
+    assert cache_of(theirs).layers[0].pasts[0][0].dtype == ours(IDS).past_keys[0].dtype
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -65,11 +66,11 @@ def test_float_generates_the_stock_tokens(options, changes):
 def test_a_cache_can_be_copied_and_cropped(mode):
     model = aa.hf.enable(stock_model(), mode, 2)
     whole = model(IDS, attention_mask=LEFT_PADDED)
-    cache = copy.deepcopy(whole.cache)
+    cache = copy.deepcopy(cache_of(whole))
     cache.crop(-1)
-    again = model(IDS[:, -1:], attention_mask=LEFT_PADDED, cache=cache).logits
+    again = model(IDS[:, -1:], attention_mask=LEFT_PADDED, **after(cache)).logits
     assert relative_error(again, whole.logits[:, -1:]) < 5e-3
-    assert whole.cache.get_seq_length() == cache.get_seq_length() == 14
+    assert cache_of(whole).get_seq_length() == cache.get_seq_length() == 14
 
 
 def test_padding_may_stand_anywhere():
@@ -83,12 +84,12 @@ def test_padding_may_stand_anywhere():
 
 def test_a_stock_cache_goes_on_under_enable_but_not_the_other_way():
     model = stock_model()
-    expected, stock_cache = model(IDS).logits[:, 10:], model(IDS[:, :10]).cache
+    expected, stock_cache = model(IDS).logits[:, 10:], cache_of(model(IDS[:, :10]))
     aa.hf.enable(model, "int8")
-    assert relative_error(model(IDS[:, 10:], cache=stock_cache).logits, expected) < 0.08
-    our_cache = model(IDS[:, :10]).cache
+    assert relative_error(model(IDS[:, 10:], **after(stock_cache)).logits, expected) < 0.08
+    our_cache = cache_of(model(IDS[:, :10]))
     with pytest.raises(RuntimeError, match="only an enabled model"):
-        aa.hf.disable(model)(IDS[:, 10:], cache=our_cache)
+        aa.hf.disable(model)(IDS[:, 10:], **after(our_cache))
 
 
 def test_other_models_are_untouched_and_disable_leaves_nothing():
@@ -120,8 +121,58 @@ def test_what_is_unsupported_is_refused_by_name():
     with pytest.raises(ValueError, match="attention_mask has shape"):
         model(IDS, attention_mask=torch.zeros(3, 1, 14, 14))
     with pytest.raises(ValueError, match="as the cache holds"):
-        model(IDS[:, :1], cache=model(IDS, attention_mask=LEFT_PADDED).cache)
+        model(IDS[:, :1], **after(cache_of(model(IDS, attention_mask=LEFT_PADDED))))
     with pytest.raises(RuntimeError, match="no backward pass"):
         model(IDS).logits.sum().backward()
     with pytest.raises(ValueError, match=r"model\.eval"):
         model.train()(IDS)
+
+
+def test_an_older_transformers_is_refused_by_name(monkeypatch):
+    model = stock_model()
+    monkeypatch.setattr("transformers.__version__", "5.5.4")
+    with pytest.raises(RuntimeError, match=r"cannot serve transformers 5\.5\.4; allowed: 5\.14\.1 or later"):
+        aa.hf.enable(model)
+
+
+@pytest.mark.parametrize("mode", MODES[1:])
+def test_the_calls_do_not_grow_with_the_batch(mode):
+    model = aa.hf.enable(stock_model(num_hidden_layers=1), mode, 6)
+
+    def launches(batch):
+        with aa.simulate() as run:
+            model(IDS[batch], attention_mask=LEFT_PADDED[batch])
+        return [launch.operator for launch in run.launches]
+
+    assert launches([0, 1, 2, 1]) == launches([1])
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_long_padded_prompts_in_parts_equal_each_prompt_alone(mode, monkeypatch):
+    monkeypatch.setattr("ascend_attention.hf.ragged_attention.ROWS_AT_ONCE", 4)
+    model = aa.hf.enable(stock_model(num_hidden_layers=1), mode, 6)
+    positions = (LEFT_PADDED.cumsum(1) - 1).clamp(min=0)
+    together = model(IDS, attention_mask=LEFT_PADDED, position_ids=positions).logits
+    monkeypatch.undo()
+    for ids, mask, logits in zip(IDS, LEFT_PADDED.bool(), together, strict=True):
+        assert relative_error(logits[mask], model(ids[mask][None]).logits[0]) < 5e-3
+
+
+@pytest.mark.parametrize("second", MODES)
+def test_a_cache_goes_on_in_another_mode(second):
+    model = aa.hf.enable(stock_model(num_hidden_layers=1), "sparse", 6)
+    cache = cache_of(model(IDS[:, :12], attention_mask=LEFT_PADDED[:, :12]))
+    expected = aa.hf.enable(model, second, 20)(IDS, attention_mask=LEFT_PADDED).logits[:, 12:]
+    assert relative_error(model(IDS[:, 12:], attention_mask=LEFT_PADDED, **after(cache)).logits, expected) < 0.02
+
+
+def test_a_cache_that_the_first_release_pickled_goes_on():
+    stored = torch.load(ROOT / "tests/data/released/9744d05_hf_layer.pt", weights_only=False)
+    model = aa.hf.enable(stock_model(num_hidden_layers=1), "sparse", 6)
+    model.model.layers[0].self_attn.load_state_dict(stored["attention"])
+    model.model.embed_tokens.load_state_dict(stored["embedding"])
+    model.model.layers[0].input_layernorm.load_state_dict(stored["norm"])
+    cache = cache_of(model(IDS[:, :1]))
+    cache.layers[0] = stored["layer"]
+    expected = model(IDS, attention_mask=LEFT_PADDED).logits[:, 12:]
+    assert relative_error(model(IDS[:, 12:], attention_mask=LEFT_PADDED, **after(cache)).logits, expected) < 5e-3

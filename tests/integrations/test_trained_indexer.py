@@ -1,10 +1,14 @@
-import sys
+"""Models with a trained indexer under `aa.hf`, against their stock code."""
 
 import pytest
 import torch
 
 import ascend_attention as aa
-from support.tiny_models import relative_error, stock_model, token_ids
+from ascend_attention._torch import private
+from ascend_attention.hf.trained_indexer import ALSO_WITH_A_MASK, ROTATIONS, counts_tokens
+from support.tiny_models import after, cache_of, indexed_model, relative_error, token_ids
+
+transformers = pytest.importorskip("transformers", reason="needs the models extra")
 
 K, TOKENS = 8, 40
 IDS = token_ids(2, TOKENS)
@@ -13,78 +17,146 @@ MASKS = {
     "left": (torch.arange(TOKENS) >= torch.tensor([[0], [7]])).long(),
     "gaps": (torch.arange(TOKENS) % torch.tensor([[5], [13]]) != 0).long(),
 }
+EXPERTS = {"n_routed_experts": 2, "num_experts_per_tok": 2, "moe_intermediate_size": 16, "n_group": 1, "topk_group": 1}
+each_attention = pytest.mark.parametrize("attention", ["int8", "latent"])
 
 
 @pytest.fixture(params=["deepseek_v32", "glm_moe_dsa"])
 def model(request):
-    latent = {"q_lora_rank": 32, "kv_lora_rank": 16, "qk_rope_head_dim": 16, "qk_nope_head_dim": 16, "v_head_dim": 16}
-    indexer = {"index_n_heads": 16, "index_head_dim": 32, "index_topk": K}
-    layers = {"num_hidden_layers": 3, "first_k_dense_replace": 3, "num_key_value_heads": 4}
-    if request.param == "glm_moe_dsa":
-        layers["indexer_types"] = ["full", "shared", "full"]
-    return stock_model(request.param, **latent, **indexer, **layers).bfloat16()
+    return indexed_model(request.param)
 
 
-def compare_picks(model, monkeypatch):
-    """Run the stock indexer on each call's input, and hold our picks against its scores. Returns the rows compared."""
-    stock, compared, scores = sys.modules[type(model).__module__], [], []
-    top_k = stock.select_topk_indices
-    monkeypatch.setattr(stock, "select_topk_indices", lambda given, k: scores.append(given) or top_k(given, k))
+@pytest.fixture(autouse=True)
+def without_gradients():
+    with torch.no_grad():
+        yield
 
-    def compare(indexer, args, kwargs, ours):
-        assert not scores
-        theirs = type(indexer).forward(indexer, *args, **kwargs)
-        assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
-        counts, by_rank = torch.atleast_2d(kwargs["attention_mask"]), scores.pop()
-        assert torch.equal(ours < 0, theirs < 0)
-        picked = []
-        for picks in (ours, theirs):
-            ranks = counts.gather(1, (picks.flatten(1) - counts[0, 0] + 1).clamp(min=0)).view_as(picks) - 1
-            picked.append(by_rank.gather(-1, ranks.clamp(min=0)).masked_fill(picks < 0, 0))
-        # Equal scores, best first, mean equal picks but for ties.
-        torch.testing.assert_close(*picked, atol=1e-5, rtol=1e-5)
-        compared.append(ours.shape[1])
 
-    for layer in model.model.layers:
-        if layer.self_attn.indexer is not None:
-            layer.self_attn.indexer.register_forward_hook(compare, with_kwargs=True)
-    return compared
+def assert_alike(actual, expected):
+    """The indexer's inputs are rounded to fp16, which swaps a pick in the odd row."""
+    errors = ((actual - expected).norm(dim=-1) / expected.norm(dim=-1)).flatten()
+    assert errors.quantile(0.8) < 3e-3
+
+
+def note_picks(model):
+    """Gives a list that gets each indexer's picks."""
+    noted = []
+    for module in model.modules():
+        if type(module).__name__.endswith("Indexer"):
+            module.register_forward_hook(lambda _, __, picks: noted.append(picks))
+    return noted
 
 
 @pytest.mark.parametrize("mask", MASKS)
-def test_picks_and_logits_agree_with_the_stock_code(model, mask, monkeypatch):
-    expected = model(IDS, attention_mask=MASKS[mask]).logits
-    compared = compare_picks(aa.hf.enable(model), monkeypatch)
-    assert relative_error(model(IDS, attention_mask=MASKS[mask]).logits, expected) < 2**-8
-    assert set(compared) == {TOKENS}
+@pytest.mark.parametrize("kind", ROTATIONS)
+def test_the_picks_are_the_stock_ones(kind, mask):
+    if kind not in transformers.CONFIG_MAPPING:
+        pytest.skip(f"transformers {transformers.__version__} has no {kind}")
+    model, real = indexed_model(kind, **EXPERTS, auto=transformers.AutoModel).bfloat16(), MASKS[mask].bool()
+    if not counts_tokens(model) and kind not in ALSO_WITH_A_MASK:
+        with pytest.raises(RuntimeError, match=f"cannot serve {kind} in transformers {transformers.__version__}"):
+            aa.hf.enable(model)
+        return
+    noted = note_picks(model)
+    model(IDS, attention_mask=MASKS[mask])
+    stock, count = noted[0], len(noted)
+    aa.hf.enable(model)(IDS, attention_mask=MASKS[mask])
+    for sequence, row in real.nonzero().tolist():
+        seen = set(real[sequence, : row + 1].nonzero()[:, 0].tolist())  # Older versions list hidden keys too.
+        assert set(noted[count][sequence, row].tolist()) - {-1} == set(stock[sequence, row].tolist()) & seen
 
 
+@each_attention
+@pytest.mark.parametrize("mask", MASKS)
+def test_the_logits_are_the_stock_ones(model, mask, attention):
+    expected, real = model(IDS, attention_mask=MASKS[mask]).logits, MASKS[mask].bool()
+    logits = aa.hf.enable(model, attention)(IDS, attention_mask=MASKS[mask]).logits
+    assert logits.isfinite().all()
+    assert_alike(logits[real], expected[real])
+    assert torch.equal(aa.hf.disable(model)(IDS, attention_mask=MASKS[mask]).logits, expected)
+
+
+@each_attention
 @pytest.mark.parametrize("options", [{}, {"cache_implementation": "static"}, {"num_beams": 2}], ids=str)
-def test_generate_with_a_padded_batch(model, options, monkeypatch):
+def test_generate_with_a_padded_batch(model, options, attention):
     options = {"attention_mask": MASKS["left"], "max_new_tokens": 4, **options}
     expected = model.generate(IDS, **options)
-    compared = compare_picks(aa.hf.enable(model), monkeypatch)
-    assert torch.equal(model.generate(IDS, **options), expected)
-    assert set(compared) == {TOKENS, 1}
+    assert torch.equal(aa.hf.enable(model, attention).generate(IDS, **options), expected)
+    assert torch.equal(aa.hf.disable(model).generate(IDS, **options), expected)
 
 
-def test_packed_sequences(model, monkeypatch):
-    ends = torch.tensor([0, 25, TOKENS], dtype=torch.int32)
+@each_attention
+@pytest.mark.parametrize("is_static", [False, True])
+def test_chunks_with_gaps_equal_one_pass(model, attention, is_static):
+    mask, config = MASKS["gaps"], aa.hf.enable(model, attention).config
+    cache = transformers.StaticCache(config, TOKENS + 5) if is_static else transformers.DynamicCache(config=config)
+    steps = [
+        model(IDS[:, start:end], attention_mask=mask[:, :end], **after(cache)).logits
+        for start, end in ((0, 12), (12, 13), (13, 14), (14, TOKENS))
+    ]
+    assert_alike(torch.cat(steps, 1)[mask.bool()], model(IDS, attention_mask=mask).logits[mask.bool()])
+
+
+@each_attention
+def test_packed_sequences(model, attention):
+    ends = torch.tensor([0, 25, 25, TOKENS], dtype=torch.int32)
     positions = torch.cat([torch.arange(25), torch.arange(15)])[None]
-    compared = compare_picks(aa.hf.enable(model), monkeypatch)
-    model(IDS[:1], position_ids=positions, cu_seq_lens_q=ends, cu_seq_lens_k=ends, use_cache=False)
-    assert set(compared) == {TOKENS}
+    options = {"position_ids": positions, "cu_seq_lens_q": ends, "cu_seq_lens_k": ends, "use_cache": False}
+    expected = torch.cat([model(IDS[:1, :25]).logits, model(IDS[:1, 25:]).logits], 1)
+    if counts_tokens(model):
+        assert_alike(aa.hf.enable(model, attention)(IDS[:1], **options).logits, expected)
+    else:
+        with pytest.raises(ValueError, match="packed"):
+            aa.hf.enable(model, attention)(IDS[:1], **options)
 
 
-def test_the_kernel_runs_until_disable(model):
-    indexers = sum(layer.self_attn.indexer is not None for layer in model.model.layers)
-    expected = model(IDS[:1, :12]).logits
+@each_attention
+def test_each_layer_makes_one_call_of_each_kernel_until_disable(model, attention):
+    expected = []
+    for layer in model.model.layers:
+        expected += ["LightningIndexer"] * (layer.self_attn.indexer is not None)
+        expected += ["IndexedFlashAttention"] * (attention == "latent")
+    options = {"input_ids": IDS[:, :12], "attention_mask": MASKS["left"][:, :12]}
     with aa.simulate() as run:
-        assert relative_error(aa.hf.enable(model)(IDS[:1, :12]).logits, expected) < 2**-8
-        assert torch.equal(aa.hf.disable(model)(IDS[:1, :12]).logits, expected)
-    assert [launch.operator for launch in run.launches] == ["LightningIndexer"] * indexers
+        ours, stock = aa.hf.enable(model, attention)(**options).logits, aa.hf.disable(model)(**options).logits
+    assert_alike(ours[:, 7:], stock[:, 7:])
+    assert [launch.operator for launch in run.launches] == expected
 
 
-def test_another_count_than_the_trained_one_is_refused(model):
+def test_latent_attention_makes_no_tensor_of_rows_by_keys(model):
+    shapes = set()
+
+    class Shapes(private.TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, given=(), named=None):
+            result = function(*given, **named or {})
+            shapes.add(getattr(result, "shape", ()))
+            return result
+
+    cache = cache_of(aa.hf.enable(model, "latent")(IDS[:, :26], attention_mask=MASKS["left"][:, :26]))
+    with Shapes():
+        model(IDS[:, 26:37], attention_mask=MASKS["left"][:, :37], **after(cache))
+    assert any(37 in shape for shape in shapes)
+    assert not any(11 in shape and 37 in shape for shape in shapes)
+    assert cache.layers[0].keys.shape == (2, 1, 37, 512)
+
+
+def test_latent_attention_in_bf16(model):
+    expected = model.bfloat16()(IDS[:, :K]).logits
+    assert relative_error(aa.hf.enable(model, "latent")(IDS[:, :K]).logits, expected) < 0.02
+
+
+def test_what_does_not_fit_is_refused_by_name(model, monkeypatch):
     with pytest.raises(ValueError, match="allowed: 8, the config's index_topk"):
         aa.hf.enable(model, sparse_count=4)
+    with pytest.raises(ValueError, match="kv_lora_rank is 16; allowed with latent attention: 512"):
+        aa.hf.enable(indexed_model("deepseek_v32", kv_lora_rank=16), "latent")
+    with pytest.raises(ValueError, match="attention is 'latent' for a llama model"):
+        aa.hf.enable(indexed_model("llama"), "latent")
+    attention = model.model.layers[0].self_attn
+    attention.kv_b_proj = torch.nn.Sequential(attention.kv_b_proj)
+    with pytest.raises(ValueError, match="kv_b_proj is a Sequential"):
+        aa.hf.enable(model, "latent")
+    monkeypatch.setattr(type(attention.indexer), "forward", lambda self, hidden_states, other: None)
+    with pytest.raises(RuntimeError, match=f"does not know transformers {transformers.__version__}, whose .*other"):
+        aa.hf.enable(model)
+    assert "forward" not in vars(attention)

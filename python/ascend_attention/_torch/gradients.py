@@ -49,6 +49,23 @@ class _Refusal:
         return own, None, *others
 
 
+class _NoBackward(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, name: str, result: torch.Tensor, *sources: torch.Tensor) -> torch.Tensor:
+        ctx.operator_name, ctx.sources = name, [(each.shape, each.dtype) for each in sources]
+        return result.clone()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> Any:
+        return None, None, *[_refuse(ctx.operator_name, gradient, *source) for source in ctx.sources]
+
+
+def without_backward(name: str, result: torch.Tensor, *sources: torch.Tensor) -> torch.Tensor:
+    """Makes a result that was computed from detached sources refuse a backward pass."""
+    needs_gradient = torch.is_grad_enabled() and any(each.requires_grad for each in sources)
+    return _NoBackward.apply(name, result, *sources) if needs_gradient else result  # type: ignore[no-untyped-call]
+
+
 class _LastDerivative(torch.autograd.Function):
     """Makes a gradient depend on its sources. With `once_differentiable`, torch.func would take the next to be 0."""
 

@@ -24,9 +24,20 @@ _NAMES = {
     "set_forward_grad_enabled": "torch.autograd.forward_ad:_set_fwd_grad_enabled",
     # `torch.compiler.disable` loads the compiler, which takes seconds.
     "disable_dynamo": "torch:_disable_dynamo",
+    # `torch._check` would read its condition on the host.
+    "assert_async": "torch:_assert_async",
     # For the benchmarks.
     "TorchDispatchMode": "torch.utils._python_dispatch:TorchDispatchMode",
     "int8_matmul": "torch:_int_mm",
+    # For the simulated card, which goes through all operators and their kernels.
+    "all_schemas": "torch._C:_jit_get_all_schemas",
+    "dispatcher_operators": "torch._C:_dispatch_get_all_op_names",
+    "has_kernel": "torch._C:_dispatch_has_kernel_for_dispatch_key",
+    "negated_view": "torch:_neg_view",
+    "InductorBackend": "torch:_TorchCompileInductorWrapper",
+    "aot_autograd": "torch._dynamo.backends.common:aot_autograd",
+    "make_boxed_func": "torch._functorch.aot_autograd:make_boxed_func",
+    "ge_dtype_of_proto": "torchair.ge._ge_graph:_ge_proto_dtype_to_ge_dtype",
     # What torchair's own converters use. `ge.custom_op` is `ge_op` after a look-up that needs a running engine.
     "ge_op": "torchair._ge_concrete_graph.compat_ir:ge_op",
     "ge_minimum": "torchair._ge_concrete_graph.ge_apis:Minimum",
@@ -73,6 +84,16 @@ def base_of(tensor: torch.Tensor) -> torch.Tensor:
 
 def schema_of(overload: object) -> Any:
     return _member(overload, "_schema")
+
+
+def call_kernel(overload: object, key: str, /, *positional: Any, **named: Any) -> Any:
+    """Call what the dispatcher has for this key, whichever device the tensors are on."""
+    return _member(overload, "_op_dk")(getattr(torch.DispatchKey, key), *positional, **named)
+
+
+def override_kernel(library: object, name: str, key: str, kernel: Callable[..., Any]) -> None:
+    """`Library.impl` would refuse to follow another kernel in Python, and would make that refuse to follow this."""
+    _member(library, "m").impl(name, key, kernel, False)
 
 
 def extend_in_place_table(extend: Callable[[Callable[[Any], Any]], Callable[[Any], Any]]) -> None:

@@ -1,13 +1,13 @@
 """Runs a stock transformers model on these operators. transformers is imported only by `enable`."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from ascend_attention import extras
-from ascend_attention.hf import trained_indexer
-from ascend_attention.nn.attention_modes import DEFAULT_SPARSE_COUNT, AttentionMode
+from ascend_attention.nn.attention_modes import DEFAULT_SPARSE_COUNT, MODES, AttentionMode
 from ascend_attention.nn.llama import LlamaForCausalLM
 
 __all__ = ["LLAMA_FAMILY", "disable", "enable"]
@@ -15,6 +15,7 @@ __all__ = ["LLAMA_FAMILY", "disable", "enable"]
 LLAMA_FAMILY = ("llama", "mistral", "mixtral", "qwen2", "qwen3", "qwen3_moe", "gemma", "granite", "smollm3", "phi3")
 """The values of `config.model_type` whose attention `enable` replaces."""
 
+_OLDEST_TRANSFORMERS = (5, 14, 1)
 _UNDO = "_ascend_attention_undo"
 
 
@@ -22,27 +23,36 @@ def enable(model: Any, attention: str = "int8", sparse_count: int = DEFAULT_SPAR
     """Change a model in place, and return it. A second call takes the place of the first; a refused one does nothing.
 
     Args:
-        model: One of `LLAMA_FAMILY`. Or DeepSeek-V3.2 or GLM-MoE-DSA, whose trained indexer then runs on
-            `lightning_indexer` with the config's `index_topk`, while their attention stays transformers'.
-        attention: "float", "int8", "sparse" or "sparse_int8", as for `aa.nn.LlamaDecoder`.
+        model: One of `LLAMA_FAMILY`. Or one with a trained indexer, such as DeepSeek-V3.2 or GLM-MoE-DSA, which then
+            runs on `lightning_indexer` with the config's `index_topk`.
+        attention: "float", "int8", "sparse" or "sparse_int8", as for `aa.nn.LlamaDecoder`. With these, a model that has
+            a trained indexer keeps transformers' attention. "latent" runs it on `sparse_flash_attention`.
         sparse_count: The keys that a row reads in the sparse modes.
 
     Example:
         model = transformers.AutoModelForCausalLM.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
         aa.hf.enable(model, attention="sparse_int8", sparse_count=512)
     """
-    mode = AttentionMode(attention, sparse_count)
+    is_latent = attention == "latent"
+    if not is_latent and attention not in MODES:
+        raise ValueError(f"attention is {attention!r}; allowed: {', '.join(MODES)}, latent")
+    mode = AttentionMode("sparse" if is_latent else attention, sparse_count)
     transformers = extras.require("transformers")
+    if tuple(map(int, re.findall(r"\d+", transformers.__version__)[:3])) < _OLDEST_TRANSFORMERS:
+        oldest = ".".join(map(str, _OLDEST_TRANSFORMERS))
+        raise RuntimeError(f"aa.hf cannot serve transformers {transformers.__version__}; allowed: {oldest} or later")
+    from ascend_attention.hf import interface, latent, trained_indexer
+
     if isinstance(model, LlamaForCausalLM):
         raise ValueError("aa.nn.LlamaForCausalLM is on these operators already; decoder.set_attention changes its mode")
-    kind = model.config.model_type if isinstance(model, transformers.PreTrainedModel) else None
-    if kind in trained_indexer.ROTATIONS:
-        trained_indexer.check(model.config, sparse_count)
+    config = model.config if isinstance(model, transformers.PreTrainedModel) else None
+    if config is not None and is_latent:
+        latent.check(model)
+    if config is not None and config.get_text_config().model_type in trained_indexer.ROTATIONS:
+        trained_indexer.check(model, sparse_count)
         disable(model)
-        undo = trained_indexer.install(model)
-    elif kind in LLAMA_FAMILY:
-        from ascend_attention.hf import interface
-
+        undo = trained_indexer.install(model) + (latent.install(model) if is_latent else [])
+    elif config is not None and config.model_type in LLAMA_FAMILY:
         interface.check(model, mode)
         disable(model)
         undo = interface.install(model, mode)

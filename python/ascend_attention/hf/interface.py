@@ -1,100 +1,67 @@
-"""`AttentionMode` behind transformers' attention and mask interfaces.
+"""`AttentionMode` behind transformers' attention interface.
 
-Each sequence of a batch attends alone, without its padding, so its result does not depend on the batch.
+Each sequence of a batch attends without its padding, so its result does not depend on the batch.
 """
 
-import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import torch
-from transformers import AttentionInterface, AttentionMaskInterface
-from transformers.masking_utils import sdpa_mask
+from torch import Tensor
+from transformers import AttentionInterface
 
-from ascend_attention.hf.cache import PastLayer, Pasts, claim_layer
-from ascend_attention.hf.window import KeepsFirstKeys, claim_window_layer, row_windows
+from ascend_attention._torch.gradients import without_backward
+from ascend_attention.hf import mask
+from ascend_attention.hf.cache import PastLayer, claim_layer
+from ascend_attention.hf.mask import NAME, Keys
+from ascend_attention.hf.ragged_attention import attend
+from ascend_attention.hf.ragged_cache import RaggedCache
+from ascend_attention.hf.window import KeepsFirstKeys, claim_window_layer, window_of
 from ascend_attention.nn.attention_modes import AttentionMode
 
-NAME = "ascend_attention"
+_restore_config = mask.restore_config  # A pickle of an enabled model may name it.
 
 
-class _NoBackward(torch.autograd.Function):
-    """The cache keeps no gradients, so a backward pass would silently miss the keys and values."""
-
-    @staticmethod
-    def forward(ctx: Any, out: torch.Tensor, *sources: torch.Tensor) -> torch.Tensor:
-        return out.clone()
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: torch.Tensor) -> Any:
-        raise RuntimeError("a model under aa.hf.enable has no backward pass: call aa.hf.disable first")
-
-
-def _real_keys(
-    batch_size: int,
-    q_length: int,
-    kv_length: int,
-    q_offset: int = 0,
-    kv_offset: int = 0,
-    attention_mask: torch.Tensor | None = None,
-    **options: Any,
-) -> torch.Tensor | None:
-    """[B, 1, 1, keys up to the last row], False for padding. None if that is every key, and none is padding."""
-    first_row, device, window = int(q_offset), options.get("device"), options.get("local_size")
-    end = first_row + q_length
-    positions = torch.arange(kv_offset, end, device=device)
-    # The first row shows a mask that looks ahead, and the last one shows packed sequences.
-    for row in {first_row, end - 1}:
-        seen = sdpa_mask(batch_size, 1, len(positions), row, kv_offset, **{**options, "allow_is_causal_skip": False})
-        expected = (positions <= row) & (positions > row - (window or end))
-        if seen is None or (seen != expected).any():
-            raise ValueError("the mask is not causal, or sequences are packed; allowed: causal attention with padding")
-    if attention_mask is None:
-        real = torch.ones(batch_size, len(positions), dtype=torch.bool, device=device)
-    elif attention_mask.shape[-1] < end:
-        raise ValueError(f"attention_mask covers {attention_mask.shape[-1]} tokens; allowed: all {end}")
-    else:
-        real = attention_mask[:, kv_offset:end].bool()
-    return None if len(positions) == kv_length and real.all() else real[:, None, None]
+def _with_our_cache(
+    layer: PastLayer, mode: AttentionMode, tensors: list[Tensor], keys: Keys, scale: float, size: int | None
+) -> Tensor:
+    """The key and the value hold the new tokens."""
+    batch, rows = tensors[0].shape[:2]
+    cache, real = layer.begin_step(mode, tensors[1], keys.real)
+    end, window = layer.get_seq_length(), None
+    if size is not None and size < end:
+        window = window_of(size, torch.arange(end - rows, end, device=tensors[0].device), real, batch)
+    return attend(cache, tensors, None if real is None else real[:, -rows:], scale, window)
 
 
-def _select(rows: torch.Tensor, request: int, axis: int, real: torch.Tensor | None) -> torch.Tensor:
-    own = rows[request : request + 1]
-    return own if real is None else own.index_select(axis, real[request].nonzero()[:, 0])
-
-
-def _after_passed_keys(passed: torch.Tensor, pasts: Any) -> Pasts:
-    """They lie outside every row's window, so they count only for the center, and need no values."""
-    if passed.shape[2] == 0:
-        return cast(Pasts, pasts)
-    keys, values = (passed[:, :, :0] if each is None else each for each in pasts)
-    return torch.cat([passed, keys], 2), torch.cat([torch.zeros_like(passed), values], 2)
-
-
-def _attend_in_runs(
-    mode: AttentionMode,
-    tensors: Sequence[torch.Tensor],
-    pasts: Pasts,
-    runs: Iterable[tuple[int, int | None]],
-    scale: float | None,
-) -> tuple[torch.Tensor, Pasts]:
-    """`tensors` are one sequence's query, key and value. A run is a number of rows, and their window."""
-    outs, start = [], 0
-    for count, window in runs:
-        query, key, value = (each[:, start : start + count] for each in tensors)
-        result = mode.attend(query, key, value, *pasts, scale=scale, window=window)
-        outs.append(result.out)
-        pasts, start = (result.past_key, result.past_value), start + count
-    return outs[0] if len(outs) == 1 else torch.cat(outs, 1), pasts
+def _with_another_cache(
+    layer: KeepsFirstKeys | None, mode: AttentionMode, tensors: list[Tensor], keys: Keys, scale: float, size: int | None
+) -> Tensor:
+    """The key and the value hold all tokens, which are converted at each step."""
+    (query, key, value), (real, first_row), passed = tensors, keys, 0
+    batch, rows = query.shape[:2]
+    if layer is not None and size is not None:
+        real = key.new_ones(key.shape[:2], dtype=torch.bool) if real is None else real
+        key, real = layer.after_passed_keys(key, real, first_row + rows, mode.sparse_count)
+        passed = key.shape[1] - value.shape[1]
+        value = torch.nn.functional.pad(value, (0, 0, 0, 0, passed, 0))  # They count only for the center.
+    length, first_row = key.shape[1], first_row + passed
+    cache, places = RaggedCache(mode, key, length), first_row + torch.arange(rows, device=key.device)
+    if length > rows:
+        earlier = None if real is None else (real & (torch.arange(length, device=key.device) < first_row))[:, :-rows]
+        cache.extend(key[:, :-rows], value[:, :-rows], earlier)
+        key, value = key[:, places], value[:, places]
+    window = window_of(size, places, real, batch, passed) if size is not None and (size < length or passed) else None
+    return attend(cache, [query, key, value], None if real is None else real[:, places], scale, window)
 
 
 def _attend(
     module: torch.nn.Module,
-    query: torch.Tensor,
-    key: torch.Tensor,
-    value: torch.Tensor,
-    attention_mask: torch.Tensor | None,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
     *,
     ascend_mode: AttentionMode,
     ascend_layer: PastLayer | KeepsFirstKeys | None,
@@ -102,53 +69,19 @@ def _attend(
     scaling: float | None = None,
     sliding_window: int | None = None,
     **_: object,
-) -> tuple[torch.Tensor, None]:
-    """Tensors are [B, N, S, D]. With our cache layer, key and value hold the new tokens; with any other, all."""
+) -> tuple[Tensor, None]:
+    """Tensors are [B, N, S, D]."""
     if dropout:
         raise ValueError(f"the attention dropout is {dropout}; allowed: 0. Call model.eval()")
-    batch, heads, rows, width = query.shape
-    real = None
-    if attention_mask is not None:
-        if attention_mask.dtype != torch.bool or attention_mask.shape[:3] != (batch, 1, 1):
-            raise ValueError(f"attention_mask has shape {list(attention_mask.shape)}; allowed: [batch, tokens]")
-        real = attention_mask[:, 0, 0]
-    real_past, real_rows = (None, None) if real is None else (real[:, :-rows], real[:, -rows:])
-
-    pasts: list[Pasts] = [(None, None)] * batch
-    passed = [0] * batch
+    keys = Keys.of(attention_mask, query.shape[0], query.shape[2], key.shape[2])
+    tensors = [each.detach().transpose(1, 2) for each in (query, key, value)]
+    scale = query.shape[-1] ** -0.5 if scaling is None else scaling
     if isinstance(ascend_layer, PastLayer):
-        pasts = ascend_layer.pasts_for(batch, real_past)
+        out = _with_our_cache(ascend_layer, ascend_mode, tensors, keys, scale, sliding_window)
     else:
-        end = key.shape[2] if real is None else real.shape[1]  # A static cache has unused room after that.
-        if start := end - rows:
-            pasts = [
-                (_select(key[:, :, :start], each, 2, real_past), _select(value[:, :, :start], each, 2, real_past))
-                for each in range(batch)
-            ]
-        if ascend_layer is not None and sliding_window is not None:
-            earlier = ascend_layer.passed_keys(key[:, :, :end], real, ascend_mode.sparse_count)
-            passed = [each.shape[2] for each in earlier]
-            pasts = list(map(_after_passed_keys, earlier, pasts))
-        key, value = key[:, :, start:], value[:, :, start:]
-
-    out = query.new_zeros(batch, rows, heads, width)
-    with torch.no_grad():
-        new = [each[:, :, :rows].transpose(1, 2) for each in (query, key, value)]
-        for request in range(batch):
-            own = [_select(each, request, 1, real_rows) for each in new]
-            if (count := own[0].shape[1]) == 0:
-                continue
-            runs: Iterable[tuple[int, int | None]] = [(count, sliding_window)]
-            if sliding_window is not None and (real is not None or passed[request]):
-                held = torch.ones(end, dtype=torch.bool) if real is None else real[request]
-                runs = row_windows(held, rows, passed[request], sliding_window)
-            own_out, pasts[request] = _attend_in_runs(ascend_mode, own, pasts[request], runs, scaling)
-            out[request, slice(None) if real_rows is None else real_rows[request]] = own_out[0].to(out.dtype)
-    if isinstance(ascend_layer, PastLayer):
-        ascend_layer.advance(pasts, rows, real)
-    if any(each.requires_grad for each in (query, key, value)):
-        out = _NoBackward.apply(out, query, key, value)  # type: ignore[no-untyped-call]
-    return out, None
+        out = _with_another_cache(ascend_layer, ascend_mode, tensors, keys, scale, sliding_window)
+    # The cache keeps no gradients, so a backward pass would silently miss the keys and values.
+    return without_backward("a model under aa.hf.enable", out.to(query.dtype), query, key, value), None
 
 
 def _before_attention(mode: AttentionMode, module: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, Any]:
@@ -170,25 +103,10 @@ def check(model: Any, mode: AttentionMode) -> None:
         mode.check_heads(heads, heads // module.num_key_value_groups, module.head_dim)
 
 
-def _restore_config(holders: list[Any], shared: Any, own: Any) -> None:
-    """A config that has changed meanwhile, as by `resize_token_embeddings`, stays."""
-    own._attn_implementation = shared._attn_implementation
-    if own.to_dict() == shared.to_dict():
-        for module in holders:
-            module.config = shared
-
-
 def install(model: Any, mode: AttentionMode) -> list[Callable[[], object]]:
     """Returns the steps that undo it."""
     AttentionInterface.register(NAME, _attend)
-    AttentionMaskInterface.register(NAME, _real_keys)
-    # transformers keeps the choice of attention in the config, which other models may share.
-    shared, own = model.config, copy.deepcopy(model.config)
-    own._attn_implementation = NAME
-    holders = [module for module in model.modules() if getattr(module, "config", None) is shared]
-    for module in holders:
-        module.config = own
-    undo: list[Callable[[], object]] = [partial(_restore_config, holders, shared, own)]
+    undo = [mask.install(model)]
     for module in _attention_modules(model):
         undo.append(module.register_forward_pre_hook(partial(_before_attention, mode), with_kwargs=True).remove)
     return undo

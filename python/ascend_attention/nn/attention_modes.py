@@ -1,4 +1,4 @@
-"""The four ways in which a decoder attends, shared by `aa.nn.LlamaDecoder` and `aa.hf`."""
+"""The four ways in which a decoder attends, for sequences of one length. `aa.hf` has them for padded batches."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,8 +16,8 @@ from ascend_attention.ops.sparse_flash_attention import sparse_flash_attention
 
 MODES = ("float", "int8", "sparse", "sparse_int8")
 DEFAULT_SPARSE_COUNT = 2048
-_MAX_SPARSE_COUNT, _MAX_HEAD_DIM, _MAX_GROUP = 8192, 256, 64
-_ROWS_AT_ONCE = 1024  # Bounds the memory of the picks and of masks.
+MAX_SPARSE_COUNT, _MAX_HEAD_DIM, _MAX_GROUP = 8192, 256, 64
+ROWS_AT_ONCE = 1024  # Bounds the memory of the picks and of masks.
 
 
 class Attended(NamedTuple):
@@ -128,8 +128,8 @@ class AttentionMode:
     def __post_init__(self) -> None:
         if self.name not in MODES:
             raise ValueError(f"attention is {self.name!r}; allowed: {', '.join(MODES)}")
-        if not 1 <= arguments.integer("sparse_count", self.sparse_count) <= _MAX_SPARSE_COUNT:
-            raise ValueError(f"sparse_count is {self.sparse_count}; allowed: 1..{_MAX_SPARSE_COUNT}")
+        if not 1 <= arguments.integer("sparse_count", self.sparse_count) <= MAX_SPARSE_COUNT:
+            raise ValueError(f"sparse_count is {self.sparse_count}; allowed: 1..{MAX_SPARSE_COUNT}")
 
     @property
     def is_sparse(self) -> bool:
@@ -164,7 +164,7 @@ class AttentionMode:
 
         A row sees only the last `window` keys, if that is given. A new cache has room for `capacity` tokens.
         """
-        dtype = self._cache_dtype(query.dtype)
+        dtype = self.cache_dtype(query.dtype)
         keys = GrowingPast(past_key, dtype, capacity, self.sparse_count if self.is_sparse else None)
         values = GrowingPast(past_value, dtype, capacity)
         scale = query.shape[-1] ** -0.5 if scale is None else scale
@@ -174,7 +174,7 @@ class AttentionMode:
             # on a later one, or on how the tokens are cut into steps.
             dense_rows = self.sparse_count - keys.cache.length
             selects = self.is_sparse and dense_rows <= 0
-            end = start + (min(dense_rows, _ROWS_AT_ONCE) if self.is_sparse and not selects else _ROWS_AT_ONCE)
+            end = start + (min(dense_rows, ROWS_AT_ONCE) if self.is_sparse and not selects else ROWS_AT_ONCE)
             if selects:
                 keys.center_on_first(self.sparse_count)
             keys.append(key[:, start:end])
@@ -187,7 +187,7 @@ class AttentionMode:
             return Attended(out, new_key.values, new_value.values)
         return Attended(out, new_key, new_value)
 
-    def _cache_dtype(self, dtype: torch.dtype) -> torch.dtype:
+    def cache_dtype(self, dtype: torch.dtype) -> torch.dtype:
         if self.name.endswith("int8"):
             return torch.int8
         return torch.float16 if self.name == "sparse" and dtype == torch.float32 else dtype
