@@ -1,9 +1,7 @@
 """Decode steps as one GE graph.
 
-Without a card: ascend-attention simulate -- python examples/graph_npu.py --no-engine
+Without a card: ascend-attention simulate -- python examples/graph_npu.py
 """
-
-import sys
 
 import torch
 import torch_npu  # noqa: F401  Gives torch the npu device.
@@ -27,8 +25,6 @@ def decode(
 
 
 config = torchair.CompilerConfig()
-# The simulated card has no graph engine. With this, torchair converts the graph and then runs its calls one by one.
-config.debug.run_eagerly = "--no-engine" in sys.argv
 compiled = torch.compile(decode, backend=torchair.get_npu_backend(compiler_config=config), fullgraph=True)
 
 torch.manual_seed(0)

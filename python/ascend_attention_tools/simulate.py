@@ -12,6 +12,9 @@ from ascend_attention_tools.folders import card_folder
 from ascend_attention_tools.packages import PATH_VARIABLE, VENDOR
 
 CHIP_VARIABLE = "ASCEND_ATTENTION_CARD"
+FAST_VARIABLE = "ASCEND_ATTENTION_CARD_FAST"
+SUMMARY_VARIABLE = "ASCEND_ATTENTION_CARD_SUMMARY"
+TRACE_VARIABLE = "ASCEND_ATTENTION_CARD_TRACE"
 # torch_npu names a missing operator in a warning, which the card turns into an error.
 _WARNINGS = "2"
 
@@ -26,12 +29,18 @@ def add_soc(parser: argparse.ArgumentParser) -> None:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [-h] [--soc SOC] [--validate] [--no-package] -- command [argument ...]"
+    parser.usage = "%(prog)s [option ...] -- command [argument ...]"
     add_soc(parser)
     parser.add_argument(
         "--validate", action="store_true", help="refuse lengths and page ids that are out of range, as no card can"
     )
     parser.add_argument("--no-package", action="store_true", help="a card without our operator package")
+    parser.add_argument(
+        "--summary", action="store_true", help="at exit, list our kernels, the built-in operators and the host's waits"
+    )
+    kernels = parser.add_mutually_exclusive_group()
+    kernels.add_argument("--trace", type=Path, metavar="FILE", help="write our kernels' modelled timeline for Perfetto")
+    kernels.add_argument("--fast", action="store_true", help="run our operators' CPU kernels, not their AscendC ones")
     parser.add_argument("command", nargs=argparse.REMAINDER, help="what to run, such as python script.py")
 
 
@@ -66,6 +75,9 @@ def run(args: argparse.Namespace) -> int:
         {
             CHIP_VARIABLE: args.soc,
             "ASCEND_ATTENTION_CARD_VALIDATE": str(int(args.validate)),
+            FAST_VARIABLE: str(int(args.fast)),
+            SUMMARY_VARIABLE: str(int(args.summary)),
+            TRACE_VARIABLE: str(args.trace.absolute()) if args.trace else "",
             "ASCEND_HOME_PATH": str(home),
             "ASCEND_OPP_PATH": str(home / "opp"),
             "ASCEND_GLOBAL_LOG_LEVEL": _WARNINGS,
@@ -77,6 +89,11 @@ def run(args: argparse.Namespace) -> int:
     os.environ.setdefault("TASK_QUEUE_ENABLE", "0")
     _check_chip()
     _prepend("LD_LIBRARY_PATH", home / "lib64")
+    _prepend("PYTHONPATH", Path(__file__).with_name("startup"))
+    if args.trace:
+        args.trace.write_bytes(b"")  # The first process that finds it empty takes it.
+    if args.fast:
+        print("--fast: our operators run their CPU kernels, with no device checks or modelled time", file=sys.stderr)
     if shutil.which(command[0]) and (missing := _missing()):
         print(f"warning: {missing}", file=sys.stderr, flush=True)
     try:

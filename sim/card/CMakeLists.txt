@@ -3,25 +3,39 @@
 set(home ascend_attention/_card)
 
 add_library(ascendcl SHARED absent.cpp builtins.cpp card.cpp core_limits.cpp custom_operator.cpp device.cpp
-    graph_engine.cpp memory.cpp streams.cpp tensor.cpp)
+    graph_engine.cpp host_interface.cpp memory.cpp streams.cpp tensor.cpp)
 target_link_libraries(ascendcl PRIVATE ascendsim ${CMAKE_DL_LIBS})
 set_target_properties(ascendcl PROPERTIES INSTALL_RPATH "$ORIGIN/../../_native")
 install(TARGETS ascendcl LIBRARY DESTINATION ${home}/lib64)
 
-# torch_npu and torchair load these too. A search for a symbol in one goes on to libascendcl, which has them all.
+add_library(register SHARED absent_for_extensions.cpp)
+target_link_libraries(register PRIVATE ascendsim)
+set_target_properties(register PROPERTIES INSTALL_RPATH "$ORIGIN/../../_native")
+install(TARGETS register LIBRARY DESTINATION ${home}/lib64)
+
+# torch_npu, torchair and vllm-ascend load these too.
+# A search for a symbol in one goes on to libascendcl, which has them all.
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")
 add_library(card_empty OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
-foreach(name acl_op_compiler acl_tdt_channel ascend_protobuf fmk_parser ge_runner graph hccl nnopbase opapi)
-    add_library(${name} SHARED $<TARGET_OBJECTS:card_empty>)
-    target_link_options(${name} PRIVATE LINKER:--no-as-needed)
-    target_link_libraries(${name} PRIVATE ascendcl)
-    install(TARGETS ${name} LIBRARY DESTINATION ${home}/lib64)
+foreach(name acl_op_compiler acl_tdt_channel ascend_protobuf atb fmk_parser ge_runner graph hccl nnopbase opapi
+        ascend_dump ascendalog c_sec error_manager ge_common_base mmpa platform profapi runtime unified_dlog)
+    add_library(card_${name} SHARED $<TARGET_OBJECTS:card_empty>)
+    set_target_properties(card_${name} PROPERTIES OUTPUT_NAME ${name})
+    target_link_options(card_${name} PRIVATE LINKER:--no-as-needed)
+    target_link_libraries(card_${name} PRIVATE ascendcl)
+    install(TARGETS card_${name} LIBRARY DESTINATION ${home}/lib64)
 endforeach()
 
 # torch_npu looks for these folders, and a wheel holds no empty one.
 foreach(folder compiler opp runtime)
     install(FILES README.txt DESTINATION ${home}/${folder})
 endforeach()
+
+# torch_npu reads the toolkit's version from this file, and from the runtime.
+set(cann_version 9.1.0)
+file(CONFIGURE OUTPUT ascend_toolkit_install.info CONTENT "version=${cann_version}\n")
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ascend_toolkit_install.info DESTINATION ${home})
+set_property(SOURCE device.cpp PROPERTY COMPILE_DEFINITIONS ASCENDSIM_CANN_VERSION="${cann_version}")
 
 # Our operator package. As in CANN, its aclnn functions are generated from the OpDefs.
 add_executable(generate_aclnn generate_aclnn.cpp)

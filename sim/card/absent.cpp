@@ -9,8 +9,7 @@ namespace ascendsim::card {
 namespace {
 
 std::string operator_not_offered(const char* name) {
-    return text("the simulated card does not offer the built-in operator ", name,
-                ". It offers copies, casts, fills, clamp and ascend-attention's operators: do the rest on the CPU");
+    return text("the simulated card lacks the built-in operator ", name);
 }
 
 }  // namespace
@@ -100,5 +99,23 @@ ABSENT(rtDevBinaryRegister)
 ABSENT(rtFunctionRegister)
 ABSENT(rtGetC2cCtrlAddr)
 ABSENT(rtKernelLaunch)
+
+// The ATB library, by its linker names. vllm-ascend loads torch_npu's binding of it, whether or not a model calls it.
+#define NO_ATB(symbol) \
+    CANN_API void symbol() { throw std::runtime_error("the simulated card lacks the ATB operators"); }
+// clang-format off
+NO_ATB(_ZN3atb13CreateContextEPPNS_7ContextE)
+NO_ATB(_ZN3atb14DestroyContextEPNS_7ContextE)
+NO_ATB(_ZN3atb15CreateOperationINS_5infer11LinearParamEEEiRKT_PPNS_9OperationE)
+NO_ATB(_ZN3atb15CreateOperationINS_5infer12ElewiseParamEEEiRKT_PPNS_9OperationE)
+NO_ATB(_ZN3atb15CreateOperationINS_5infer12RmsNormParamEEEiRKT_PPNS_9OperationE)
+NO_ATB(_ZN3atb15CreateOperationINS_5infer14GroupTopkParamEEEiRKT_PPNS_9OperationE)
+NO_ATB(_ZN3atb15CreateOperationINS_5infer18SelfAttentionParamEEEiRKT_PPNS_9OperationE)
+NO_ATB(_ZN3atb15CreateOperationINS_5infer19PagedAttentionParamEEEiRKT_PPNS_9OperationE)
+NO_ATB(_ZN3atb15CreateOperationINS_5infer20ReshapeAndCacheParamEEEiRKT_PPNS_9OperationE)
+NO_ATB(_ZN3atb15CreateOperationINS_5infer9RopeParamEEEiRKT_PPNS_9OperationE)
+NO_ATB(_ZN3atb16DestroyOperationEPNS_9OperationE)
+NO_ATB(_ZN3atb5Utils13GetTensorSizeERKNS_6TensorE)
+// clang-format on
 
 }  // namespace ascendsim::card

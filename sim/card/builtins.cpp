@@ -1,4 +1,5 @@
-// The few of CANN's own operators that the simulated card offers: copies, casts, fills and clamp. They take no time.
+// The few of CANN's own operators that C and C++ callers can reach: copies, casts, fills and clamp. They take no time.
+// For Python, ascend_attention/_simulated_card/ answers all of torch's operators.
 #include <algorithm>
 #include <cmath>
 

@@ -58,7 +58,7 @@ struct Stream;
 void submit(Stream* stream, const Task& task);
 
 // For calls that make the host wait for the device.
-void require_no_capture(const char* call);
+void wait_for_device(const char* call);
 
 // What the first step of an aclnn call hands to the second.
 struct Plan {

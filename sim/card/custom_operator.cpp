@@ -3,10 +3,12 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <mutex>
 #include <optional>
 #include <utility>
 
 #include "../core/text.h"
+#include "host_interface.h"
 #include "register/op_def_registry.h"
 
 namespace ascendsim::card {
@@ -48,7 +50,8 @@ OpRuntimeTensor describe(const Tensor* tensor) {
 class Call {
 public:
     Call(const CustomOperator& called, const std::vector<const Tensor*>& tensors,
-         const std::vector<OpRuntimeAttribute>& attributes) {
+         const std::vector<OpRuntimeAttribute>& attributes)
+        : type_(called.type) {
         const OpRuntimeLibrary* library = open_library(called.library);
         const OperatorSpec& spec = op_runtime::registry_of(library).operators.at(called.type);
         for (size_t i = 0; i < tensors.size(); ++i) {
@@ -61,13 +64,21 @@ public:
         if (std::all_of(tensors.begin() + spec.inputs.size(), tensors.end(), is_empty)) return;
         workspace_bytes = simulation.tile(cores_of_this_thread());
         kernel_ = native_file(text("kernels/", simulation.executor.kernel_name(simulation.chip.traits.arch), ".so"));
+        if (const auto cpu = cpu_kernels()) scratch_bytes_ = simulation.executor.plan_on_host(*cpu);
     }
 
     double run(void* workspace) {
         if (kernel_.empty() || !simulation_) return 0;
+        static std::mutex one_kernel_at_a_time;
+        const std::lock_guard<std::mutex> lock(one_kernel_at_a_time);
         for (const Staged& each : staged_) copy(each.dense, each.view);
-        if (validates_values()) simulation_->executor.check_values();
-        simulation_->run(workspace, kernel_.c_str());
+        if (scratch_bytes_) {
+            run_on_cpu(simulation_->executor, *scratch_bytes_);
+        } else {
+            if (validates_values()) simulation_->executor.check_values();
+            simulation_->run(workspace, kernel_.c_str());
+        }
+        note_launch(type_, workspace_bytes, *simulation_);
         for (const Staged& each : staged_) {
             if (each.is_in_place) copy(each.view, each.dense);
         }
@@ -83,6 +94,13 @@ private:
         Tensor dense;
         bool is_in_place;
     };
+
+    void run_on_cpu(const op_runtime::Executor& executor, uint64_t scratch_bytes) const {
+        std::vector<void*> data(described_.size());
+        std::transform(described_.begin(), described_.end(), data.begin(), [](const auto& each) { return each.data; });
+        const Tensor scratch = Tensor::allocate({static_cast<int64_t>(scratch_bytes)}, ge::DT_UINT8);
+        executor.run_on_host(data.data(), scratch.data);
+    }
 
     static auto named(const std::string& name) {
         return [&name](const ParameterSpec* other) { return other->name == name; };
@@ -117,6 +135,8 @@ private:
         described_.push_back(describe(tensor));
     }
 
+    std::string type_;
+    std::optional<uint64_t> scratch_bytes_;  // Of the CPU kernel, if that runs.
     std::vector<Staged> staged_;
     std::vector<OpRuntimeTensor> described_;
     std::optional<Simulation> simulation_;

@@ -8,7 +8,7 @@
 namespace ascendsim::card {
 namespace {
 
-constexpr const char* kVersion = "9.1.0";
+constexpr const char* kVersion = ASCENDSIM_CANN_VERSION;
 constexpr size_t kVersionCapacity = 128;
 constexpr const char* kCompileOption = "disable";
 

@@ -82,7 +82,7 @@ CANN_API Status aclrtMemcpyAsync(void* to, size_t capacity, const void* from, si
 }
 
 CANN_API Status aclrtMemcpy(void* to, size_t capacity, const void* from, size_t bytes, int32_t kind) {
-    const Status status = guarded([] { require_no_capture("aclrtMemcpy"); });
+    const Status status = guarded([] { wait_for_device("aclrtMemcpy"); });
     return status != kOk ? status : aclrtMemcpyAsync(to, capacity, from, bytes, kind, nullptr);
 }
 

@@ -5,6 +5,7 @@
 
 #include "../core/text.h"
 #include "card.h"
+#include "host_interface.h"
 
 namespace ascendsim::card {
 
@@ -49,18 +50,22 @@ Status locked(const std::function<void()>& body) {
 
 }  // namespace
 
+// No task runs under the lock, since one of Python's waits for the GIL, whose holder may be waiting for the lock.
 void submit(Stream* stream, const Task& task) {
-    const Lock lock(mutex);
-    if (Graph* graph = capture_of(stream)) {
-        graph->tasks.push_back(task);
-    } else {
-        clock_us += task();
+    {
+        const Lock lock(mutex);
+        if (Graph* graph = capture_of(stream)) return graph->tasks.push_back(task);
     }
+    const double time_us = task();
+    const Lock lock(mutex);
+    clock_us += time_us;
 }
 
-void require_no_capture(const char* call) {
-    if (strict_captures == 0 || thread_mode == kRelaxed) return;
-    throw Failure(kNotDuringCapture, text(call, " makes the host wait for the device, which a capture forbids"));
+void wait_for_device(const char* call) {
+    if (strict_captures != 0 && thread_mode != kRelaxed) {
+        throw Failure(kNotDuringCapture, text(call, " makes the host wait for the device, which a capture forbids"));
+    }
+    note_wait();
 }
 
 CANN_API Status aclrtCreateStream(Stream** stream) {
@@ -76,6 +81,7 @@ CANN_API Status aclrtStreamGetId(Stream* stream, int32_t* id) {
 }
 
 CANN_API Status aclrtSynchronizeStream(Stream* stream) {
+    note_wait();
     return locked([&] {
         if (capture_of(stream) != nullptr) throw Failure(kStreamCaptured, "a captured stream cannot be synchronised");
     });
@@ -84,7 +90,7 @@ CANN_API Status aclrtSynchronizeStream(Stream* stream) {
 CANN_API Status aclrtSynchronizeStreamWithTimeout(Stream* stream, int32_t) { return aclrtSynchronizeStream(stream); }
 
 CANN_API Status aclrtSynchronizeDevice() {
-    return locked([] { require_no_capture("aclrtSynchronizeDevice"); });
+    return guarded([] { wait_for_device("aclrtSynchronizeDevice"); });
 }
 
 CANN_API Status aclrtSynchronizeDeviceWithTimeout(int32_t) { return aclrtSynchronizeDevice(); }
@@ -171,7 +177,7 @@ CANN_API Status aclmdlRIGetId(Graph* graph, uint32_t* id) {
 }
 
 CANN_API Status aclmdlRIExecuteAsync(Graph* graph, Stream* stream) {
-    return locked([&] {
+    return guarded([&] {
         for (const Task& task : graph->tasks) submit(stream, task);
     });
 }

@@ -23,22 +23,6 @@ std::string describe_kernel(const Simulation& simulation) {
                          {"template_arguments", json::string(executor.template_arguments)}});
 }
 
-std::string describe_report(const Simulation& simulation) {
-    const LaunchReport& report = simulation.report;
-    const auto label = [](const Label& each) {
-        return json::object(
-            {{"name", json::string(each.name)}, {"file", json::string(each.file)}, {"line", json::number(each.line)}});
-    };
-    return json::object({{"soc", json::string(simulation.chip.name)},
-                         {"time_us", json::number(report.time_us)},
-                         {"hbm_bytes", json::number(report.hbm_bytes)},
-                         {"l2_bytes", json::number(report.l2_bytes)},
-                         {"hbm_busy_us", json::number(report.hbm_busy_us)},
-                         {"l2_busy_us", json::number(report.l2_busy_us)},
-                         {"cores", json::array(report.cores, json::string)},
-                         {"labels", json::array(report.labels, label)}});
-}
-
 }  // namespace
 
 OpRuntimeStatus ascendsim_describe_chip(const AscendSimOptions* options) {
@@ -77,7 +61,7 @@ OpRuntimeStatus ascendsim_launch(AscendSimSimulation* simulation, void* workspac
     return guarded([&] {
         Simulation& call = *reinterpret_cast<Simulation*>(simulation);
         call.run(workspace, kernel_binary);
-        message() = describe_report(call);
+        message() = call.describe_report();
     });
 }
 

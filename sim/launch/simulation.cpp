@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "../../runtime/json.h"
 #include "../core/text.h"
 
 namespace ascendsim {
@@ -106,6 +107,22 @@ void Simulation::run(void* workspace, const char* kernel_binary) {
     LaunchOptions options = options_;
     options.interrupted = &interrupted;
     report = launch(call, options);
+}
+
+std::string Simulation::describe_report() const {
+    namespace json = op_runtime::json;
+    const auto label = [](const Label& each) {
+        return json::object(
+            {{"name", json::string(each.name)}, {"file", json::string(each.file)}, {"line", json::number(each.line)}});
+    };
+    return json::object({{"soc", json::string(chip.name)},
+                         {"time_us", json::number(report.time_us)},
+                         {"hbm_bytes", json::number(report.hbm_bytes)},
+                         {"l2_bytes", json::number(report.l2_bytes)},
+                         {"hbm_busy_us", json::number(report.hbm_busy_us)},
+                         {"l2_busy_us", json::number(report.l2_busy_us)},
+                         {"cores", json::array(report.cores, json::string)},
+                         {"labels", json::array(report.labels, label)}});
 }
 
 }  // namespace ascendsim

@@ -23,6 +23,7 @@ public:
     // Returns the workspace size. Unless `allowed` says otherwise, tiling counts all of the chip's cores.
     uint64_t tile(std::optional<op_runtime::CoreCounts> allowed = std::nullopt);
     void run(void* workspace, const char* kernel_binary);
+    std::string describe_report() const;  // As JSON, without its slices.
 
     const Chip chip;
     op_runtime::Executor executor;

@@ -42,7 +42,6 @@ def convert(model, run, dynamic):
         graphs.append({node.name: describe(node) for node in self.graph.op})
 
     config = torchair.CompilerConfig()
-    config.debug.run_eagerly = True
     backend = torchair.get_npu_backend(compiler_config=config)
     with start_compiling_afresh(), patch.object(GeConcreteGraph, optimize.__name__, optimize_and_record):
         run(torch.compile(model, backend=backend, fullgraph=True, dynamic=dynamic))

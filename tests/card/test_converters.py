@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from ascend_attention.runtime import package
 from support.backends import ROOT
 from support.operator_samples import LARGE, SAMPLES, as_list, reach
 
@@ -41,7 +42,7 @@ class Converted:
     def __init__(self, graphs, sample, dynamic):
         (self.graph,) = graphs[f"{sample} {dynamic}"]  # A dynamic one has served two sizes.
         self.sample, self.dynamic, self.reached = sample, dynamic, reach(sample)
-        self.definition = self.reached.definition
+        self.definition = package.on_a_card(package.operator(self.reached.definition.type)).definition
         self.node = only_node(self.graph, self.definition.type)
 
     def path_to(self, source):
@@ -116,7 +117,7 @@ def test_a_reader_gets_the_cache_that_was_written_in_place(graphs):
 def test_an_attribute_that_changes_gives_a_new_graph(graphs):
     found = [
         (
-            only_node(graph, "LightningIndexer")["attributes"]["sparse_count"][1],
+            only_node(graph, "AaLightningIndexer")["attributes"]["sparse_count"][1],
             only_node(graph, "Int8FlashAttention")["attributes"]["softmax_scale"][1],
         )
         for graph in graphs["changing attributes"]
@@ -159,5 +160,5 @@ def test_the_npu_backend_finds_the_converter_which_asks_for_the_package(printed_
 
 
 def test_the_example(card, tmp_path):
-    printed = card.python(ROOT / "examples/graph_npu.py", "--no-engine", cwd=tmp_path)
+    printed = card.python(ROOT / "examples/graph_npu.py", cwd=tmp_path)
     assert printed.endswith("3 steps match the eager calls\n")

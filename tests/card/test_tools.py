@@ -135,7 +135,7 @@ HEALTHY = {
 @pytest.mark.parametrize(
     ("probe", "found", "expected"),
     [
-        ("chip", {}, r"Chip +ok +8 x Ascend910B3\n.*with RowQuantize; built without LightningIndexer\n\nReady"),
+        ("chip", {}, r"Chip +ok +8 x Ascend910B3\n.*with RowQuantize; built without LightningIndexer\nvLLM.*\n\nReady"),
         ("cpu_path", {"level": "portable"}, "this CPU has avx2\n +Remedy: unset ASCEND_ATTENTION_SIMD"),
         ("cpu_path", {"for_cuda": True}, "built for CUDA\n +Remedy: .*CPU build"),
         ("cpu_path", {"version": "2.9.1"}, r"does not match torch 2.9\n +Remedy: pip install 'torch_npu==2.9.\*'"),

@@ -130,7 +130,7 @@ for indexer in (aa.lightning_indexer, torch_npu.npu_lightning_indexer):
     except RuntimeError as error:
         print(str(error).splitlines()[0])
 
-# One that has no aclnn function. The card must work afterwards.
+# The card must work afterwards.
 try:
     torch_npu.npu_transpose(x, (3, 2, 1, 0))
 except RuntimeError as error:
@@ -140,7 +140,7 @@ except RuntimeError as error:
     ours, vendors, old_style = card.python("-c", script, flags=["--no-package"], env=environment).splitlines()
     assert re.search("is not installed.*build.sh npu.*set_env.bash", ours)
     assert "aclnnLightningIndexerGetWorkspaceSize not in libopapi.so" in vendors
-    assert re.search(r"does not offer the built-in operator Transpose.* 64\.0$", old_style)
+    assert re.search(r"lacks the built-in operator npu.npu_transpose.* 64\.0$", old_style)
 
 
 def test_bench_times_every_operator_and_the_vendors_without_our_package(card, tmp_path):
@@ -158,8 +158,8 @@ def test_bench_times_every_operator_and_the_vendors_without_our_package(card, tm
             assert row["us"] > 1
             if name == "lightning_indexer":
                 assert row["speedup"] == row["vendor_us"] / row["us"] == pytest.approx(1, rel=0.1)
-            elif "vendor" in row:  # The call got as far as the search for its kernel.
-                assert re.search(r"aclnn\w+", row["vendor_error"])
+            elif "vendor" in row:
+                assert re.search("no model of its time|lacks the built-in|is not installed", row["vendor_error"])
 
 
 def test_doctor_finds_the_simulated_card_ready(card):

@@ -12,6 +12,8 @@ from support.card_report import CardReport
 
 # These use torch_npu in pytest's own process. Without a card, tests/card/ runs them on the simulated one.
 NPU_TESTS = ROOT / "tests/card/on_card"
+# Other tests run these by name, each in a process on the simulated card.
+SIMULATED_ONLY = [ROOT / "tests/card/programs", ROOT / "tests/serving/in_vllm"]
 
 
 def pytest_addoption(parser):
@@ -43,6 +45,8 @@ def pytest_configure(config):
 
 
 def pytest_ignore_collect(collection_path, config):
+    if collection_path in SIMULATED_ONLY:
+        return True
     if not on_a_card(config):
         return collection_path == NPU_TESTS or None
     # The other files need packages that a card's owner may lack.

@@ -97,17 +97,22 @@ def _create_tensor(name: str, tensor: torch.Tensor) -> int:
     return handle
 
 
-def _tile_for_the_cores_of(stream: Any) -> None:
+def counts_other_cores_than(stream_handle: int) -> bool:
     """Tiling counts the cores of the stream that this thread is bound to, and `set_stream_limit` can change those."""
-    toolkit, handle, allowed, counted = _toolkit(), stream.npu_stream, c_uint32(), c_uint32()
+    toolkit, allowed, counted = _toolkit(), c_uint32(), c_uint32()
     for kind in _CORE_KINDS:
-        toolkit.cores_of_stream(handle, kind, allowed)
+        toolkit.cores_of_stream(stream_handle, kind, allowed)
         toolkit.cores_of_thread(kind, counted)
         if allowed.value != counted.value:
-            # torch_npu remembers which stream it bound last. An operator of its own keeps that memory true.
-            torch.zeros(1, device=stream.device)
-            toolkit.use_cores_of_stream(handle)
-            return
+            return True
+    return False
+
+
+def _tile_for_the_cores_of(stream: Any) -> None:
+    if counts_other_cores_than(handle := stream.npu_stream):
+        # torch_npu remembers which stream it bound last. An operator of its own keeps that memory true.
+        torch.zeros(1, device=stream.device)
+        _toolkit().use_cores_of_stream(handle)
 
 
 class Functions:

@@ -59,18 +59,18 @@ def test_pinned_memory_streams_and_events():
 
 
 @pytest.mark.parametrize(
-    ("work", "name"),
+    ("work", "lacked"),
     [
-        (lambda x: x + x, "aclnnAdd"),
-        (lambda x: x @ x, "aclnnMatmul"),
-        (lambda x: x.softmax(-1), "aclnnSoftmax"),
-        (lambda x: torch.randn(3, device="npu"), "aclnnInplaceNormal"),
-        (lambda x: torch_npu.npu_rms_norm(x, x[0]), "aclnnRmsNorm"),
+        (lambda x: torch_npu.npu_fast_gelu(x), "the built-in operator npu.npu_fast_gelu"),
+        (lambda x: torch_npu.npu_dynamic_quant(x, group_index=x), "npu_dynamic_quant with group_index"),
+        (lambda x: torch_npu.npu_rotary_mul(x, x, x, "quarter"), "npu_rotary_mul with rotary_mode='quarter'"),
+        (lambda x: torch_npu.npu_rotary_mul(x, x, x, "half", x), "npu_rotary_mul with rotate"),
+        (lambda x: x.to_sparse(), "aten._to_sparse"),
     ],
 )
-def test_an_operator_that_it_lacks_is_an_error_with_its_name(work, name):
+def test_what_it_lacks_is_an_error_with_its_name(work, lacked):
     x = torch.ones(4, 4, device="npu")
-    with pytest.raises(RuntimeError, match=name):
+    with pytest.raises(RuntimeError, match=f"the simulated card lacks {lacked}"):
         work(x)
     assert x.half().cpu().sum() == 16
 
