@@ -6,12 +6,13 @@ readonly caller_folder=$PWD
 cd "$(dirname "${BASH_SOURCE[0]}")"
 
 readonly TOOLS=(scikit-build-core cmake ninja tomli)
-readonly TORCH_VERSION=2.13.0
+readonly TORCH_VERSION=2.13.0 SERVING_TORCH=2.10.0
 readonly TORCH_NPU=("torch_npu==2.13.0" pyyaml protobuf)
 readonly USAGE="usage: ./build.sh COMMAND [arguments for it]
 
   demo        run the indexer and int8 attention on the CPU and on the simulator, and check both
-  test        run every test (arguments go to pytest), or a subset with --quick; with --device npu, check a card
+  test        run every test (arguments go to pytest), or a subset with --quick; with --device npu, check a card;
+              with --serving, test a wheel on the versions that vllm-ascend pins
   bench       measure the CPU kernels beside plain PyTorch; with --device npu, a card's beside the vendor's
   profile     model an operator's time on a chip
   generate    answer a prompt with a small Llama on these operators: ./build.sh generate \"Hello\"
@@ -25,7 +26,8 @@ readonly USAGE="usage: ./build.sh COMMAND [arguments for it]
   install     only set up .venv; then: source .venv/bin/activate
 
 PYTHON and CXX choose the interpreter of a new .venv and the compiler. With --device npu, that interpreter's own
-torch and torch_npu are used, and its environment is left as it is."
+torch and torch_npu are used, and its environment is left as it is. So is that of SERVING_PYTHON, which has the torch
+for --serving; without it, micromamba makes one."
 
 die() {
     echo "build.sh: $*" >&2
@@ -124,19 +126,60 @@ install() {
 
 owners_version() { "$python" -c "from importlib.metadata import version; print(version('$1'))" 2>/dev/null; }
 
-# torch_npu loads only beside the torch that it was built for, so a card's owner keeps the pair that they have.
-# A second environment borrows their packages, and takes what is missing.
-install_beside_the_owners_torch() {
+# borrow_packages PREFIX: makes an environment that sees the packages of $python, and holds what is added to them.
+borrow_packages() {
     local folders
+    folders=$("$python" -c 'import sys; print(*filter(None, sys.path), sep="\n")')
+    venv=$1-$(cksum <<<"$folders" | cut -d' ' -f1)
+    make_environment
+    echo "$folders" >"$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/owner.pth"
+}
+
+# torch_npu loads only beside the torch that it was built for, so a card's owner keeps the pair that they have.
+install_beside_the_owners_torch() {
     check_tools
     owners_version torch_npu >/dev/null && torch=torch==$(owners_version torch) ||
         die "$(command -v "$python") lacks torch or torch_npu: activate the environment that has them, or set PYTHON"
-    folders=$("$python" -c 'import sys; print(*filter(None, sys.path), sep="\n")')
-    venv=build/card-env-$(cksum <<<"$folders" | cut -d' ' -f1)
+    borrow_packages build/card-env
     build_options=("--config-settings=build-dir=$venv/build")
-    make_environment
-    echo "$folders" >"$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/owner.pth"
     fill_environment "$@"
+}
+
+make_serving_python() {
+    python=$PWD/build/serving-python/bin/python
+    [[ ! -x $python ]] || return 0
+    command -v micromamba >/dev/null ||
+        die "--serving needs micromamba, or SERVING_PYTHON set to a Python with torch $SERVING_TORCH for the CPU"
+    once serving-python "$(date +%s%N)" "Making a Python with torch $SERVING_TORCH" micromamba create --yes \
+        --prefix "$PWD/build/serving-python" --override-channels -c conda-forge python=3.11 \
+        "pytorch=$SERVING_TORCH=cpu*" "torchvision=0.25.0=cpu*"
+}
+
+install_serving_wheels() {
+    rm -rf "$venv/torch_npu"
+    pip install --no-deps --target "$venv/torch_npu" -r tests/serving/without-dependencies.txt
+}
+
+# The wheel is built as for any user, beside the usual torch. Installing its extras must leave the pins alone.
+install_for_serving() {
+    local wheel
+    install dev models
+    rm -rf build/wheel
+    once wheel "$(date +%s%N)" "Building the wheel" pip wheel --no-build-isolation --no-deps --wheel-dir build/wheel .
+    wheel=$(echo build/wheel/*.whl)
+    if [[ -n ${SERVING_PYTHON:-} ]]; then python=$SERVING_PYTHON; else make_serving_python; fi
+    [[ $(owners_version torch) == "$SERVING_TORCH"* ]] || die "$python lacks torch $SERVING_TORCH"
+    borrow_packages build/serving-env
+    once serving "$(cat tests/serving/*.txt pyproject.toml)" "Installing the pinned packages" \
+        pip install "torch==$SERVING_TORCH" -r tests/serving/requirements.txt "$wheel[test,models]"
+    once serving-wheels "$(<tests/serving/without-dependencies.txt)" "Installing torch_npu and vLLM" install_serving_wheels
+    once wheel "$(cksum "$wheel")" "Installing the wheel" pip install --force-reinstall --no-deps "$wheel"
+}
+
+# Idle OpenMP threads would spin on the cores of the other workers. Reordered, the files with a few long tests would
+# come last, and one worker would finish alone.
+run_tests() {
+    OMP_WAIT_POLICY=passive exec python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder "$@"
 }
 
 use_torch_npu() { export PYTHONPATH="$PWD/.venv/torch_npu${PYTHONPATH:+:$PYTHONPATH}"; }
@@ -171,10 +214,12 @@ demo | bench | profile | generate | perplexity | doctor | simulate)
 npu) exec bash npu/build.sh "${@:2}" ;;
 test)
     needs_torch_npu=true
-    install dev models
-    # Idle OpenMP threads would spin on the cores of the other workers. Reordered, the files with a few long tests
-    # would come last, and one worker would finish alone.
-    OMP_WAIT_POLICY=passive exec python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder "${@:2}"
+    if [[ " $* " == *" --serving "* ]]; then
+        install_for_serving
+    else
+        install dev models
+    fi
+    run_tests "${@:2}"
     ;;
 sanitize)
     install dev models

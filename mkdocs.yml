@@ -16,6 +16,7 @@ nav:
       - guide/tutorial.md
       - guide/deployment.md
       - guide/graph_mode.md
+      - guide/vllm.md
       - guide/models.md
       - guide/transformers.md
       - guide/state.md

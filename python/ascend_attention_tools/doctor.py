@@ -11,7 +11,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ascend_attention_tools import packages, probes
+from ascend_attention_tools import packages, probes, vllm_plugin
 from ascend_attention_tools.entry import AUTOLOAD
 from ascend_attention_tools.simulate import is_simulated
 
@@ -134,10 +134,24 @@ def _package(cpu: Facts, chip: Facts) -> Finding:
         state += f"; built without {', '.join(left_out)}"
     try:
         for name in offered:
-            packages.find_package(name)
+            if f"Aa{name}" not in offered:  # Our functions call that one, so another package may have this one.
+                packages.find_package(name)
     except RuntimeError as error:
         return Finding(state, str(error))
     return Finding(state, "" if offered else packages.INSTALL)
+
+
+def _vllm() -> Finding:
+    installed, allowed = vllm_plugin.installed_version(), os.environ.get("VLLM_PLUGINS")
+    try:
+        if not (parts := vllm_plugin.chosen_parts()):
+            return Finding(f"off; {vllm_plugin.VARIABLE}=1 switches it on" if installed else "off; no vllm-ascend")
+        vllm_plugin.check(parts)
+    except (ValueError, RuntimeError) as error:
+        return Finding("it would stop vLLM", str(error))
+    if allowed is not None and vllm_plugin.NAME not in allowed.split(","):
+        return Finding("VLLM_PLUGINS keeps it from loading", f"add {vllm_plugin.NAME} to VLLM_PLUGINS")
+    return Finding(f"replaces these in vllm-ascend {installed}: {', '.join(parts)}")
 
 
 def _findings() -> Iterator[tuple[str, Finding]]:
@@ -149,6 +163,7 @@ def _findings() -> Iterator[tuple[str, Finding]]:
     yield "CANN", _toolkit(toolkit, chip)
     yield "Chip", _chip(chip, toolkit)
     yield "Operator package", _package(cpu, chip)
+    yield "vLLM plugin", _vllm()
 
 
 def run(args: argparse.Namespace) -> int:

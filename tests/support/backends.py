@@ -76,3 +76,9 @@ SPOILS = {
     "dtype": (lambda tensor: tensor.double(), TypeError),
     "device": (lambda tensor: tensor.to("meta"), ValueError),
 }
+
+
+def has_one_of_each_kind(item):
+    """Whether a test runs on no other backend than one SIMD level and one chip."""
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return {each for each in parameters if isinstance(each, str) and each in BACKENDS} <= set(EACH_KIND)

@@ -1,12 +1,13 @@
 """`pytest --quick`: the tests for the edit loop."""
 
-from support.backends import BACKENDS, EACH_KIND, ROOT
+from support.backends import ROOT, has_one_of_each_kind
 
 # They build or compile something, download a model, start many processes or simulate at full size.
 SLOW = [
     ROOT / "tests" / name
     for name in (
         "commands/test_demo_and_profile.py",
+        "integrations/test_hf_compiled.py",
         "integrations/test_ranks_on_gloo.py",
         "models/test_real_model.py",
         "models/test_steps.py",
@@ -35,9 +36,7 @@ def pytest_ignore_collect(collection_path, config):
 
 def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
-        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        backends = [each for each in parameters if isinstance(each, str) and each in BACKENDS]
-        return "card" not in item.fixturenames and set(backends) <= set(EACH_KIND)
+        return "card" not in item.fixturenames and has_one_of_each_kind(item)
 
     if config.getoption("quick"):
         config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
