@@ -37,7 +37,7 @@ class Compaction:
             self._targets = (firsts + ranks.clamp(max=self._width - 1)).flatten()
 
     def _moved(self, tokens: Tensor, places: Tensor) -> Tensor:
-        return tokens.flatten(0, 1).index_select(0, places).unflatten(0, (tokens.shape[0], -1))
+        return tokens.flatten(0, 1).index_select(0, places).view(tokens.shape[0], -1, *tokens.shape[2:])
 
     def pack(self, tokens: Tensor) -> Tensor:
         """What follows a sequence's chosen tokens is filler."""
