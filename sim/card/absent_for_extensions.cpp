@@ -1,4 +1,5 @@
-// What vllm-ascend's extension binds as it loads. These stay out of libascendcl, where torch_npu would find and use them.
+// What vllm-ascend's extension binds as it loads. These stay out of libascendcl, where torch_npu would find and use
+// them.
 #include "card.h"
 
 namespace ascendsim::card {
