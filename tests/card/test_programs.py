@@ -62,7 +62,6 @@ def test_a_trace_that_cannot_be_written_is_refused_at_once(simulate, flags, mess
 
 
 def test_the_users_own_sitecustomize_still_runs(card, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("print('mine')")
-    assert (
-        card.python("-c", "pass", env={"PYTHONPATH": str(tmp_path)}) == "mine\nmine\n"
-    )  # The launcher is a Python too.
+    (tmp_path / "sitecustomize.py").write_text("print('mine', flush=True)")
+    printed = card.python("-c", "pass", env={"PYTHONPATH": str(tmp_path)})
+    assert printed == "mine\nmine\n"  # The launcher is a Python too.
