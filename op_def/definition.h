@@ -18,19 +18,27 @@ inline ops::OpParamDef& always(ops::OpParamDef& tensor, ge::DataType dtype, ops:
     return tensor.ParamType(kind).DataTypeList({dtype}).FormatList({ge::FORMAT_ND});
 }
 
-// A column for every dtype of an optional input with every dtype of the output.
-inline void cross_columns(ops::OpParamDef& input, const std::vector<ge::DataType>& input_dtypes,
-                          ops::OpParamDef& output) {
-    std::vector<ge::DataType> inputs;
-    std::vector<ge::DataType> outputs;
-    for (const ge::DataType from : input_dtypes) {
-        for (const ge::DataType to : {ge::DT_INT8, ge::DT_FLOAT16, ge::DT_BF16, ge::DT_FLOAT}) {
-            inputs.push_back(from);
-            outputs.push_back(to);
-        }
+struct Choice {
+    ops::OpParamDef* tensor;
+    std::vector<ge::DataType> dtypes;
+    ops::Option kind;
+};
+
+inline Choice any_output(ops::OpParamDef& tensor) {
+    return {&tensor, {ge::DT_INT8, ge::DT_FLOAT16, ge::DT_BF16, ge::DT_FLOAT}, ops::REQUIRED};
+}
+
+// A column for every combination of these tensors' dtypes.
+inline void cross_columns(const std::vector<Choice>& choices) {
+    size_t columns = 1;
+    for (const Choice& choice : choices) columns *= choice.dtypes.size();
+    size_t run = columns;
+    for (const Choice& choice : choices) {
+        run /= choice.dtypes.size();
+        std::vector<ge::DataType> dtypes(columns);
+        for (size_t i = 0; i < columns; ++i) dtypes[i] = choice.dtypes[i / run % choice.dtypes.size()];
+        by_column(*choice.tensor, dtypes, choice.kind);
     }
-    by_column(input, inputs, ops::OPTIONAL);
-    by_column(output, outputs);
 }
 
 // A chip with dtypes of its own lists them on a copy of this, with Input and Output, and adds it with AddConfig.

@@ -7,18 +7,23 @@ class Int8FlashAttention : public OpDef {
 public:
     explicit Int8FlashAttention(const char* name) : OpDef(name) {
         // A cache is never copied: its page stride comes as an attribute.
-        aa::always(Input("query"), ge::DT_INT8, REQUIRED).AutoContiguous();
+        Input("query").AutoContiguous();
         aa::always(Input("key"), ge::DT_INT8, REQUIRED).IgnoreContiguous();
         aa::always(Input("value"), ge::DT_INT8, REQUIRED).IgnoreContiguous();
         aa::always(Input("query_scale"), ge::DT_FLOAT, OPTIONAL).AutoContiguous();
         aa::always(Input("key_scale"), ge::DT_FLOAT, OPTIONAL).IgnoreContiguous();
         aa::always(Input("value_scale"), ge::DT_FLOAT, OPTIONAL).IgnoreContiguous();
-        aa::cross_columns(Input("attn_mask").AutoContiguous(), {ge::DT_BOOL, ge::DT_FLOAT, ge::DT_FLOAT16, ge::DT_BF16},
-                          Output("out"));
+        Input("attn_mask").AutoContiguous();
         for (const char* input :
              {"actual_seq_lengths_query", "actual_seq_lengths_kv", "block_table", "sparse_indices"}) {
             aa::always(Input(input), ge::DT_INT32, OPTIONAL).AutoContiguous();
         }
+        for (const char* input : {"key_channel_scale", "value_channel_scale"}) {
+            aa::always(Input(input), ge::DT_FLOAT, OPTIONAL).AutoContiguous().Version(1);
+        }
+        aa::cross_columns({{&Input("query"), {ge::DT_INT8, ge::DT_FLOAT16, ge::DT_BF16}, REQUIRED},
+                           {&Input("attn_mask"), {ge::DT_BOOL, ge::DT_FLOAT, ge::DT_FLOAT16, ge::DT_BF16}, OPTIONAL},
+                           aa::any_output(Output("out"))});
         aa::always(Output("lse"), ge::DT_FLOAT, REQUIRED);
 
         Attr("softmax_scale").AttrType(REQUIRED).Float();

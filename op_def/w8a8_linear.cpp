@@ -8,8 +8,11 @@ public:
     explicit W8a8Linear(const char* name) : OpDef(name) {
         aa::always(Input("x"), ge::DT_INT8, REQUIRED).AutoContiguous();
         aa::always(Input("weight"), ge::DT_INT8, REQUIRED).AutoContiguous();
-        aa::cross_columns(Input("bias").AutoContiguous(), {ge::DT_INT8, ge::DT_FLOAT}, Output("y"));
+        Input("bias").AutoContiguous();
         aa::always(Input("alphas"), ge::DT_FLOAT, OPTIONAL).AutoContiguous();
+        aa::always(Input("x_scale"), ge::DT_FLOAT, OPTIONAL).AutoContiguous().Version(1);
+        aa::cross_columns(
+            {{&Input("bias"), {ge::DT_INT8, ge::DT_FLOAT, ge::DT_INT32}, OPTIONAL}, aa::any_output(Output("y"))});
 
         Attr("alpha").AttrType(OPTIONAL).Float(1.0F);
         Attr("beta").AttrType(OPTIONAL).Float(1.0F);

@@ -21,7 +21,8 @@ std::string describe_parameter(const ParameterSpec* parameter) {
                          {"dtypes", json::array(parameter->types, describe_dtype)},
                          {"formats", json::array(parameter->formats, json::number)},
                          {"auto_contiguous", json::boolean(parameter->auto_contiguous)},
-                         {"ignore_contiguous", json::boolean(parameter->ignore_contiguous)}});
+                         {"ignore_contiguous", json::boolean(parameter->ignore_contiguous)},
+                         {"version", std::to_string(parameter->version)}});
 }
 
 std::string describe_attribute(const AttributeSpec* attribute) {

@@ -1,4 +1,4 @@
-// Exact products of int8 rows with int8 columns: queries with keys, and activations with weights.
+// Products of rows with int8 columns: queries with keys, and activations with weights. With int8 rows they are exact.
 #pragma once
 
 #include "op_cpu/common/prefetch.h"
@@ -48,9 +48,9 @@ struct ProductKernels {
                             Prefetcher& prefetcher);
 };
 
-template <class Simd>
+template <class Dot>
 struct Product {
-    using Dot = SignedDot<Simd>;
+    using Simd = typename Dot::Simd;
     using Ints = typename Simd::Ints;
     using Words = typename Simd::Words;
 
@@ -68,7 +68,7 @@ struct Product {
                 const Words bytes =
                     at + kVectorBytes <= depth ? load<Words>(row + at) : Simd::load_first(row + at, depth - at);
                 store(prepared + plane * layout.plane_words + at / 4, Dot::row_operand(bytes, plane));
-                if (Simd::kHasFullQuads) excess = Dot::accumulate(excess, bytes, Dot::column_operand(Words{}, plane));
+                if (Dot::kHasOffsets) excess = Dot::accumulate(excess, bytes, Dot::column_operand(Words{}, plane));
             }
         }
         store(prepared + layout.steps, Words{});
@@ -148,7 +148,7 @@ struct Product {
                 }
                 using Four = uint32_t __attribute__((vector_size(16)));
                 int32_t totals[4];
-                Simd::store_totals(totals, partial);
+                Dot::store_totals(totals, partial);
                 int32_t* to = sums.data + row * sums.row_stride + first;
                 store(to,
                       load<Four>(totals) + words[layout.start_index()] + (sums.accumulate ? load<Four>(to) : Four{}));
@@ -164,7 +164,7 @@ private:
         Sums sums;
 
         AA_INLINE Ints start(int row, int /*vector*/) const {
-            return Simd::kHasFullQuads ? bit_cast<Ints>(broadcast<Words>(starts[row * start_stride])) : Ints{};
+            return Dot::kHasOffsets ? bit_cast<Ints>(broadcast<Words>(starts[row * start_stride])) : Ints{};
         }
         AA_INLINE void finish(int row, int vector, Ints total) const {
             int32_t* to = sums.data + row * sums.row_stride + vector * kLanes;
@@ -194,9 +194,9 @@ private:
     }
 };
 
-template <class Simd>
-constexpr ProductKernels kProductKernelsOf = {SignedDot<Simd>::kPlanes,   Simd::kTileRows,
-                                              Product<Simd>::prepare_row, Product<Simd>::pack,
-                                              Product<Simd>::multiply,    Product<Simd>::multiply_direct};
+template <class Dot>
+constexpr ProductKernels kProductKernelsOf = {
+    Dot::kPlanes,       Dot::Simd::kTileRows,   Product<Dot>::prepare_row,
+    Product<Dot>::pack, Product<Dot>::multiply, Product<Dot>::multiply_direct};
 
 }  // namespace aa::cpu

@@ -11,7 +11,7 @@ namespace aa::cpu {
 
 // Contiguous, apart from the problem's page and mask strides. Absent ones are null. Lengths and indices must be valid.
 struct AttentionTensors {
-    const int8_t* query;
+    const char* query;
     const int8_t* key;
     const int8_t* value;
     const float* query_scale;
@@ -22,6 +22,8 @@ struct AttentionTensors {
     const int32_t* key_lengths;
     const int32_t* block_table;
     const int32_t* sparse_indices;
+    const float* key_channel_scale;
+    const float* value_channel_scale;
     void* out;
     float* lse;
 };

@@ -6,7 +6,7 @@ namespace aa::int8_flash_attention {
 namespace {
 
 cpu::AttentionTensors tensors_of(const cpu::Pointers& data) {
-    return {data.get<int8_t>(kQuery),
+    return {data.get<char>(kQuery),
             data.get<int8_t>(kKey),
             data.get<int8_t>(kValue),
             data.get<float>(kQueryScale),
@@ -17,6 +17,8 @@ cpu::AttentionTensors tensors_of(const cpu::Pointers& data) {
             data.get<int32_t>(kActualSeqLengthsKv),
             data.get<int32_t>(kBlockTable),
             data.get<int32_t>(kSparseIndices),
+            data.get<float>(kKeyChannelScale),
+            data.get<float>(kValueChannelScale),
             data.get(kInputCount + kOut),
             data.get<float>(kInputCount + kLse)};
 }

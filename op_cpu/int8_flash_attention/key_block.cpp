@@ -1,25 +1,28 @@
 #include "op_cpu/int8_flash_attention/key_block.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "op_cpu/common/rounding.h"
 
 namespace aa::cpu {
 
-// The softmax orders weights by their bits, so a value scale of -0 must lose its sign.
-KeyBlock::KeyBlock(const AttentionProblem& problem, const AttentionTensors& tensors)
-    : problem_(problem), tensors_(tensors) {
-    std::fill_n(key_scales_, kBlockKeys, problem.key_scale.value);
-    std::fill_n(value_scales_, kBlockKeys, std::fabs(problem.value_scale.value));
-}
+KeyBlock::KeyBlock(Arena& arena, const AttentionProblem& problem, const AttentionTensors& tensors, int64_t heads)
+    : problem_(problem), tensors_(tensors), scales_(arena.take<float>(heads * kScaleStride)) {}
 
 void KeyBlock::take_range(const Request& request, int64_t first_head, Range& remaining) {
     size_ = static_cast<int>(std::min<int64_t>(remaining.size(), kBlockKeys));
     std::iota(positions_, positions_ + size_, static_cast<int32_t>(remaining.begin));
     remaining.begin += size_;
-    locate(request, first_head);
+    padded_size_ = static_cast<int>(round_up(size_, kMaxLanes));
+    const auto page_size = static_cast<int>(problem_.sequences.page_size);
+    for (int first = 0, count = 0; first < size_; first += count) {
+        count = size_ - first;
+        if (request.pages != nullptr) count = std::min(count, page_size - positions_[first] % page_size);
+        locate(place(request, first_head, positions_[first]), first, count);
+    }
+    pad(addresses_);
+    pad(addresses_ + padded_size_);
 }
 
 void KeyBlock::take_listed(const Request& request, int64_t first_head, const int32_t* list, Range visible,
@@ -31,7 +34,10 @@ void KeyBlock::take_listed(const Request& request, int64_t first_head, const int
         size += static_cast<int>(position >= visible.begin && position < visible.end);
     }
     size_ = size;
-    locate(request, first_head);
+    padded_size_ = static_cast<int>(round_up(size_, kMaxLanes));
+    for (int i = 0; i < size; ++i) locate(place(request, first_head, positions_[i]), i, 1);
+    pad(addresses_);
+    pad(addresses_ + padded_size_);
 }
 
 void KeyBlock::take_values(const Request& request, int64_t first_head, const int32_t* positions, int count) {
@@ -51,23 +57,35 @@ Prefetcher KeyBlock::prefetcher(int first, int64_t heads) const {
     return {addresses_ + std::min(first, padded_size_), addresses_ + end, heads * problem_.head_dim, 0};
 }
 
-void KeyBlock::prefetch(int64_t head, int first, int count) const {
+void KeyBlock::prefetch(const Request& request, int64_t head, Range positions) const {
+    const PageStrides strides = problem_.page_strides;
     const int64_t head_dim = problem_.head_dim;
-    for (int key = first; key < std::min(first + count, size_); ++key) {
-        prefetch_row(addresses_[key] + head * head_dim, head_dim);
-        if (!problem_.global_probs) prefetch_row(addresses_[padded_size_ + key] + head * head_dim, head_dim);
+    for (int64_t position = positions.begin; position < positions.end; ++position) {
+        const HeadPlace at = place(request, head, static_cast<int32_t>(position));
+        prefetch_row(tensors_.key + at.page * strides.key + at.head * head_dim, head_dim);
+        if (problem_.global_probs) continue;
+        prefetch_row(tensors_.value + at.page * strides.value + at.head * head_dim, head_dim);
     }
 }
 
-void KeyBlock::gather_scales(int64_t head) {
-    if (problem_.key_scale.per_token) {
-        const float* scales = tensors_.key_scale + head;
-        for (int i = 0; i < size_; ++i) key_scales_[i] = scales[key_scale_indices_[i]];
-    }
-    if (problem_.value_scale.per_token) {
-        const float* scales = tensors_.value_scale + head;
-        for (int i = 0; i < size_; ++i) value_scales_[i] = std::fabs(scales[value_scale_indices_[i]]);
-    }
+void KeyBlock::gather_scales(int heads, int first, int count) const {
+    const auto keys_per_line = static_cast<int>(divide_up(Prefetcher::kLineBytes / sizeof(float), problem_.key_heads));
+    const auto gather = [&](auto scale, const float* scales, const int64_t* indices, float* to) {
+        if (!scale.per_token) {
+            for (int head = 0; head < heads; ++head) std::fill_n(to + head * kScaleStride + first, count, scale.value);
+            return;
+        }
+        const int end = first + count;
+        for (int key = end; key < std::min(end + count, size_); key += keys_per_line) {
+            prefetch_row(scales + indices[key], heads * int64_t{sizeof(float)});
+        }
+        for (int head = 0; head < heads; ++head) {
+#pragma GCC unroll 4
+            for (int key = first; key < end; ++key) to[head * kScaleStride + key] = scales[indices[key] + head];
+        }
+    };
+    gather(problem_.key_scale, tensors_.key_scale, key_scale_indices_, key_scales(0));
+    gather(problem_.value_scale, tensors_.value_scale, value_scale_indices_, value_scales(0));
 }
 
 KeyBlock::HeadPlace KeyBlock::place(const Request& request, int64_t first_head, int32_t position) const {
@@ -75,20 +93,20 @@ KeyBlock::HeadPlace KeyBlock::place(const Request& request, int64_t first_head, 
     return {at.page, at.row * problem_.key_heads + first_head};
 }
 
-void KeyBlock::locate(const Request& request, int64_t first_head) {
-    padded_size_ = static_cast<int>(round_up(size_, kMaxLanes));
+// Locates `count` keys that follow each other on one page, from the block's key `first` on.
+inline void KeyBlock::locate(HeadPlace at, int first, int count) {
     const PageStrides strides = problem_.page_strides;
     const int64_t head_dim = problem_.head_dim;
+    const int64_t heads = problem_.key_heads;
+    const char* key = reinterpret_cast<const char*>(tensors_.key) + at.page * strides.key;
+    const char* value = reinterpret_cast<const char*>(tensors_.value) + at.page * strides.value;
     const char** values = addresses_ + padded_size_;
-    for (int i = 0; i < size_; ++i) {
-        const HeadPlace at = place(request, first_head, positions_[i]);
-        addresses_[i] = reinterpret_cast<const char*>(tensors_.key) + at.page * strides.key + at.head * head_dim;
-        values[i] = reinterpret_cast<const char*>(tensors_.value) + at.page * strides.value + at.head * head_dim;
+    for (int i = first; i < first + count; ++i, at.head += heads) {
+        addresses_[i] = key + at.head * head_dim;
+        values[i] = value + at.head * head_dim;
         key_scale_indices_[i] = at.page * strides.key_scale + at.head;
         value_scale_indices_[i] = at.page * strides.value_scale + at.head;
     }
-    pad(addresses_);
-    pad(values);
 }
 
 // A short block repeats a key, so nothing outside the request is read.

@@ -33,7 +33,7 @@ struct ShortlistKernels {
     // `running` already counts the keys offered. Their arrays may be read to the end of the last vector.
     void (*admit)(Shortlist& kept, Running running, const float* logits, const int32_t* positions, int count);
     // Leaves only the keys with a weight, and writes the weights, followed by zeros.
-    void (*settle)(Shortlist& kept, Running running, uint8_t* probs);
+    void (*settle)(Shortlist& kept, Running running, int16_t* probs);
 };
 
 template <class Simd>
@@ -59,7 +59,7 @@ struct Shortlisting {
         kept.count = size;
     }
 
-    static void settle(Shortlist& kept, Running running, uint8_t* probs) {
+    static void settle(Shortlist& kept, Running running, int16_t* probs) {
         int32_t weights[Shortlist::kPruneAbove + kMaxLanes];
         const Floats factor = Ops::all(127.0F / running.sum);
         int size = 0;
@@ -72,7 +72,7 @@ struct Shortlisting {
             size += Simd::store_chosen(kept.positions + size, load<Ints>(kept.positions + i), chosen);
         }
         store(weights + size, Ints{});
-        for (int i = 0; i < size; i += kLanes) Simd::store_bytes(probs + i, load<Ints>(weights + i));
+        for (int i = 0; i < size; i += kLanes) Simd::store_halves(probs + i, load<typename Simd::Words>(weights + i));
         kept.count = size;
     }
 

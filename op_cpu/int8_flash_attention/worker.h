@@ -43,17 +43,24 @@ private:
     template <class Visit>
     void for_each_query(const Task& task, Visit visit) const;
 
+    const float* channels_of(const float* scales, int64_t key_head) const {
+        return scales == nullptr ? nullptr : scales + key_head * head_dim_;
+    }
+
     void prepare_queries(const Task& task);
-    void attend_by_head(const AttentionState& state, int heads, int per_head);
+    void attend_by_head(const Task& task, const AttentionState& state, Range remaining);
     void attend_by_strip(const AttentionState& state, int heads, int per_head);
-    SoftmaxTile make_tile(const AttentionState& state, int first, int rows);
+    SoftmaxTile make_tile(const AttentionState& state, int head, int first, int rows);
+    void vet_scales(int head) const;
     void softmax(const SoftmaxTile& tile, const AttentionState& state, int first, int buffer_row);
+    void add_leaders(int head, int buffer_row, int rows, float* totals) const;
     const float* weigh_shortlist(const Task& task, int64_t key_head, Shortlist& shortlist, Running running);
 
     const AttentionProblem& problem_;
     const AttentionTensors& tensors_;
     const AttentionPlan& plan_;
     const Int8Kernels& kernels_;
+    const ProductKernels& product_;
     int head_dim_;
     RowLayout layout_;
     AttentionState own_state_;
@@ -69,8 +76,7 @@ private:
     uint32_t* packed_values_;
     // One entry or row for each query that is between the two products.
     int32_t* products_;
-    uint8_t* probs_;
-    float* steps_;
+    QuantizedRows quantized_;
     // One row for each query of a softmax tile.
     float* masks_;
     // The output of one query, with probs="global".

@@ -3,6 +3,7 @@
 
 #include "op_cpu/common/product_kernels.h"
 #include "op_cpu/int8_flash_attention/mask_kernels.h"
+#include "op_cpu/int8_flash_attention/query_kernels.h"
 #include "op_cpu/int8_flash_attention/shortlist_kernels.h"
 #include "op_cpu/int8_flash_attention/softmax_kernels.h"
 #include "op_cpu/int8_flash_attention/value_kernels.h"
@@ -16,6 +17,8 @@ namespace aa::cpu {
 
 struct Int8Kernels {
     ProductKernels product;
+    ProductKernels float_product;
+    PrepareFloatQuery prepare_float_query;
     MaskKernels mask;
     SoftmaxKernels softmax;
     ShortlistKernels shortlist;
@@ -28,11 +31,18 @@ struct Int8Kernels {
 };
 
 template <class Simd>
-constexpr Int8Kernels kInt8KernelsOf = {kProductKernelsOf<Simd>,    kMaskKernelsOf<Simd>,
-                                        kSoftmaxKernelsOf<Simd>,    kShortlistKernelsOf<Simd>,
-                                        kValueKernelsOf<Simd>,      write_panel<Simd>,
-                                        Quantizer<Simd>::run,       kScoreKernelsOf<Int8Scoring<Simd>>,
-                                        spin_int8<SignedDot<Simd>>, spin_int8<Int8Scoring<Simd>>};
+constexpr Int8Kernels kInt8KernelsOf = {kProductKernelsOf<SignedDot<Simd>>,
+                                        kProductKernelsOf<FloatRowDot<Simd>>,
+                                        prepare_float_query<Simd>,
+                                        kMaskKernelsOf<Simd>,
+                                        kSoftmaxKernelsOf<Simd>,
+                                        kShortlistKernelsOf<Simd>,
+                                        kValueKernelsOf<Simd>,
+                                        write_panel<Simd>,
+                                        Quantizer<Simd>::run,
+                                        kScoreKernelsOf<Int8Scoring<Simd>>,
+                                        spin_int8<SignedDot<Simd>>,
+                                        spin_int8<Int8Scoring<Simd>>};
 
 // Each is defined in the file that is built with its level's flags.
 const Int8Kernels& portable_int8_kernels();

@@ -30,13 +30,10 @@ struct Avx2Int8 : Avx2 {
         store(to, _mm_add_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1)));
     }
 
-    static AA_INLINE void interleave(const char* const* rows, int64_t offset, uint32_t* to) {
-        const __m256i even = _mm256_set_m128i(load<__m128i>(rows[2] + offset), load<__m128i>(rows[0] + offset));
-        const __m256i odd = _mm256_set_m128i(load<__m128i>(rows[3] + offset), load<__m128i>(rows[1] + offset));
-        const __m256i zip =
-            _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 8, 9, 2, 3, 10, 11, 4, 5, 12, 13, 6, 7, 14, 15));
-        store(to, _mm256_shuffle_epi8(_mm256_permute4x64_epi64(_mm256_unpacklo_epi8(even, odd), 0xd8), zip));
-        store(to + 8, _mm256_shuffle_epi8(_mm256_permute4x64_epi64(_mm256_unpackhi_epi8(even, odd), 0xd8), zip));
+    static AA_INLINE Words interleave(const char* first, const char* second) {
+        const __m128i a = _mm_cvtsi64_si128(load<int64_t>(first));
+        const __m128i b = _mm_cvtsi64_si128(load<int64_t>(second));
+        return bit_cast<Words>(_mm256_cvtepi8_epi16(_mm_unpacklo_epi8(a, b)));
     }
 
     static AA_INLINE Words load_first(const void* from, int bytes) {
@@ -64,10 +61,8 @@ struct Avx2Int8 : Avx2 {
     }
     static AA_INLINE void store_fp16(void* to, Floats x) { store(to, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
 
-    static AA_INLINE void store_probs(void* to, const Ints (&x)[4]) {
-        const __m256i bytes =
-            _mm256_packus_epi16(_mm256_packs_epi32(raw(x[0]), raw(x[1])), _mm256_packs_epi32(raw(x[2]), raw(x[3])));
-        store(to, _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+    static AA_INLINE void store_probs(void* to, Ints first, Ints second) {
+        store(to, _mm256_permute4x64_epi64(_mm256_packs_epi32(raw(first), raw(second)), 0xd8));
     }
 
     static AA_INLINE Ints round(Floats x) { return bit_cast<Ints>(_mm256_cvtps_epi32(x)); }

@@ -34,14 +34,12 @@ struct Avx512Int8 : Avx512 {
         store(to, _mm_add_epi32(_mm256_castsi256_si128(half), _mm256_extracti128_si256(half, 1)));
     }
 
-    static AA_INLINE void interleave(const char* const* rows, int64_t offset, uint32_t* to) {
-        __m512i all = _mm512_castsi128_si512(load<__m128i>(rows[0] + offset));
-        all = _mm512_inserti32x4(all, load<__m128i>(rows[1] + offset), 1);
-        all = _mm512_inserti32x4(all, load<__m128i>(rows[2] + offset), 2);
-        all = _mm512_inserti32x4(all, load<__m128i>(rows[3] + offset), 3);
-        // The same 4 x 4 transpose twice: of words, then of the bytes in each quarter.
-        const __m128i bytes = _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-        store(to, _mm512_shuffle_epi8(transpose_words(all), _mm512_broadcast_i32x4(bytes)));
+    static AA_INLINE Words interleave(const char* first, const char* second) {
+        // Each byte goes to the top of its int16. No shuffle crosses a 128-bit lane.
+        const __m512i order = raw(Ints{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * 0x01010101);
+        const __m512i a = _mm512_shuffle_epi8(_mm512_broadcast_i32x4(load<__m128i>(first)), order);
+        const __m512i b = _mm512_broadcast_i32x4(load<__m128i>(second));
+        return bit_cast<Words>(_mm512_srai_epi16(_mm512_mask_shuffle_epi8(a, 0xccccccccccccccccU, b, order), 8));
     }
 
     static AA_INLINE Words load_first(const void* from, int bytes) {
@@ -59,10 +57,10 @@ struct Avx512Int8 : Avx512 {
     static AA_INLINE void store_halves(void* to, Words x) { store(to, _mm512_cvtepi32_epi16(raw(x))); }
     static AA_INLINE void store_fp16(void* to, Floats x) { store(to, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
 
-    static AA_INLINE void store_probs(void* to, const Ints (&x)[4]) {
-        const __m512i bytes =
-            _mm512_packus_epi16(_mm512_packs_epi32(raw(x[0]), raw(x[1])), _mm512_packs_epi32(raw(x[2]), raw(x[3])));
-        store(to, transpose_words(bytes));
+    static AA_INLINE void store_probs(void* to, Ints first, Ints second) {
+        // Packing takes four from each vector in turn.
+        const __m512i order = _mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7);
+        store(to, _mm512_permutexvar_epi64(order, _mm512_packs_epi32(raw(first), raw(second))));
     }
 
     static AA_INLINE Ints round(Floats x) { return bit_cast<Ints>(_mm512_cvtps_epi32(x)); }
@@ -88,10 +86,6 @@ protected:
     template <class Vector>
     static AA_INLINE __m512i raw(Vector x) {
         return bit_cast<__m512i>(x);
-    }
-
-    static AA_INLINE __m512i transpose_words(__m512i x) {
-        return _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), x);
     }
 
     static AA_INLINE __m512i add_neighbours(Ints a, Ints b) {

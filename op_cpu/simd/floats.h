@@ -26,10 +26,14 @@ struct FloatOps {
     static AA_INLINE Floats all(float value) { return broadcast<Floats>(value); }
     static AA_INLINE Floats from_ints(Ints x) { return __builtin_convertvector(x, Floats); }
 
+    static AA_INLINE Ints lane_indices() {
+        static constexpr int32_t kLaneIndices[kMaxLanes] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+        return load<Ints>(kLaneIndices);
+    }
+
     // Keeps the first `count` lanes.
     static AA_INLINE Floats first_or(Floats x, int count, float others) {
-        static constexpr int32_t kLaneIndices[kMaxLanes] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-        return load<Ints>(kLaneIndices) < count ? x : all(others);
+        return lane_indices() < count ? x : all(others);
     }
 
     // For numbers without a sign bit. Their bits order as they do, and NaN wins.
@@ -94,6 +98,7 @@ struct FloatOps {
         if constexpr (kElement == Element::kHalf) return Simd::load_fp16(from);
         if constexpr (kElement == Element::kBf16) return bit_cast<Floats>(Simd::load_halves(from) << 16);
         if constexpr (kElement == Element::kBool) return Simd::load_bytes(from) != 0 ? Floats{} : all(-kInfinity);
+        if constexpr (kElement == Element::kInt8) return from_ints(bit_cast<Ints>(Simd::load_bytes(from) << 24) >> 24);
         if constexpr (kElement == Element::kFloat) return load<Floats>(from);
     }
 

@@ -1,9 +1,9 @@
-// Ways to accumulate exact products of int8 in int32.
+// Ways to accumulate products with columns of int8.
 //
 // `accumulate` takes a word of a row, the same in every lane, and a word of a column in each lane.
 #pragma once
 
-#include "op_cpu/simd/vector.h"
+#include "op_cpu/simd/floats.h"
 
 namespace aa::cpu {
 
@@ -19,6 +19,7 @@ struct SignedDot {
 
     static constexpr int kPlanes = Simd::kHasFullQuads ? 1 : 2;
     static constexpr int kDepth = 4 / kPlanes;
+    static constexpr bool kHasOffsets = Simd::kHasFullQuads;
     static constexpr uint32_t kColumnOffsets = 0x80808080U;
 
     static AA_INLINE Words row_operand(Words bytes, [[maybe_unused]] int plane) {
@@ -36,16 +37,46 @@ struct SignedDot {
     static AA_INLINE Ints accumulate(Ints sum, Words row, Words columns) {
         return Simd::kHasFullQuads ? Simd::add_quads(sum, columns, row) : Simd::add_pairs(sum, row, columns);
     }
+
+    static AA_INLINE void store_totals(int32_t* to, const Ints (&sums)[4]) { Simd::store_totals(to, sums); }
 };
 
-// The rows are probabilities in 0..127, which every level multiplies as bytes.
+// The rows and the sums are the bits of floats. Each byte of a stored word becomes a float in a plane of its own.
+template <class Level>
+struct FloatRowDot {
+    using Simd = Level;
+    using Ops = FloatOps<Simd>;
+    using Floats = typename Simd::Floats;
+    using Ints = typename Simd::Ints;
+    using Words = typename Simd::Words;
+
+    static constexpr int kPlanes = 4;
+    static constexpr bool kHasOffsets = false;
+
+    static AA_INLINE Words row_operand(Words bytes, int plane) {
+        return bit_cast<Words>(Ops::from_ints(bit_cast<Ints>(bytes << (24 - 8 * plane)) >> 24));
+    }
+    static AA_INLINE Words column_operand(Words bytes, int plane) { return row_operand(bytes, plane); }
+
+    static AA_INLINE Ints accumulate(Ints sum, Words row, Words columns) {
+        return bit_cast<Ints>(
+            Simd::multiply_add(bit_cast<Floats>(row), bit_cast<Floats>(columns), bit_cast<Floats>(sum)));
+    }
+
+    static AA_INLINE void store_totals(int32_t* to, const Ints (&sums)[4]) {
+        AA_UNROLL
+        for (int i = 0; i < 4; ++i) store(to + i, Ops::template across<Ops::add>(bit_cast<Floats>(sums[i]))[0]);
+    }
+};
+
+// The rows are pairs of probabilities in 0..32767, and the columns pairs of values, all as int16.
 template <class Level>
 struct ProbabilityDot {
     using Simd = Level;
     using Ints = typename Simd::Ints;
     using Words = typename Simd::Words;
 
-    static AA_INLINE Ints accumulate(Ints sum, Words row, Words columns) { return Simd::add_quads(sum, row, columns); }
+    static AA_INLINE Ints accumulate(Ints sum, Words row, Words columns) { return Simd::add_pairs(sum, row, columns); }
 };
 
 }  // namespace aa::cpu

@@ -24,15 +24,17 @@ struct PortableInt8 : Portable {
     // Whether add_quads takes unsigned bytes above 127.
     static constexpr bool kHasFullQuads = false;
 
-    // Adds each word's two products of int16, which hold int8 values. Compilers do not find these instructions.
+    // Adds each word's two products of int16. Compilers do not find these instructions.
     static AA_INLINE Ints add_pairs(Ints sum, Words a, Words b) {
 #if defined(__SSE2__)
         return sum + bit_cast<Ints>(_mm_madd_epi16(bit_cast<__m128i>(a), bit_cast<__m128i>(b)));
 #elif defined(__aarch64__)
-        return vpadalq_s16(sum, bit_cast<Shorts>(a) * bit_cast<Shorts>(b));
+        const auto x = bit_cast<int16x8_t>(a);
+        const auto y = bit_cast<int16x8_t>(b);
+        return sum + vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
 #else
-        const auto products = bit_cast<Words>(bit_cast<Shorts>(a) * bit_cast<Shorts>(b));
-        return sum + (bit_cast<Ints>(products << 16) >> 16) + (bit_cast<Ints>(products) >> 16);
+        return sum + (bit_cast<Ints>(a << 16) >> 16) * (bit_cast<Ints>(b << 16) >> 16) +
+               (bit_cast<Ints>(a) >> 16) * (bit_cast<Ints>(b) >> 16);
 #endif
     }
 
@@ -49,17 +51,16 @@ struct PortableInt8 : Portable {
         for (int i = 0; i < 4; ++i) to[i] = sums[i][0] + sums[i][1] + sums[i][2] + sums[i][3];
     }
 
-    // Reads 16 bytes from each of four rows and stores 16 words. Byte i of every word comes from rows[i].
-    static AA_INLINE void interleave(const char* const* rows, int64_t offset, uint32_t* to) {
-        uint8_t bytes[4][16];
-        AA_UNROLL
-        for (int i = 0; i < 4; ++i) __builtin_memcpy(bytes[i], rows[i] + offset, 16);
-        uint8_t words[64];
-        for (int column = 0; column < 16; ++column) {
-            AA_UNROLL
-            for (int i = 0; i < 4; ++i) words[4 * column + i] = bytes[i][column];
-        }
-        __builtin_memcpy(to, words, sizeof(words));
+    // Reads an int8 for each lane from each of two rows, and makes them a word of two int16.
+    static AA_INLINE Words interleave(const char* first, const char* second) {
+#if defined(__SSE2__)
+        const __m128i pairs =
+            _mm_unpacklo_epi8(_mm_cvtsi32_si128(load<int32_t>(first)), _mm_cvtsi32_si128(load<int32_t>(second)));
+        const auto high = bit_cast<Shorts>(_mm_unpacklo_epi8(pairs, pairs));
+#else
+        const auto high = bit_cast<Shorts>(load_bytes(first) << 8 | load_bytes(second) << 24);
+#endif
+        return bit_cast<Words>(high >> 8);
     }
 
     // Reads fewer bytes than a vector holds, and fills up with zeros.
@@ -79,13 +80,13 @@ struct PortableInt8 : Portable {
         store(to, Halves{to_fp16(x[0]), to_fp16(x[1]), to_fp16(x[2]), to_fp16(x[3])});
     }
 
-    // Stores four vectors of 0..127 as bytes.
-    static AA_INLINE void store_probs(void* to, const Ints (&x)[4]) {
-        using Sixteen = int32_t __attribute__((vector_size(64)));
-        using Narrowed = uint8_t __attribute__((vector_size(16)));
-        Sixteen all;
-        __builtin_memcpy(&all, x, sizeof(all));
-        store(to, __builtin_convertvector(all, Narrowed));
+    // Stores two vectors of 0..32767 as int16.
+    static AA_INLINE void store_probs(void* to, Ints first, Ints second) {
+        using Eight = int32_t __attribute__((vector_size(32)));
+        const Ints both[2] = {first, second};
+        Eight all;
+        __builtin_memcpy(&all, both, sizeof(all));
+        store(to, __builtin_convertvector(all, Shorts));
     }
 
     // To nearest, ties to even, for magnitudes below 2^22.

@@ -6,8 +6,8 @@ namespace aa::w8a8_linear {
 namespace {
 
 cpu::LinearTensors tensors_of(const cpu::Pointers& data) {
-    return {data.get<int8_t>(kX), data.get<int8_t>(kWeight), data.get(kBias), data.get<float>(kAlphas),
-            data.get(kInputCount + kY)};
+    return {data.get<int8_t>(kX),     data.get<int8_t>(kWeight), data.get(kBias),
+            data.get<float>(kAlphas), data.get<float>(kXScale),  data.get(kInputCount + kY)};
 }
 
 [[maybe_unused]] const bool kRegistered = cpu::register_kernel<LinearProblem, cpu::LinearTensors>(

@@ -101,17 +101,21 @@ private:
     }
 
     float bias(int64_t output) const {
-        if (problem_.bias == Element::kAbsent) return -0.0F;  // The one addend that changes no value.
         if (problem_.bias == Element::kFloat) return static_cast<const float*>(tensors_.bias)[output] * problem_.beta;
+        if (problem_.bias != Element::kInt8) return -0.0F;  // The one addend that changes no value.
         return static_cast<float>(static_cast<const int8_t*>(tensors_.bias)[output]) * problem_.beta;
     }
 
     void write(Range rows, Range outputs) {
         const int64_t bytes = element_bytes(problem_.output);
-        OutputPanel panel{{}, {}, static_cast<int>(outputs.size()), problem_.output, problem_.out_features * bytes};
+        const float* row_scales = tensors_.x_scale == nullptr ? nullptr : tensors_.x_scale + rows.begin;
+        OutputPanel panel{
+            {}, {}, {}, row_scales, static_cast<int>(outputs.size()), problem_.output, problem_.out_features * bytes};
         for (int i = 0; i < panel.columns; ++i) {
             panel.alphas[i] = problem_.alphas == Element::kFloat ? tensors_.alphas[outputs.begin + i] : problem_.alpha;
             panel.biases[i] = bias(outputs.begin + i);
+            if (problem_.bias != Element::kInt32) continue;
+            panel.offsets[i] = static_cast<float>(static_cast<const int32_t*>(tensors_.bias)[outputs.begin + i]);
         }
         char* first = static_cast<char*>(tensors_.y) + rows.begin * panel.row_bytes + outputs.begin * bytes;
         kernels_.write_panel(panel, sums_, static_cast<int>(rows.size()), first);

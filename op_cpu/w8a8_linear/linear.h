@@ -15,6 +15,7 @@ struct LinearTensors {
     const int8_t* weight;
     const void* bias;
     const float* alphas;
+    const float* x_scale;
     void* y;
 };
 

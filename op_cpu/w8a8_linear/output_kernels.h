@@ -8,8 +8,10 @@ namespace aa::cpu {
 
 // Up to kMaxPanelColumns outputs of some rows.
 struct OutputPanel {
+    float offsets[kMaxPanelColumns];  // An int32 bias.
     float alphas[kMaxPanelColumns];
     float biases[kMaxPanelColumns];  // Times beta.
+    const float* row_scales;         // May be null.
     int columns;
     Element element;
     int64_t row_bytes;
@@ -22,9 +24,11 @@ void write_panel(const OutputPanel& panel, const int32_t* sums, int rows, char* 
     using Ops = FloatOps<Simd>;
     using Floats = typename Simd::Floats;
     for (int row = 0; row < rows; ++row, sums += kMaxPanelColumns, to += panel.row_bytes) {
+        const float row_scale = panel.row_scales == nullptr ? 1.0F : panel.row_scales[row];
         Ops::write_row(panel.element, to, panel.columns, [&](int i) {
-            const Floats products = Ops::from_ints(load<typename Simd::Ints>(sums + i));
-            return products * load<Floats>(panel.alphas + i) + load<Floats>(panel.biases + i);
+            const Floats products =
+                Ops::from_ints(load<typename Simd::Ints>(sums + i)) + load<Floats>(panel.offsets + i);
+            return products * load<Floats>(panel.alphas + i) * row_scale + load<Floats>(panel.biases + i);
         });
     }
 }

@@ -11,21 +11,21 @@ namespace flash {
 inline int64_t round_up(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
 
 // From the sizes of a step, a block and a tile. The ring comes first and the operands of its tiles last, in another
-// bank, so that neither waits for the other.
-inline void plan_memory(CoreTiling& tiling, UbPlan& plan) {
+// bank, so that neither waits for the other. The operator may have `shared_bytes` where the probabilities lie.
+inline void plan_memory(CoreTiling& tiling, UbPlan& plan, int32_t shared_bytes = 0, int32_t slice_limit = kMaxLines) {
     constexpr int32_t kLanes = 64;
     constexpr int32_t kFloatsPerBlock = 8;
     const int32_t tile = tiling.tile_lines * tiling.step_keys;
     // A slot of the ring takes a slice's old and new values together.
     const int32_t most_lines = std::max(tile / 2 / tiling.pitch / kFloatsPerBlock, 1) * kFloatsPerBlock;
-    tiling.slice_lines = std::min(tiling.block_lines, most_lines);
+    tiling.slice_lines = std::min({tiling.block_lines, most_lines, slice_limit});
     tiling.sums_buffers = tiling.slice_lines < tiling.block_lines ? kSlots : 1;
     const int32_t slice = tiling.slice_lines * tiling.pitch;
     tiling.ring_floats = static_cast<int32_t>(round_up(std::max({tile, 2 * slice, 2 * kStatisticsFloats}), kLanes));
     tiling.spread_floats = std::max((tiling.tile_lines + 2) * kLanes, kMaxLines * kFloatsPerBlock);
     CoreMemory& memory = tiling.memory;
     memory.ring = plan.take(kFloatBytes * kSlots * tiling.ring_floats);
-    memory.probabilities = plan.take(int64_t{tile} * tiling.operand_bytes);
+    memory.probabilities = plan.take(std::max(tile * kProbabilityBytes, shared_bytes));
     memory.sums = plan.take(kFloatBytes * tiling.sums_buffers * slice);
     memory.statistics = plan.take(kFloatBytes * kStatisticsFloats);
     memory.spread = plan.take(kFloatBytes * tiling.spread_floats);
@@ -37,7 +37,7 @@ inline void plan_memory(CoreTiling& tiling, UbPlan& plan) {
 // Returns the bytes used.
 inline int64_t plan_workspace(CoreTiling& tiling, int64_t workers) {
     constexpr int64_t kLineBytes = 512;
-    const int64_t of_line = tiling.step_keys * (kFloatBytes + tiling.operand_bytes) + tiling.pitch * kFloatBytes;
+    const int64_t of_line = tiling.step_keys * (kFloatBytes + kProbabilityBytes) + tiling.pitch * kFloatBytes;
     tiling.slot_bytes = round_up(tiling.block_lines * of_line, kLineBytes);
     tiling.partials_offset = workers * kSlots * tiling.slot_bytes;
     tiling.partial_floats =

@@ -35,7 +35,6 @@ void choose_sizes(const IndexedProblem& problem, flash::CoreTiling& core) {
     core.heads_per_group = core.block_lines = core.work.row_cost;
     core.depth = static_cast<int32_t>(problem.head_dim + problem.rope_dim);
     core.width = core.pitch = static_cast<int32_t>(problem.head_dim);
-    core.operand_bytes = kElementBytes;
     core.output = problem.element;
     core.step_keys = kKeyTile / 2 * core.team;
     core.tile_lines = kTileLines;

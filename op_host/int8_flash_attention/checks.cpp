@@ -12,10 +12,21 @@ constexpr size_t kMaskRank = 4;
 bool check_scale(const gert::TilingContext& context, const char* name, Input input, Attribute uniform,
                  const gert::Shape& scaled, Scale& scale) {
     const gert::Shape* shape = shape_of(context, input);
-    scale = {shape != nullptr, shape != nullptr ? 1.0F : *context.GetAttrs()->GetFloat(uniform)};
+    scale = {shape != nullptr, shape != nullptr ? 1.0F : *context.GetAttrs()->GetFloat(uniform), 0};
     if (!std::isfinite(scale.value) || scale.value < 0)
         return refuse(name, " is ", scale.value, "; allowed: finite and not negative");
     return check_shape(name, shape, without_last_axis(scaled), ", its tensor's without the last axis");
+}
+
+bool check_channel_scales(const gert::TilingContext& context, AttentionProblem& problem) {
+    const gert::Shape* of_keys = shape_of(context, kKeyChannelScale);
+    const gert::Shape* of_values = shape_of(context, kValueChannelScale);
+    problem.key_scale.per_channel = of_keys != nullptr;
+    problem.value_scale.per_channel = of_values != nullptr;
+    problem.float_scores = problem.query != Element::kInt8 || of_keys != nullptr;
+    const gert::Shape expected({problem.key_heads, problem.head_dim});
+    return check_shape("key_channel_scale", of_keys, expected, ", one for each key head and channel") &&
+           check_shape("value_channel_scale", of_values, expected, ", one for each key head and channel");
 }
 
 bool check_mask(const gert::TilingContext& context, AttentionProblem& problem) {
@@ -71,6 +82,9 @@ bool check_arithmetic(const gert::RuntimeAttrs& attributes, AttentionProblem& pr
     if (problem.global_probs != 0 && problem.value_scale.per_token != 0) {
         return refuse("value_scale is a tensor with probs 'global'; allowed there: a single float");
     }
+    if (problem.global_probs != 0 && problem.value_scale.per_channel != 0) {
+        return refuse("value_channel_scale is given with probs 'global'; allowed there: only a float value_scale");
+    }
     const float output_scale = *attributes.GetFloat(kOutputScale);
     if (problem.output != Element::kInt8 && output_scale != 0) {
         return refuse("output_scale is ", output_scale, "; allowed: only with an int8 out_dtype");
@@ -104,12 +118,14 @@ bool check_arguments(const gert::TilingContext& context, AttentionProblem& probl
     problem.heads_per_group = heads.per_group;
     problem.head_dim = heads.width;
     problem.return_lse = *attributes.GetBool(kReturnLse);
+    problem.query = element_of(context.GetInputDesc(kQuery));
     problem.output = element_of(context.GetOutputDesc(kOut));
     return check_shape("value", shape_of(context, kValue), key, ", as key has") &&
            check_scale(context, "query_scale", kQueryScale, kUniformQueryScale, query, problem.query_scale) &&
            check_scale(context, "key_scale", kKeyScale, kUniformKeyScale, key, problem.key_scale) &&
            check_scale(context, "value_scale", kValueScale, kUniformValueScale, key, problem.value_scale) &&
-           check_mask(context, problem) && check_optional_indices(shape_of(context, kSparseIndices), query, problem) &&
+           check_channel_scales(context, problem) && check_mask(context, problem) &&
+           check_optional_indices(shape_of(context, kSparseIndices), query, problem) &&
            check_page_strides(attributes, problem) && check_arithmetic(attributes, problem) &&
            check_output(context, kOut, "out", query) &&
            (problem.return_lse == 0 || check_output(context, kLse, "lse", without_last_axis(query)));

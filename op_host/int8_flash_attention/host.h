@@ -24,6 +24,8 @@ enum Input : uint8_t {
     kActualSeqLengthsKv,
     kBlockTable,
     kSparseIndices,
+    kKeyChannelScale,
+    kValueChannelScale,
     kInputCount
 };
 enum Output : uint8_t { kOut, kLse };

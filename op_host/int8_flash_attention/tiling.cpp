@@ -9,24 +9,29 @@ namespace {
 
 constexpr int64_t kBlock = 32;
 constexpr int64_t kLanes = 64;
-constexpr int64_t kProductElements = int64_t{128} * 128;  // One of L0C's two buffers.
 
-constexpr int32_t kMaxTeamLines = 64;
+constexpr int32_t kMaxTeamLines = flash::kMaxLinesBesideWidening / 2;
 constexpr int32_t kMaxTeamWidth = 128;
 
-bool plan_memory(Int8FlashAttentionTiling& tiling, uint64_t ub_bytes) {
+bool plan_memory(Int8FlashAttentionTiling& tiling, int32_t slice_limit, uint64_t ub_bytes) {
     VectorMemory& memory = tiling.memory;
+    const AttentionProblem& problem = tiling.problem;
+    const int32_t width = tiling.core.width;
     UbPlan plan;
-    flash::plan_memory(tiling.core, plan);
     tiling.inbox_bytes = 2 * kGatherBytes + static_cast<int32_t>(flash::round_up(tiling.core.block_lines, 8) * kBlock);
-    memory.inbox = plan.take(tiling.inbox_bytes);
+    flash::plan_memory(tiling.core, plan, tiling.inbox_bytes, slice_limit);
+    memory.inbox = tiling.core.memory.probabilities;
     memory.token_scales = plan.take(kFloatBytes * 2 * kKeyTile);
     memory.key_bias = plan.take(kKeyTile * kFloatBytes);
+    memory.unsound_keys = plan.take(kKeyTile * kFloatBytes);
     memory.query_scales = plan.take(flash::kMaxLines * kFloatBytes);
     memory.line_rows = plan.take(flash::kMaxLines * kFloatBytes);
     memory.lanes = plan.take(kLanes * kFloatBytes);
-    memory.levels = plan.take(kLanes * kFloatBytes);
     memory.totals = plan.take(flash::kStatisticsFloats * kFloatBytes);
+    memory.value_channels = plan.take(width * kFloatBytes);
+    tiling.float_query_floats =
+        problem.float_scores != 0 ? flash::kSlots * flash::kMaxLines + (1 + 2 * kQueriesAtOnce) * width : 0;
+    memory.float_queries = plan.take(tiling.float_query_floats * kFloatBytes);
     return plan.fits(ub_bytes);
 }
 
@@ -35,17 +40,17 @@ bool choose_sizes(Int8FlashAttentionTiling& tiling, uint64_t ub_bytes) {
     const AttentionProblem& problem = tiling.problem;
     const int64_t most_rows = problem.sparse_count < 0 ? std::max<int64_t>(problem.sequences.query_rows, 1) : 1;
     flash::CoreTiling& core = tiling.core;
-    // The cube pads a product's lines to whole fractals.
-    const int64_t most_lines = std::min<int64_t>(flash::kMaxLines, kProductElements / core.pitch / 16 * 16);
     // A tile's repeats must fit an instruction's 8-bit count.
     for (const int32_t tile_lines : {24, 16, 8}) {
         core.tile_lines = tile_lines;
-        for (int64_t tiles = most_lines / tile_lines; tiles > 0; --tiles) {
+        for (int64_t tiles = flash::kMaxLinesBesideWidening / tile_lines; tiles > 0; --tiles) {
             const int64_t rows =
                 std::min(most_rows, std::max<int64_t>(tiles * tile_lines / problem.heads_per_group, 1));
             core.work.block_rows = static_cast<int32_t>(rows);
             core.block_lines = static_cast<int32_t>(rows * problem.heads_per_group);
-            if (plan_memory(tiling, ub_bytes)) return true;
+            for (int32_t slice_limit = core.block_lines; slice_limit > 0; slice_limit = (slice_limit - 1) / 8 * 8) {
+                if (plan_memory(tiling, slice_limit, ub_bytes)) return true;
+            }
         }
     }
     return refuse("a group of ", problem.heads_per_group, " heads does not fit this chip's ", ub_bytes, " bytes of UB");
@@ -89,7 +94,6 @@ ge::graphStatus tile(gert::TilingContext* context) {
     core.heads_per_group = static_cast<int32_t>(problem.heads_per_group);
     core.depth = core.width = static_cast<int32_t>(problem.head_dim);
     core.pitch = static_cast<int32_t>(flash::round_up(problem.head_dim, kBlock));
-    core.operand_bytes = 1;
     core.output = problem.output;
     tiling->logit_factor = problem.query_scale.value * problem.key_scale.value * problem.softmax_scale;
     tiling->output_factor = problem.value_scale.value / (127.0F * problem.output_scale);
@@ -98,7 +102,11 @@ ge::graphStatus tile(gert::TilingContext* context) {
     if (!choose_sizes(*tiling, plan.ub_bytes())) return ge::GRAPH_FAILED;
     core.team = suits_teams(core) ? 2 : 1;
     plan.start_cores_together();
-    return plan.launch(plan.cubes(), flash::plan_workspace(core, plan.cubes() * kWorkersPerCube));
+    const int64_t workers = plan.cubes() * kWorkersPerCube;
+    const int64_t query_bytes = problem.float_scores != 0 ? core.block_lines * kFloatBytes * core.depth : 0;
+    tiling->identities_offset = flash::plan_workspace(core, workers);
+    tiling->queries_offset = tiling->identities_offset + plan.cubes() * flash::kIdentityBytes;
+    return plan.launch(plan.cubes(), tiling->queries_offset + workers * flash::kSlots * query_bytes);
 }
 
 }  // namespace int8_flash_attention

@@ -33,9 +33,13 @@ bool check_arguments(const gert::TilingContext& context, LinearProblem& problem)
                weight.GetDim(0),
                element_of(context.GetOptionalInputDesc(kBias)),
                element_of(context.GetOptionalInputDesc(kAlphas)),
+               element_of(context.GetOptionalInputDesc(kXScale)),
                element_of(context.GetOutputDesc(0)),
                *context.GetAttrs()->GetFloat(kAlpha),
                *context.GetAttrs()->GetFloat(kBeta)};
+    if (problem.bias == Element::kInt32 && problem.beta != 1.0F) {
+        return refuse("beta is ", problem.beta, "; allowed with an int32 bias, which is added to the product: 1");
+    }
     const gert::Shape per_output({problem.out_features});
     return check_shape("weight", &weight, gert::Shape({problem.out_features, problem.in_features}),
                        ", to match x's last axis") &&
@@ -43,6 +47,7 @@ bool check_arguments(const gert::TilingContext& context, LinearProblem& problem)
            check_range("weight's first axis", problem.out_features, 0, kMaxOutFeatures) &&
            check_shape("bias", shape_of(context, kBias), per_output, ", one for each output") &&
            check_shape("alpha", shape_of(context, kAlphas), per_output, ", one for each output") &&
+           check_shape("x_scale", shape_of(context, kXScale), without_last_axis(x), ", one for each row") &&
            check_finite("alpha", problem.alpha) && check_finite("beta", problem.beta) &&
            check_output(context, 0, "y", output_shape(x, weight));
 }
@@ -61,8 +66,8 @@ ge::graphStatus tile(gert::TilingContext* context) {
     LinearProblem problem{};
     auto* tiling = context->GetTilingData<W8a8LinearTiling>();
     if (tiling == nullptr || !check_arguments(*context, problem)) return ge::GRAPH_FAILED;
-    *tiling = {problem.rows,   problem.in_features, problem.out_features, problem.bias,
-               problem.alphas, problem.output,      problem.alpha,        problem.beta};
+    *tiling = {problem.rows,    problem.in_features, problem.out_features, problem.bias, problem.alphas,
+               problem.x_scale, problem.output,      problem.alpha,        problem.beta};
     LaunchPlan plan(*context);
     const int64_t cubes =
         std::min(plan.cubes(), divide_up(problem.rows, kTileSide) * divide_up(problem.out_features, kTileSide));

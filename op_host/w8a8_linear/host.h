@@ -11,7 +11,7 @@ namespace aa {
 namespace w8a8_linear {
 
 // In the order of the OpDef.
-enum Input : uint8_t { kX, kWeight, kBias, kAlphas, kInputCount };
+enum Input : uint8_t { kX, kWeight, kBias, kAlphas, kXScale, kInputCount };
 enum Output : uint8_t { kY };
 enum Attribute : uint8_t { kAlpha, kBeta, kOutDtype };
 

@@ -9,7 +9,7 @@ namespace aa {
 using Bytes = LocalTensor<uint8_t>;
 
 __aicore__ inline int32_t size_of(Element element) {
-    if (element == Element::kFloat) return sizeof(float);
+    if (element == Element::kFloat || element == Element::kInt32) return sizeof(float);
     return element == Element::kHalf || element == Element::kBf16 ? sizeof(half) : 1;
 }
 

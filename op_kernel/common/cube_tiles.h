@@ -19,6 +19,10 @@ struct NzTile {
         return {data[first * rows], rows, count};
     }
 
+    __aicore__ inline NzTile part(int32_t index, int32_t parts) const {
+        return some_columns(index * columns / parts, columns / parts);
+    }
+
     // Copies `count` rows, `stride` elements apart in global memory, to the rows from `first_row` on.
     __aicore__ inline void load(int32_t first_row, const GlobalTensor<T>& source, int32_t count, int64_t stride) const {
         // The instruction's stride has 16 bits; rows further apart go one at a time.
@@ -54,23 +58,14 @@ struct NzTile {
         }
     }
 
-    // Makes the whole tile the right operand. It turns in squares one strip wide, and `rows` suits that.
+    // Makes the whole tile the right operand.
     __aicore__ inline void to_l0b(const LocalTensor<T>& l0b) const {
-        static_assert(sizeof(T) <= 2);
-        const int32_t squares_high = rows / kStripWidth;
-        const int32_t fractals_wide = strips() * kStripWidth / kFractalSide;
+        static_assert(sizeof(T) == 2);
         if constexpr (Chip::kL0aIsNz) {
-            AscendC::LoadData(l0b, data,
-                              AscendC::LoadData2DParamsV2(0, 0, rows / kFractalSide, strips(), rows / kFractalSide,
-                                                          fractals_wide, true, 0));
-        } else if constexpr (sizeof(T) == 2) {
-            move_as_image(l0b, 0, rows);
+            const int32_t high = rows / kFractalSide;
+            AscendC::LoadData(l0b, data, AscendC::LoadData2DParamsV2(0, 0, high, strips(), high, strips(), true, 0));
         } else {
-            const AscendC::LoadData2dTransposeParams one_strip(0, squares_high, 1, fractals_wide - 1, 0);
-            for (int32_t strip = 0; strip < strips(); ++strip) {
-                AscendC::LoadDataWithTranspose(l0b[strip * kStripWidth * kStripWidth], data[strip * rows * kStripWidth],
-                                               one_strip);
-            }
+            move_as_image(l0b, 0, rows);
         }
     }
 
@@ -98,6 +93,25 @@ private:
         AscendC::LoadData(l0, data, params);
     }
 };
+
+// Fills a tile from a product of the same shape, times the float with these bits.
+__aicore__ inline void narrow_to_l1(const NzTile<half>& tile, const LocalTensor<int32_t>& l0c, uint32_t scale_bits,
+                                    bool relu) {
+#if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
+    AscendC::FixpipeParamsArch3510<AscendC::CO2Layout::NZ> params;
+    params.dstStride = tile.rows * kFractalSide;  // Elements here, and blocks on the 910B.
+#else
+    AscendC::FixpipeParamsV220 params;
+    params.dstStride = tile.rows;
+#endif
+    params.nSize = round_up(tile.columns, kFractalSide);
+    params.mSize = tile.rows;
+    params.srcStride = tile.rows;
+    params.reluEn = relu;
+    params.quantPre = QuantMode_t::DEQF16;
+    params.deqScalar = scale_bits;
+    AscendC::Fixpipe<half, int32_t, AscendC::CFG_NZ>(tile.data, l0c, params);
+}
 
 // `rows` is at least 16, which keeps the cube out of its one-row mode and that mode's other layout.
 template <typename Sum, typename T>

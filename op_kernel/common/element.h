@@ -5,6 +5,6 @@
 
 namespace aa {
 
-enum class Element : int32_t { kAbsent, kFloat, kHalf, kBf16, kInt8, kBool, kUint8 };
+enum class Element : int32_t { kAbsent, kFloat, kHalf, kBf16, kInt8, kBool, kUint8, kInt32 };
 
 }  // namespace aa

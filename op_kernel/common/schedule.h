@@ -175,6 +175,7 @@ public:
     __aicore__ inline int32_t key_count() const {
         return static_cast<int32_t>(smaller<int64_t>(shares_.pace.step_keys, block().key_end - first_key()));
     }
+    __aicore__ inline int64_t piece() const { return piece_; }
     __aicore__ inline bool starts_piece() const { return starts_piece_; }
     __aicore__ inline bool ends_piece() const { return step_ + 1 == block().steps || !owns(step_ + 1); }
 
@@ -182,6 +183,7 @@ public:
         if (!active()) return;
         starts_piece_ = ++step_ == block().steps;
         if (!starts_piece_) return;
+        ++piece_;
         has_block_ = cursor_.next();
         take_block();
         step_ = 0;
@@ -211,6 +213,7 @@ private:
     Block block_ = {};
     Shares shares_;
     int64_t step_ = 0;
+    int64_t piece_ = 0;
     bool has_block_ = false;
     bool starts_piece_ = true;
 };

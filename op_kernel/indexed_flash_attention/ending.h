@@ -8,6 +8,7 @@ namespace aa::indexed_flash_attention {
 
 class Ending {
 public:
+    static constexpr bool kDequantises = false;
     static constexpr float kStatisticOfNoKeys = 0.0F;
 
     __aicore__ inline Ending(const Arguments& arguments, const Scratch& scratch)

@@ -11,9 +11,9 @@ namespace aa::indexed_flash_attention {
 template <typename T>
 __aicore__ inline void attend(const Arguments& arguments) {
     if ASCEND_IS_AIC {
-        CubeCore<T, float, Operands<T>>(arguments.plan, Operands<T>(arguments)).run();
+        CubeCore<T, T, Operands<T>>(arguments.plan, Operands<T>(arguments)).run();
     } else {
-        VectorCore<T, float, Softmax, Ending>(arguments).run();
+        VectorCore<T, Softmax, Ending>(arguments).run();
     }
 }
 

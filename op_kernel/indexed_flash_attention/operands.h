@@ -11,10 +11,11 @@ class Operands {
 public:
     __aicore__ inline explicit Operands(const Arguments& arguments) : arguments_(arguments) {}
 
-    __aicore__ inline static void await(int64_t round) { GatheredKeys::await(round); }
+    __aicore__ inline static void await(int64_t round) { Prepared::await(round); }
+    __aicore__ inline static bool has_float_queries() { return true; }
 
-    __aicore__ inline void load_queries(const NzTile<T>& tile, int32_t first_row, const Block& block) const {
-        LineRuns runs = arguments_.plan.line_runs(block);
+    __aicore__ inline void load_queries(const NzTile<T>& tile, int32_t first_row, const Lane& lane) const {
+        LineRuns runs = arguments_.plan.line_runs(lane.block());
         runs.length *= arguments_.plan.tiling.key_sharers;
         runs.head_step = 1;
         const int32_t width = arguments_.plan.tiling.width;

@@ -19,7 +19,7 @@ public:
 
     __aicore__ inline void prepare(const Lane& lane, int64_t round) {
         if (lane.active()) gather_.run(lane, round);
-        GatheredKeys::post(round);
+        Prepared::post(round);
     }
 
     __aicore__ inline void request_step(const Lane& lane, int64_t round) {

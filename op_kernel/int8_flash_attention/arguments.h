@@ -15,10 +15,27 @@ struct Arguments {
     GM_ADDR query_scale;
     GM_ADDR key_scale;
     GM_ADDR value_scale;
+    GM_ADDR key_channel_scale;
+    GM_ADDR value_channel_scale;
     GM_ADDR mask;
     GM_ADDR lse;
     Plan plan;
     const Int8FlashAttentionTiling& tiling;
+
+    __aicore__ inline GM_ADDR identity(int64_t cube) const {
+        return plan.workspace + tiling.identities_offset + cube * kIdentityBytes;
+    }
+
+    // [line][two terms][channel]. The next piece's are written while the cube may still read this one's.
+    __aicore__ inline GlobalTensor<half> float_queries(const Lane& lane) const {
+        const int64_t slot = lane.worker * kSlots + lane.piece() % kSlots;
+        return global_tensor<half>(plan.workspace +
+                                   tiling.queries_offset)[slot * tiling.core.block_lines * 2 * tiling.core.depth];
+    }
+
+    __aicore__ inline void load_channels(const LocalTensor<float>& target, GM_ADDR scales, int64_t key_head) const {
+        AscendC::DataCopy(target, global_tensor<float>(scales)[key_head * tiling.core.width], tiling.core.width);
+    }
 };
 
 }  // namespace aa::int8_flash_attention

@@ -9,7 +9,8 @@ namespace aa {
 // One value for the whole tensor, or an fp32 tensor with one for each token and head. Scales are not negative.
 struct Scale {
     int32_t per_token;
-    float value;  // 1 when per_token is set.
+    float value;          // 1 when per_token is set.
+    int32_t per_channel;  // Whether an fp32 tensor [key head][channel] multiplies every token as well.
 };
 
 // Element (request, query head, row, key position) lies at the sum of each index times its stride.
@@ -40,6 +41,9 @@ struct AttentionProblem {
     int64_t sparse_count;     // Entries in a row of sparse_indices, or -1 without them.
     PageStrides page_strides;
     MaskShape mask;
+    Element query;  // kInt8, kHalf or kBf16.
+    // Unless the query is int8 and the keys have no channel scale, the first product is not one of integers.
+    int32_t float_scores;
     Scale query_scale;
     Scale key_scale;
     Scale value_scale;

@@ -8,10 +8,14 @@ namespace aa::int8_flash_attention {
 
 class Ending {
 public:
+    static constexpr bool kDequantises = true;
     static constexpr float kStatisticOfNoKeys = -kInfinity;
 
     __aicore__ inline Ending(const Arguments& arguments, const Scratch& scratch)
-        : arguments_(arguments), problem_(arguments.tiling.problem), scratch_(scratch) {}
+        : arguments_(arguments),
+          problem_(arguments.tiling.problem),
+          scratch_(scratch),
+          channels_(ub_tensor<float>(arguments.tiling.memory.value_channels, arguments.tiling.core.width)) {}
 
     __aicore__ inline void write_padding(int64_t group, const LocalTensor<float>& statistics) const {
         if (problem_.return_lse == 0) return;
@@ -19,8 +23,9 @@ public:
         store_flat(arguments_.lse, group * heads, statistics.ReinterpretCast<uint8_t>(), heads, sizeof(float));
     }
 
-    __aicore__ inline void finish_lines(const Block& block, const Statistics& statistics) const {
+    __aicore__ inline void finish_lines(const Block& block, const Statistics& statistics) {
         const int32_t lines = arguments_.plan.lines(block);
+        if (problem_.value_scale.per_channel != 0) load_channels(block.key_head);
         if (problem_.return_lse != 0) write_lse(block, statistics);
         vector_barrier();
         if (problem_.global_probs != 0) {
@@ -30,7 +35,21 @@ public:
         }
     }
 
+    __aicore__ inline void scale_channels(const Matrix& outputs) const {
+        if (problem_.value_scale.per_channel == 0) return;
+        Matrix{outputs.data, outputs.rows, arguments_.tiling.core.width, outputs.row_step}.by_column<Op::kMul>(
+            channels_);
+    }
+
 private:
+    __aicore__ inline void load_channels(int64_t key_head) {
+        if (key_head == head_of_channels_) return;
+        head_of_channels_ = key_head;
+        order_pipes<HardEvent::V_MTE2>();
+        arguments_.load_channels(channels_, arguments_.value_channel_scale, key_head);
+        order_pipes<HardEvent::MTE2_V>();
+    }
+
     __aicore__ inline void write_lse(const Block& block, const Statistics& statistics) const {
         const int32_t lines = arguments_.plan.lines(block);
         const LocalTensor<float>& lse = scratch_.last_factors;
@@ -52,6 +71,8 @@ private:
     const Arguments& arguments_;
     const AttentionProblem& problem_;
     const Scratch& scratch_;
+    LocalTensor<float> channels_;
+    int64_t head_of_channels_ = -1;
 };
 
 }  // namespace aa::int8_flash_attention

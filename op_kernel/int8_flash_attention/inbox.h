@@ -1,4 +1,4 @@
-// The buffer through which scales and masks reach UB.
+// The buffer through which scales and masks reach UB. In between, the probabilities leave through it.
 #pragma once
 
 #include "../common/flash/vector_memory.h"
@@ -11,7 +11,10 @@ public:
     __aicore__ inline explicit Inbox(const Int8FlashAttentionTiling& tiling)
         : bytes(ub_tensor<uint8_t>(tiling.memory.inbox, tiling.inbox_bytes)) {}
 
-    __aicore__ inline void open() { pipeline_.begin_fill(); }
+    __aicore__ inline void open() {
+        order_pipes<HardEvent::MTE3_MTE2>();
+        pipeline_.begin_fill();
+    }
     __aicore__ inline void close() { pipeline_.end_fill(); }
     __aicore__ inline void await() { pipeline_.begin_use(); }
     __aicore__ inline void deliver() {

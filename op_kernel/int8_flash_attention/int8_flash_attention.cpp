@@ -1,4 +1,4 @@
-// Flash attention with both products in int8 and the softmax in fp32.
+// Flash attention over int8 keys and values, with the softmax in fp32 and the probabilities in fp16.
 #include "../common/flash/vector_core.h"
 #include "ending.h"
 #include "kernel_operator.h"
@@ -10,7 +10,8 @@ extern "C" __global__ __aicore__ void int8_flash_attention(GM_ADDR query, GM_ADD
                                                            GM_ADDR query_scale, GM_ADDR key_scale, GM_ADDR value_scale,
                                                            GM_ADDR attn_mask, GM_ADDR actual_seq_lengths_query,
                                                            GM_ADDR actual_seq_lengths_kv, GM_ADDR block_table,
-                                                           GM_ADDR sparse_indices, GM_ADDR out, GM_ADDR lse,
+                                                           GM_ADDR sparse_indices, GM_ADDR key_channel_scale,
+                                                           GM_ADDR value_channel_scale, GM_ADDR out, GM_ADDR lse,
                                                            GM_ADDR workspace, GM_ADDR tiling) {
     KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2);
     REGISTER_TILING_DEFAULT(Int8FlashAttentionTiling);
@@ -25,12 +26,13 @@ extern "C" __global__ __aicore__ void int8_flash_attention(GM_ADDR query, GM_ADD
                     out,
                     AscendC::GetUserWorkspace(workspace),
                     tiling_data.core};
-    const Arguments arguments{query,       key,       value, query_scale, key_scale,
-                              value_scale, attn_mask, lse,   plan,        tiling_data};
+    const Arguments arguments{
+        query,     key, value, query_scale, key_scale, value_scale, key_channel_scale, value_channel_scale,
+        attn_mask, lse, plan,  tiling_data};
     if ASCEND_IS_AIC {
-        CubeCore<int8_t, int32_t, Operands>(plan, Operands(arguments)).run();
+        CubeCore<int8_t, half, Operands>(plan, Operands(arguments)).run();
     } else {
-        VectorCore<int8_t, int32_t, Softmax, Ending>(arguments).run();
+        VectorCore<half, Softmax, Ending>(arguments).run();
     }
     AscendC::PipeBarrier<PIPE_ALL>();
 }

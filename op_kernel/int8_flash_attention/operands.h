@@ -1,4 +1,4 @@
-// The cube core reads queries, keys and values straight from their tensors.
+// The cube core reads keys, values and int8 queries straight from their tensors.
 #pragma once
 
 #include "../common/flash/cube_core.h"
@@ -11,10 +11,17 @@ public:
     __aicore__ inline explicit Operands(const Arguments& arguments)
         : arguments_(arguments), problem_(arguments.tiling.problem), keys_(arguments.plan.keys()) {}
 
-    __aicore__ inline static void await(int64_t) {}
+    __aicore__ inline bool has_float_queries() const { return problem_.float_scores != 0; }
+    __aicore__ inline void await(int64_t round) const {
+        if (has_float_queries()) Prepared::await(round);
+    }
+    __aicore__ inline GM_ADDR identity() const { return arguments_.identity(AscendC::GetBlockIdx()); }
 
-    __aicore__ inline void load_queries(const NzTile<int8_t>& tile, int32_t first_row, const Block& block) const {
-        load_lines(tile, first_row, arguments_.query, arguments_.plan.line_runs(block));
+    __aicore__ inline void load_queries(const NzTile<int8_t>& tile, int32_t first_row, const Lane& lane) const {
+        load_lines(tile, first_row, arguments_.query, arguments_.plan.line_runs(lane.block()));
+    }
+    __aicore__ inline void load_queries(const NzTile<half>& tile, int32_t first_row, const Lane& lane) const {
+        tile.load(first_row, arguments_.float_queries(lane), arguments_.plan.lines(lane.block()), tile.columns);
     }
     __aicore__ inline void load_keys(const NzTile<int8_t>& tile, const Chunk& chunk) const {
         load_tokens(tile, arguments_.key, problem_.page_strides.key, chunk);
@@ -28,7 +35,8 @@ private:
     __aicore__ inline void load_tokens(const NzTile<int8_t>& tile, GM_ADDR cache, int64_t page_stride,
                                        const Chunk& chunk) const {
         const int64_t stride = problem_.key_heads * problem_.head_dim;
-        const GlobalTensor<int8_t> head = global_tensor<int8_t>(cache)[chunk.lane.block().key_head * problem_.head_dim];
+        const GlobalTensor<int8_t> head =
+            global_tensor<int8_t>(cache)[chunk.lane.block().key_head * problem_.head_dim + chunk.column];
         for (int32_t done = 0; done < chunk.count;) {
             const KeyRun run = keys_.run_at(chunk.lane, chunk.first + done, chunk.first + chunk.count);
             tile.load(done, head[run.offset(page_stride, stride)], run.count, stride);

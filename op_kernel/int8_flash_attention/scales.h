@@ -1,21 +1,26 @@
 // The per-token scales of a step, and which of its keys are absent.
 #pragma once
 
+#include "float_queries.h"
 #include "inbox.h"
 
 namespace aa::int8_flash_attention {
 
 class Scales {
 public:
-    __aicore__ inline Scales(const Arguments& arguments, Inbox& inbox)
+    __aicore__ inline Scales(const Arguments& arguments, const Scratch& scratch, Inbox& inbox)
         : of_queries(ub_tensor<float>(arguments.tiling.memory.query_scales, kMaxLines)),
           of_keys(ub_tensor<float>(arguments.tiling.memory.token_scales, 2 * kKeyTile)),
           of_values(of_keys[kKeyTile]),
           absent(ub_tensor<float>(arguments.tiling.memory.key_bias, kKeyTile)),
+          unsound_keys_(ub_tensor<float>(arguments.tiling.memory.unsound_keys, kKeyTile)),
+          partial_(scratch.spread),
           arguments_(arguments),
           problem_(arguments.tiling.problem),
           keys_(arguments.plan.keys()),
-          inbox_(inbox) {}
+          inbox_(inbox) {
+        AscendC::Duplicate(of_keys, 1.0F, 2 * kKeyTile);
+    }
 
     __aicore__ inline void request(const Lane& lane) {
         const int32_t count = lane.key_count();
@@ -48,9 +53,14 @@ public:
         inbox_.close();
     }
 
-    // The logit factor goes into the queries' scales, or without those into the keys'.
-    __aicore__ inline void receive(const Lane& lane) {
+    __aicore__ inline bool has_line_factors() const {
+        return problem_.query_scale.per_token != 0 || problem_.float_scores != 0;
+    }
+
+    // The logit factor goes into the lines' factors, or without those into the keys' scales.
+    __aicore__ inline void receive(const Lane& lane, const FloatQueries& float_queries) {
         const bool per_key = problem_.key_scale.per_token != 0;
+        const bool per_value = problem_.value_scale.per_token != 0;
         const int32_t count = lane.key_count();
         const int32_t lines = arguments_.plan.lines(lane.block());
         const auto place = static_cast<int32_t>(lane.block().key_head - first_head(lane.block()));
@@ -58,14 +68,27 @@ public:
         vector_barrier();
         if (needs_queries(lane)) compact(of_queries, inbox_.bytes[kQueryBlocks], lines, 0);
         if (per_key) compact(of_keys, inbox_.bytes, count, place);
-        if (problem_.value_scale.per_token != 0) compact(of_values, inbox_.bytes[kValueBlocks], count, place);
+        if (per_value) compact(of_values, inbox_.bytes[kValueBlocks], count, place);
         inbox_.release();
-        make_finite(count);
         vector_barrier();
-        if (needs_queries(lane)) AscendC::Muls(of_queries, of_queries, arguments_.tiling.logit_factor, lines);
-        if (per_key && problem_.query_scale.per_token == 0) {
-            AscendC::Muls(of_keys, of_keys, arguments_.tiling.logit_factor, count);
-        }
+        if (lane.starts_piece() && has_line_factors()) make_line_factors(lane, float_queries);
+        if (per_key && !has_line_factors()) AscendC::Muls(of_keys, of_keys, arguments_.tiling.logit_factor, count);
+        if (per_key || per_value) inspect(count);
+    }
+
+    // Whether fp16 holds all of the step's value scales, once their total has been scaled to its range.
+    __aicore__ inline bool values_are_alike() const {
+        return !has_unsound_keys_ && least_value_ >= kLeastScale && least_value_ * kWidestRatio >= values_total_;
+    }
+    __aicore__ inline float values_total() const { return values_total_; }
+
+    // Takes the logit of a key whose scale is no use to infinity, and so its line to NaN. One that is hidden, by -inf
+    // or by the lowest float, goes to -inf.
+    __aicore__ inline void spoil_lines(const Matrix& logits) const {
+        if (!has_unsound_keys_) return;
+        logits.by_column<Op::kAdd>(unsound_keys_);
+        AscendC::Adds(partial_, unsound_keys_, 1.0F, logits.columns);
+        logits.by_column<Op::kMul>(partial_);
     }
 
     LocalTensor<float> of_queries;
@@ -76,6 +99,9 @@ public:
 private:
     static constexpr int32_t kValueBlocks = kGatherBytes;
     static constexpr int32_t kQueryBlocks = 2 * kGatherBytes;
+    static constexpr float kLargestKeyScale = 0x1p100F;  // Leaves room for the largest score.
+    static constexpr float kLeastScale = 0x1p-100F;
+    static constexpr float kWidestRatio = 0x1p20F;
 
     __aicore__ inline bool needs_queries(const Lane& lane) const {
         return lane.starts_piece() && problem_.query_scale.per_token != 0;
@@ -105,22 +131,67 @@ private:
                                 8);
     }
 
-    // A key that a row cannot see must not affect it, even with a scale of NaN or infinity. Compared as integers,
-    // those lie above every sane scale or below zero.
-    __aicore__ inline void make_finite(int32_t count) const {
-        constexpr int32_t kTwoToThe64 = 0x5F800000;
-        const LocalTensor<int32_t> both = of_keys.ReinterpretCast<int32_t>();
-        const int32_t begin = problem_.key_scale.per_token != 0 ? 0 : kKeyTile;
-        const int32_t end = problem_.value_scale.per_token != 0 ? 2 * kKeyTile : kKeyTile;
-        if (begin == end) return;
+    __aicore__ inline void make_line_factors(const Lane& lane, const FloatQueries& float_queries) const {
+        const int32_t lines = arguments_.plan.lines(lane.block());
+        if (problem_.query_scale.per_token == 0) {
+            AscendC::Muls(of_queries, float_queries.factors(lane), arguments_.tiling.logit_factor, lines);
+            return;
+        }
+        // An infinite scale becomes NaN, or it would hide the keys whose scores are negative.
+        AscendC::Axpy(of_queries, of_queries, 0.0F, lines);
         vector_barrier();
-        for (int32_t first = begin; first < end; first += kKeyTile) fill_range(both[first], count, kKeyTile, 0);
-        if (count < kKeyTile) vector_barrier();
-        AscendC::Mins(both[begin], both[begin], kTwoToThe64, end - begin);
+        AscendC::Muls(of_queries, of_queries, arguments_.tiling.logit_factor, lines);
+        if (problem_.float_scores == 0) return;
         vector_barrier();
-        AscendC::Maxs(both[begin], both[begin], 0, end - begin);
+        AscendC::Mul(of_queries, of_queries, float_queries.factors(lane), lines);
     }
 
+    // Two totals and a minimum tell whether the step has any scale that needs care.
+    __aicore__ inline void inspect(int32_t count) {
+        constexpr int32_t kRepeats = kKeyTile / kFloatLanes;
+        static_assert(kRepeats == kFloatsPerBlock);
+        const LocalTensor<float> minima = partial_[2 * kFloatLanes];
+        const LocalTensor<float> results = partial_[3 * kFloatLanes];
+        if (count < kKeyTile) {
+            if (problem_.key_scale.per_token != 0) fill_range(of_keys, count, kKeyTile, 0.0F);
+            if (problem_.value_scale.per_token != 0) fill_range(of_values, count, kKeyTile, 0.0F);
+        }
+        vector_barrier();
+        AscendC::BlockReduceSum(partial_, of_keys, 2 * kRepeats, kFloatLanes, 1, 1, 8);
+        AscendC::BlockReduceMin(minima, of_values, kRepeats, kFloatLanes, 1, 1, 8);
+        vector_barrier();
+        AscendC::WholeReduceSum(results, partial_, kFloatLanes, 2, 1, 1, 8);
+        AscendC::WholeReduceMin(results[kFloatsPerBlock], minima, kFloatLanes, 1, 1, 1, 8,
+                                AscendC::ReduceOrder::ORDER_ONLY_VALUE);
+        order_pipes<HardEvent::V_S>();
+        values_total_ = results.GetValue(1);
+        least_value_ = results.GetValue(kFloatsPerBlock);
+        has_unsound_keys_ = !are_sound(results.GetValue(0), values_total_) || least_value_ < 0.0F;
+        if (has_unsound_keys_) set_unsound_keys_aside(round_up(count, kFloatLanes));
+        order_pipes<HardEvent::S_V>();
+    }
+
+    __aicore__ inline static bool are_sound(float of_key, float of_value) {
+        return of_key >= -kLargestKeyScale && of_key <= kLargestKeyScale && of_value >= 0.0F &&
+               of_value <= kLargestFloat;
+    }
+
+    // Such a key must not affect the lines that cannot see it, so its scales become 0.
+    __aicore__ inline void set_unsound_keys_aside(int32_t count) const {
+        for (int32_t key = 0; key < count; ++key) {
+            const bool is_sound = are_sound(of_keys.GetValue(key), of_values.GetValue(key));
+            unsound_keys_.SetValue(key, is_sound ? 0.0F : kLargestKeyScale);
+            if (is_sound) continue;
+            of_keys.SetValue(key, 0.0F);
+            of_values.SetValue(key, 0.0F);
+        }
+    }
+
+    LocalTensor<float> unsound_keys_;  // A huge number for each, else 0.
+    LocalTensor<float> partial_;
+    bool has_unsound_keys_ = false;
+    float values_total_ = 0.0F;
+    float least_value_ = 0.0F;
     const Arguments& arguments_;
     const AttentionProblem& problem_;
     KeySource keys_;

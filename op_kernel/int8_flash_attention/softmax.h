@@ -1,4 +1,4 @@
-// Turns tiles of int32 scores into int8 probabilities.
+// Turns tiles of scores into fp16 probabilities, which carry the values' scales.
 #pragma once
 
 #include "mask.h"
@@ -16,13 +16,15 @@ public:
           problem_(tiling_.problem),
           scratch_(scratch),
           inbox_(tiling_),
-          scales_(arguments, inbox_),
+          float_queries_(arguments, scratch),
+
+          scales_(arguments, scratch, inbox_),
           mask_(arguments, inbox_),
           line_rows_(ub_tensor<float>(tiling_.memory.line_rows, kMaxLines)),
           lanes_(ub_tensor<float>(tiling_.memory.lanes, kFloatLanes)),
-          levels_(ub_tensor<float>(tiling_.memory.levels, kFloatLanes)),
           totals_(Scratch::statistics_in(ub_tensor<float>(tiling_.memory.totals, kStatisticsFloats))) {
-        AscendC::Duplicate(levels_, kLevels, kFloatLanes);
+        if (AscendC::GetBlockIdx() % kVectorsPerCube == 0)
+            write_identity(arguments.identity(AscendC::GetBlockIdx() / kVectorsPerCube));
         if (!hides_later_keys()) return;
         for (int32_t line = 0; line < tiling_.core.block_lines; ++line) {
             const int32_t row = line / heads_per_group();
@@ -32,32 +34,38 @@ public:
         AscendC::Cast(lanes_, lanes_.ReinterpretCast<int32_t>(), AscendC::RoundMode::CAST_RINT, kFloatLanes);
     }
 
-    __aicore__ inline void prepare(const Lane&, int64_t) const {}
+    __aicore__ inline void prepare(const Lane& lane, int64_t round) const {
+        if (problem_.float_scores == 0) return;
+        if (lane.active() && lane.starts_piece()) float_queries_.prepare(lane);
+        Prepared::post(round);
+    }
 
     __aicore__ inline void request_step(const Lane& lane, int64_t) { scales_.request(lane); }
-    __aicore__ inline void begin_step(const Lane& lane) { scales_.receive(lane); }
+    __aicore__ inline void begin_step(const Lane& lane) {
+        scales_.receive(lane, float_queries_);
+        // No line may depend on the scale of a key that it cannot see.
+        const bool hides_keys = problem_.mask.element != Element::kAbsent || scales_.absent.any() ||
+                                (hides_later_keys() && first_end(lane) < lane.key_count());
+        lines_share_a_factor_ = problem_.value_scale.per_token != 0 && !hides_keys && scales_.values_are_alike();
+        if (lines_share_a_factor_) {
+            AscendC::Muls(scales_.of_values, scales_.of_values, kLargestWeight / scales_.values_total(), kKeyTile);
+        }
+    }
 
     __aicore__ inline void make_probabilities(const LogitTile& tile, const Lane& lane, int32_t first_line,
                                               const StepResult& result) {
         make_logits(tile, lane, first_line);
         if (lane.pass() == 0) {
             exponentiate(tile, result.statistics.from_line(first_line));
-            if (problem_.global_probs == 0) scale_to_own_maxima(tile, result.factors[first_line]);
+            if (problem_.global_probs == 0) fold_in_value_scales(tile, result.factors[first_line]);
         } else {
             scale_to_totals(tile, totals_.from_line(first_line));
         }
     }
 
-    // The halves borrow the inbox: in place, the cast would meet bank conflicts.
-    __aicore__ inline void narrow(const LocalTensor<int8_t>& target, const LogitTile& tile) {
-        const LocalTensor<half> halves = inbox_.bytes.ReinterpretCast<half>();
-        inbox_.open();
-        inbox_.deliver();
+    __aicore__ inline static void narrow(const LocalTensor<half>& target, const LogitTile& tile) {
         vector_barrier();
-        AscendC::Cast(halves, tile.matrix.data, AscendC::RoundMode::CAST_RINT, tile.count());
-        vector_barrier();
-        AscendC::Cast(target, halves, AscendC::RoundMode::CAST_RINT, tile.count());
-        inbox_.release();
+        AscendC::Cast(target, tile.matrix.data, AscendC::RoundMode::CAST_RINT, tile.count());
     }
 
     __aicore__ inline void end_step(const Lane& lane, const StepResult& result) const {
@@ -68,17 +76,36 @@ public:
 
 private:
     static constexpr float kLevels = 127.0F;
+    static constexpr float kLargestWeight = 32768.0F;
 
     __aicore__ inline int32_t heads_per_group() const { return static_cast<int32_t>(problem_.heads_per_group); }
     __aicore__ inline bool hides_later_keys() const {
         return problem_.window.after == 0 && tiling_.core.work.block_rows > 1;
     }
 
+    // Where the keys of the block's first row end, counted from the step's first key.
+    __aicore__ inline int64_t first_end(const Lane& lane) const {
+        return lane.block().request.visible_keys(lane.block().first_row, problem_.window).end - lane.first_key();
+    }
+
+    // For the cube's widening. It is first read after this core's first hand-over.
+    __aicore__ inline void write_identity(GM_ADDR identity) const {
+        const LocalTensor<int8_t> matrix = inbox_.bytes.ReinterpretCast<int8_t>();
+        AscendC::Duplicate(matrix.ReinterpretCast<int32_t>(), 0, kIdentityBytes / sizeof(int32_t));
+        order_pipes<HardEvent::V_S>();
+        for (int32_t i = 0; i < kIdentitySide; ++i) matrix.SetValue(i * kIdentitySide + i, int8_t{1});
+        order_pipes<HardEvent::S_MTE3>();
+        AscendC::DataCopy(global_tensor<int8_t>(identity), matrix, kIdentityBytes);
+    }
+
     __aicore__ inline void make_logits(const LogitTile& tile, const Lane& lane, int32_t first_line) {
         const Matrix& logits = tile.matrix;
-        AscendC::Cast(logits.data, logits.data.ReinterpretCast<int32_t>(), AscendC::RoundMode::CAST_RINT, tile.count());
+        if (problem_.float_scores == 0) {
+            AscendC::Cast(logits.data, logits.data.ReinterpretCast<int32_t>(), AscendC::RoundMode::CAST_RINT,
+                          tile.count());
+        }
         if (problem_.key_scale.per_token != 0) logits.by_column<Op::kMul>(scales_.of_keys);
-        if (problem_.query_scale.per_token != 0) {
+        if (scales_.has_line_factors()) {
             tile.by_line<Op::kMul>(scales_.of_queries[first_line]);
         } else if (problem_.key_scale.per_token == 0) {
             tile.scale(tiling_.logit_factor);
@@ -86,8 +113,7 @@ private:
         mask_.add(logits, lane, first_line);
         scales_.absent.hide(logits);
         if (hides_later_keys()) {
-            const Block& block = lane.block();
-            const int64_t end = block.request.visible_keys(block.first_row, problem_.window).end - lane.first_key();
+            const int64_t end = first_end(lane);
             const int64_t least_end = end + first_line / heads_per_group();
             if (least_end < lane.key_count()) {
                 tile.hide_later_keys(line_rows_[first_line], static_cast<int32_t>(end), static_cast<int32_t>(least_end),
@@ -95,22 +121,27 @@ private:
             }
         }
         tile.hide_from(lane.key_count());
+        scales_.spoil_lines(logits);
     }
 
-    // Makes each line's largest probability, times its value scale, 127.
-    __aicore__ inline void scale_to_own_maxima(const LogitTile& tile, const LocalTensor<float>& factors) const {
+    // The weights must suit fp16. If the step's scales do not see to that, each line's largest weight does.
+    __aicore__ inline void fold_in_value_scales(const LogitTile& tile, const LocalTensor<float>& factors) const {
         const int32_t lines = tile.matrix.rows;
         if (problem_.value_scale.per_token == 0) {
-            tile.scale(kLevels);
-            AscendC::Duplicate(factors, problem_.value_scale.value / kLevels, lines);
+            AscendC::Duplicate(factors, problem_.value_scale.value, lines);
             return;
         }
         tile.matrix.by_column<Op::kMul>(scales_.of_values);
-        tile.find_maxima(factors, kLevels * kSmallestNormalFloat);
+        if (lines_share_a_factor_) {
+            AscendC::Duplicate(factors, scales_.values_total() / kLargestWeight, lines);
+            return;
+        }
+        tile.find_maxima(factors, kLargestWeight * kSmallestNormalFloat);
+        AscendC::Duplicate(scratch_.own_factors, kLargestWeight, lines);
         vector_barrier();
-        AscendC::Div(scratch_.own_factors, levels_, factors, lines);
+        AscendC::Div(scratch_.own_factors, scratch_.own_factors, factors, lines);
         tile.by_line<Op::kMul>(scratch_.own_factors);
-        AscendC::Muls(factors, factors, 1.0F / kLevels, lines);
+        AscendC::Muls(factors, factors, 1.0F / kLargestWeight, lines);
     }
 
     // round(127 p) on the normalised p, with halves away from zero.
@@ -145,12 +176,13 @@ private:
     const AttentionProblem& problem_;
     const Scratch& scratch_;
     Inbox inbox_;
+    FloatQueries float_queries_;
     Scales scales_;
     MaskAdder mask_;
     LocalTensor<float> line_rows_;  // Each line's row within its block.
     LocalTensor<float> lanes_;
-    LocalTensor<float> levels_;
     Statistics totals_;
+    bool lines_share_a_factor_ = false;
 };
 
 }  // namespace aa::int8_flash_attention

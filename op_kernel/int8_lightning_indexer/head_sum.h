@@ -27,21 +27,8 @@ public:
 
     // Applies ReLU and narrows `exact`, which is [keys][heads].
     __aicore__ inline void accept(const Product& product, const LocalTensor<int32_t>& exact) {
-#if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
-        AscendC::FixpipeParamsArch3510<AscendC::CO2Layout::NZ> params;
-        params.dstStride = product.keys * kFractalSide;  // Elements here, and blocks on the 910B.
-#else
-        AscendC::FixpipeParamsV220 params;
-        params.dstStride = product.keys;
-#endif
-        params.nSize = round_up(heads_, kFractalSide);
-        params.mSize = product.keys;
-        params.srcStride = product.keys;
-        params.reluEn = true;
-        params.quantPre = QuantMode_t::DEQF16;
-        params.deqScalar = bits_of_power_of_two(-kProductShift);
         const int32_t slot = in_l1_.begin_fill();
-        AscendC::Fixpipe<half, int32_t, AscendC::CFG_NZ>(ProductsInL1::at(slot), exact, params);
+        narrow_to_l1({ProductsInL1::at(slot), product.keys, heads_}, exact, bits_of_power_of_two(-kProductShift), true);
         in_l1_.end_fill();
         waiting_[slot] = product;
         ++waiting_count_;

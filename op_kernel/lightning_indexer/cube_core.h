@@ -33,14 +33,14 @@ public:
     }
 
 private:
-    using Cube = CubeUnit<T, float>;
+    using Cube = CubeUnit<>;
 
     // One Mmad is at most this many query heads by this many keys; wider heads halve it.
     static constexpr int32_t kMaxSide = 128;
 
     __aicore__ inline void multiply_step(const Lane& lane, int32_t vector, const GlobalTensor<float>& target) {
         const int32_t heads = lane.block().rows * tiling_.heads_per_group;
-        const NzTile<T> queries = Cube::held_tile(vector, heads, tiling_.head_dim);
+        const NzTile<T> queries = Cube::held_tile<T>(vector, heads, tiling_.head_dim);
         if (lane.starts_piece()) {
             queries_[vector].begin_fill();
             arguments_.load_queries(queries, lane.block(), tiling_.heads_per_group);
@@ -49,7 +49,7 @@ private:
         }
         for (int32_t first = 0; first < lane.key_count(); first += tile_side_) {
             const int32_t count = smaller(tile_side_, lane.key_count() - first);
-            const NzTile<T> keys = cube_.begin_right(round_up(count, kFractalSide), tiling_.head_dim);
+            const NzTile<T> keys = cube_.begin_stream<T>(round_up(count, kFractalSide), tiling_.head_dim);
             arguments_.load_keys(keys, lane.block(), lane.first_key() + first, count);
             cube_.use_as_right(keys);
             for (int32_t head = 0; head < heads; head += tile_side_) {

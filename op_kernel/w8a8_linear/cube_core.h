@@ -25,17 +25,17 @@ public:
     }
 
 private:
-    using Cube = CubeUnit<int8_t, int32_t>;
+    using Cube = CubeUnit<>;
 
     __aicore__ inline int64_t depth() const { return arguments_.tiling.in_features; }
 
     __aicore__ inline void accumulate(const Tile& tile, int64_t done) {
         const auto count = static_cast<int32_t>(smaller<int64_t>(kTileDepth, depth() - done));
-        const NzTile<int8_t> inputs = Cube::held_tile(inputs_.begin_fill(), tile.rows, count);
+        const NzTile<int8_t> inputs = Cube::held_tile<int8_t>(inputs_.begin_fill(), tile.rows, count);
         inputs.load(0, global_tensor<int8_t>(arguments_.x)[tile.first_row * depth() + done], tile.rows, depth());
         inputs_.end_fill();
 
-        const NzTile<int8_t> weights = cube_.begin_right(round_up(tile.columns, kFractalSide), count);
+        const NzTile<int8_t> weights = cube_.begin_stream<int8_t>(round_up(tile.columns, kFractalSide), count);
         weights.load(0, global_tensor<int8_t>(arguments_.weight)[tile.first_column * depth() + done], tile.columns,
                      depth());
         cube_.use_as_right(weights);

@@ -18,6 +18,7 @@ struct Arguments {
     GM_ADDR weight;
     GM_ADDR bias;
     GM_ADDR alphas;
+    GM_ADDR x_scale;
     GM_ADDR y;
     GM_ADDR workspace;
     const W8a8LinearTiling& tiling;

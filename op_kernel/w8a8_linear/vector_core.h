@@ -36,13 +36,15 @@ private:
     // Within an arrival.
     static constexpr uint32_t kAlphas = kTileBytes;
     static constexpr uint32_t kRawBias = kAlphas + kLineBytes;
-    static constexpr uint32_t kArrivalBytes = kRawBias + kLineBytes;
+    static constexpr uint32_t kRowScales = kRawBias + kLineBytes;
+    static constexpr uint32_t kArrivalBytes = kRowScales + kLineBytes;
 
     static constexpr uint32_t kArrivals = 0;
     static constexpr uint32_t kDepartures = kArrivals + 2 * kArrivalBytes;
     static constexpr uint32_t kBias = kDepartures + 2 * kTileBytes;
     static constexpr uint32_t kHalves = kBias + kLineBytes;
-    static_assert(kHalves + kLineBytes <= Chip::kUbBytes);
+    static constexpr uint32_t kSpread = kHalves + kLineBytes;
+    static_assert(kSpread + kRows * kBlockBytes <= Chip::kUbBytes);
 
     __aicore__ inline Bytes fetch(const Tile& tile, const GlobalTensor<int32_t>& products) {
         const Bytes arrival = ub_tensor<uint8_t>(kArrivals + arrivals_.begin_fill() * kArrivalBytes, kArrivalBytes);
@@ -54,6 +56,10 @@ private:
         if (tiling_.bias != Element::kAbsent) {
             RowCopy{size_of(tiling_.bias), 1, tile.columns, 0, kLineBytes}.load(arrival[kRawBias], arguments_.bias,
                                                                                 tile.first_column);
+        }
+        if (tiling_.x_scale != Element::kAbsent) {
+            RowCopy{sizeof(float), 1, tile.rows, 0, kLineBytes}.load(arrival[kRowScales], arguments_.x_scale,
+                                                                     tile.first_row);
         }
         arrivals_.end_fill();
         return arrival;
@@ -68,14 +74,24 @@ private:
         } else {
             AscendC::Duplicate(values.data, 0.0F, count);
         }
+        const LocalTensor<float> bias = ub_tensor<float>(kBias, kTileSide);
+        if (tiling_.bias == Element::kInt32) {
+            AscendC::Cast(bias, arrival[kRawBias].ReinterpretCast<int32_t>(), AscendC::RoundMode::CAST_RINT,
+                          tile.columns);
+            values.by_column<Op::kAdd>(bias);
+        }
         if (tiling_.alphas != Element::kAbsent) {
             values.by_column<Op::kMul>(arrival[kAlphas].ReinterpretCast<float>());
         } else {
             vector_barrier();
             AscendC::Muls(values.data, values.data, tiling_.alpha, count);
         }
-        if (tiling_.bias != Element::kAbsent) {
-            const LocalTensor<float> bias = ub_tensor<float>(kBias, kTileSide);
+        if (tiling_.x_scale != Element::kAbsent) {
+            const LocalTensor<float> spread = ub_tensor<float>(kSpread, kRows * kFloatsPerBlock);
+            spread_over_blocks(spread, arrival[kRowScales].ReinterpretCast<float>(), tile.rows);
+            values.by_row<Op::kMul>(spread);
+        }
+        if (tiling_.bias != Element::kAbsent && tiling_.bias != Element::kInt32) {
             to_float(bias, arrival[kRawBias], tiling_.bias, tile.columns, ub_tensor<half>(kHalves, kTileSide));
             vector_barrier();
             AscendC::Muls(bias, bias, tiling_.beta, tile.columns);

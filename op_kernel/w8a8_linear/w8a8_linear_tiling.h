@@ -18,6 +18,7 @@ struct W8a8LinearTiling {
     int64_t out_features;
     aa::Element bias;
     aa::Element alphas;
+    aa::Element x_scale;
     aa::Element output;
     float alpha;
     float beta;

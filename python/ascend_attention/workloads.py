@@ -78,6 +78,20 @@ def attention_inputs(
     return inputs
 
 
+def with_float_query(inputs: dict[str, Any], dtype: torch.dtype) -> dict[str, Any]:
+    """`attention_inputs` with the query dequantised."""
+    return inputs | {"query": (inputs["query"] * inputs["query_scale"][..., None]).to(dtype), "query_scale": None}
+
+
+def with_channel_scales(inputs: dict[str, Any]) -> dict[str, Any]:
+    """`attention_inputs` with static scales for each channel, in place of those of the tokens."""
+    heads, width = inputs["key"].shape[-2:]
+    for name in ("key", "value"):
+        channels = inputs[f"{name}_scale"].mean() * torch.linspace(0.5, 1.5, width)
+        inputs = inputs | {f"{name}_scale": None, f"{name}_channel_scale": channels.repeat(heads, 1)}
+    return inputs
+
+
 def scattered_picks(rows: tuple[int, ...], keys: int, count: int, seed: int = 0) -> torch.Tensor:
     """`sparse_indices` [*rows, count] in the indexer's form: distinct positions in no order, then -1."""
     generator = torch.Generator().manual_seed(seed)

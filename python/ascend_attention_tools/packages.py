@@ -35,7 +35,7 @@ def offers(package: Path, type_name: str) -> bool:
     return f"aclnn{type_name}GetWorkspaceSize\0".encode() in (package / API_LIBRARY).read_bytes()
 
 
-def find_package(type_name: str) -> Path:
+def find_package(type_name: str, aclnn_name: str | None = None) -> Path:
     """Our package, if CANN would run its kernel for this operator type. Otherwise the error says what to do."""
     if our_package() is None:
         raise RuntimeError(f"the {VENDOR} operator package is not installed, or not on {PATH_VARIABLE}: {INSTALL}")
@@ -43,6 +43,8 @@ def find_package(type_name: str) -> Path:
     ours = next(filter(is_ours, offering), None)
     if ours is None:
         raise RuntimeError(f"the operator package {our_package()} was built without {type_name}: {INSTALL}")
+    if aclnn_name is not None and not offers(ours, aclnn_name):
+        raise RuntimeError(f"the operator package {ours} is from an older release, without {aclnn_name}: {INSTALL}")
     # CANN picks tiling and kernel by the type's name, whichever library the call came through.
     if ours != offering[0]:
         raise RuntimeError(

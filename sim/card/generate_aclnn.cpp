@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <set>
 
 #include "../../runtime/executor.h"
 
@@ -19,13 +20,15 @@ std::string joined(const Words& words, const char* separator) {
     return line;
 }
 
-void write_operator(std::ostream& out, const std::string& library, const std::string& type, const OperatorSpec& spec) {
+void write_functions(std::ostream& out, const std::string& library, const std::string& type, const OperatorSpec& spec,
+                     uint32_t version) {
+    const std::string name = version == 0 ? type : type + "V" + std::to_string(version);
     Words parameters;
     Words tensors;
     Words attributes;
     for (const ParameterSpec* input : spec.inputs) {
-        tensors.push_back(input->name);
-        parameters.push_back("const Tensor* " + input->name);
+        tensors.push_back(input->version <= version ? input->name : "nullptr");
+        if (input->version <= version) parameters.push_back("const Tensor* " + input->name);
     }
     for (const AttributeSpec* attribute : spec.attributes) {
         // By AttributeValue::Kind: the C type, and what comes before and after the value in an OpRuntimeAttribute.
@@ -44,11 +47,11 @@ void write_operator(std::ostream& out, const std::string& library, const std::st
         }
         tensors.push_back(output->name);
     }
-    out << "\nCANN_API Status aclnn" << type << "GetWorkspaceSize(\n    " << joined(parameters, ",\n    ")
+    out << "\nCANN_API Status aclnn" << name << "GetWorkspaceSize(\n    " << joined(parameters, ",\n    ")
         << ",\n    uint64_t* workspaceSize,\n    Plan** opExecutor) {\n"
         << "    return plan_custom({\"" << library << "\", \"" << type << "\"},\n        {" << joined(tensors, ", ")
         << "},\n        {" << joined(attributes, ", ") << "},\n        workspaceSize, opExecutor);\n}\n"
-        << "\nCANN_API Status aclnn" << type << "(void* workspace, uint64_t size, Plan* executor, Stream* stream) {\n"
+        << "\nCANN_API Status aclnn" << name << "(void* workspace, uint64_t size, Plan* executor, Stream* stream) {\n"
         << "    return launch_plan(workspace, size, executor, stream);\n}\n";
 }
 
@@ -60,7 +63,9 @@ void generate(const Words& arguments) {
     out.exceptions(std::ios::failbit | std::ios::badbit);
     out << "// Generated from the OpDefs.\n#include \"custom_operator.h\"\n\nusing namespace ascendsim::card;\n";
     for (const auto& [type, spec] : registry_of(library).operators) {
-        write_operator(out, path.filename(), type, spec);
+        std::set<uint32_t> versions{0};
+        for (const ParameterSpec* input : spec.inputs) versions.insert(input->version);
+        for (const uint32_t version : versions) write_functions(out, path.filename(), type, spec, version);
     }
     out.close();
 }

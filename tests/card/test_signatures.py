@@ -1,6 +1,7 @@
 """Every OpDef has its aclnn functions, with the parameters that CANN's generator gives them."""
 
 import ctypes
+import dataclasses
 import re
 
 import pytest
@@ -30,21 +31,27 @@ FROM_THE_VENDORS_GENERATOR = {
 }
 
 
-def bound_in_python(name):
-    return "".join(LETTERS[each] for each in aclnn.parameter_types(DEFINITIONS[name])[:-2])
+def bound_in_python(definition):
+    return "".join(LETTERS[each] for each in aclnn.parameter_types(definition)[:-2])
+
+
+def first_version(definition):
+    return dataclasses.replace(definition, inputs=[each for each in definition.inputs if each.version == 0])
 
 
 @pytest.mark.parametrize("name", FROM_THE_VENDORS_GENERATOR)
 def test_the_binding_has_the_vendors_signature(name):
-    assert bound_in_python(name) == FROM_THE_VENDORS_GENERATOR[name].replace(" ", "")
+    assert bound_in_python(first_version(DEFINITIONS[name])) == FROM_THE_VENDORS_GENERATOR[name].replace(" ", "")
 
 
 @pytest.mark.parametrize("name", DEFINITIONS)
 def test_the_simulated_card_has_the_same_signature(name):
     source = (PACKAGE / "op_api/aclnn_functions.cpp").read_text()
-    parameters = re.search(rf"aclnn{name}GetWorkspaceSize\((.*?)\)", source, re.DOTALL)[1].split(",")
-    assert "".join(C_LETTERS[each.strip().rpartition(" ")[0]] for each in parameters[:-2]) == bound_in_python(name)
-    assert packages.offers(PACKAGE, name)
+    for definition in (first_version(DEFINITIONS[name]), DEFINITIONS[name]):
+        parameters = re.search(rf"aclnn{definition.aclnn_name}GetWorkspaceSize\((.*?)\)", source, re.DOTALL)[1]
+        letters = [C_LETTERS[each.strip().rpartition(" ")[0]] for each in parameters.split(",")[:-2]]
+        assert "".join(letters) == bound_in_python(definition)
+        assert packages.offers(PACKAGE, definition.aclnn_name)
 
 
 @pytest.mark.parametrize("name", DEFINITIONS)

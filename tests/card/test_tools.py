@@ -108,6 +108,8 @@ def test_another_package_ahead_of_ours_is_never_run_in_its_place(install):
         packages.find_package("LightningIndexer")
     with pytest.raises(RuntimeError, match=r"was built without W8a8Linear: .*build\.sh npu"):
         packages.find_package("W8a8Linear")
+    with pytest.raises(RuntimeError, match="from an older release, without RowQuantizeV1"):
+        packages.find_package("RowQuantize", "RowQuantizeV1")
 
 
 def test_a_package_that_is_installed_into_the_toolkit_is_found(install):

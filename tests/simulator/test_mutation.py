@@ -43,6 +43,8 @@ RUNS = [
     *((attention.CASES[name], 1) for name in ("global as in OPT", "one key", "mask BHS1", "torch.bool mask")),
     *((attention.CASES[name], 1) for name in ("TND with TND", "k of 33", "more queries than keys")),
     (attention.CASES["only query scaled per token"], 1),
+    (attention.Case([(9, 600)] * 2, key_heads=3, width=80, **attention.STATIC), 1),
+    (attention.Case([(2, 40)], key_heads=5, per_channel=("key", "value")), 1),
     (attention.Case([(2, 700)], k=600, mask=(torch.bool, "BHSK")), 1),
     (attention.Case([(1, 5000)], width=16, options={"return_lse": False}), 3),
     *((sparse.CASES[name], 1) for name in ("blocks cut by the length", "groups of 65", "sinks TND with TND")),
@@ -66,7 +68,7 @@ UNNOTICED = {
     # A core's signal could come one meeting early, but the simulator counts each core's signals apart.
     ("common/pipeline.h", "}\n\n// Buffers that one pipe fills"),
     # The cube answers only stores that came later, and the sums are next written after its answer.
-    ("common/flash/accumulator.h", "}\n\n    // Returns whether the step leaves"),
+    ("common/flash/accumulator.h", "}\n\n    __aicore__ inline void request_step"),
     # These guard a function against any caller. Today's callers all pass another barrier on the way.
     ("common/flash/online_softmax.h", "AscendC::Duplicate(bias_, 0.0F"),
     ("int8_flash_attention/scales.h", "if (needs_queries(lane)) compact"),

@@ -219,7 +219,7 @@ _TABLES = {
     ),
     "int8": (
         check_int8,
-        _chosen(attention_cases.CASES, "^(?!global).*(ND with|mask|sparse|out$|no lse|only|more queries)")
+        _chosen(attention_cases.CASES, "^(?!global).*(ND with|mask|sparse|out$|no lse|only|more queries|channels)")
         | _in_every_layout(_causal, remainders=EVERY_REMAINDER),
     ),
     "int8 masked": (

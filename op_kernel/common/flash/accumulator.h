@@ -8,8 +8,9 @@
 
 namespace aa::flash {
 
-// `Ending` writes an operator's statistics, and sets Scratch::last_factors.
-template <typename Sum, typename Ending>
+// `Ending` writes an operator's statistics, and sets Scratch::last_factors. One that dequantises has a factor for each
+// step and line too, and may scale the outputs' channels.
+template <typename Ending>
 class Accumulator {
 public:
     __aicore__ inline Accumulator(const Plan& plan, Ring& ring, const Scratch& scratch, Ending& ending,
@@ -42,14 +43,13 @@ public:
         order_pipes<HardEvent::MTE3_V>();
     }
 
-    // Returns whether the step leaves the ring's other slot alone.
-    __aicore__ inline bool request_step(const Lane& lane, int64_t round) {
+    __aicore__ inline void request_step(const Lane& lane, int64_t round) {
         if (past_of(lane) == Past::kInWorkspace) order_pipes<HardEvent::MTE3_MTE2>();
         request(lane.block(), 0, past_of(lane), addend_of(round));
-        return plan_.lines(lane.block()) <= tiling_.slice_lines;
     }
 
-    __aicore__ inline void add_step(const Lane& lane, int64_t round) {
+    // The last slice leaves the ring's other slot alone.
+    __aicore__ inline void add_all_but_the_last_slice(const Lane& lane, int64_t round) {
         const Block& block = lane.block();
         const int32_t lines = plan_.lines(block);
         const StepResult step = scratch_.step(round);
@@ -60,13 +60,14 @@ public:
         } else {
             statistics_.merge(step.statistics, lines, scratch_.own_factors, scratch_.other_factors);
         }
-        if constexpr (kSumsAreIntegers) {
+        if constexpr (Ending::kDequantises) {
             vector_barrier();
             AscendC::Mul(scratch_.other_factors, scratch_.other_factors, step.factors, lines);
         }
-        Future future = lane.ends_piece() ? Future::kMerge : Future::kNextStep;
-        if (lane.ends_piece() && shares_.pieces(block) == 1) future = Future::kOutput;
-        take_in(block, past, addend_of(round), future);
+        take_in_all_but_the_last(intake_of(lane, round));
+    }
+    __aicore__ inline void add_the_last_slice(const Lane& lane, int64_t round) {
+        take_in_the_last(intake_of(lane, round));
     }
 
     // Every worker takes part, with or without pieces.
@@ -81,21 +82,28 @@ public:
     }
 
 private:
-    static constexpr bool kSumsAreIntegers = AscendC::IsSameType<Sum, int32_t>::value;
-
     enum class Past : uint8_t { kNone, kInUb, kInWorkspace };
     enum class Future : uint8_t { kNextStep, kMerge, kOutput };
-    struct Addend {
-        GlobalTensor<float> values;
-        bool is_integer;
+    // values = values * own_factors + addend * other_factors.
+    struct Intake {
+        const Block& block;
+        Past past;
+        GlobalTensor<float> addend;
+        Future future;
     };
+
+    __aicore__ inline Intake intake_of(const Lane& lane, int64_t round) const {
+        Future future = lane.ends_piece() ? Future::kMerge : Future::kNextStep;
+        if (lane.ends_piece() && shares_.pieces(lane.block()) == 1) future = Future::kOutput;
+        return {lane.block(), past_of(lane), addend_of(round), future};
+    }
 
     __aicore__ inline Past past_of(const Lane& lane) const {
         if (lane.starts_piece() || lane.tile() == 0) return Past::kNone;
         return plan_.lines(lane.block()) > tiling_.slice_lines ? Past::kInWorkspace : Past::kInUb;
     }
-    __aicore__ inline Addend addend_of(int64_t round) const {
-        return {global_tensor<float>(plan_.slot(worker_, round).outputs), kSumsAreIntegers};
+    __aicore__ inline GlobalTensor<float> addend_of(int64_t round) const {
+        return global_tensor<float>(plan_.slot(worker_, round).outputs);
     }
 
     // The statistics, then [line][pitch] weighted values.
@@ -109,10 +117,10 @@ private:
         return smaller(tiling_.slice_lines, plan_.lines(block) - line);
     }
 
-    __aicore__ inline void request(const Block& block, int32_t line, Past past, const Addend& addend) {
+    __aicore__ inline void request(const Block& block, int32_t line, Past past, const GlobalTensor<float>& addend) {
         const int32_t count = lines_from(block, line) * tiling_.pitch;
         const LocalTensor<float> both = ring_.begin_fill();
-        AscendC::DataCopy(both, addend.values[line * tiling_.pitch], count);
+        AscendC::DataCopy(both, addend[line * tiling_.pitch], count);
         if (past == Past::kInWorkspace) AscendC::DataCopy(both[slice_floats_], own_values(block, line), count);
         ring_.end_fill();
     }
@@ -120,7 +128,7 @@ private:
     __aicore__ inline void merge_piece(const Block& block, int64_t distance) {
         const int32_t lines = plan_.lines(block);
         const GlobalTensor<float> other = partial(tree_.input_slot(block, distance, 1));
-        const Addend addend{other[kStatisticsFloats], false};
+        const GlobalTensor<float> addend = other[kStatisticsFloats];
         const LocalTensor<float> both = ring_.begin_fill();
         AscendC::DataCopy(both, partial(tree_.own_slot(block)), kStatisticsFloats);
         AscendC::DataCopy(both[kStatisticsFloats], other, kStatisticsFloats);
@@ -131,48 +139,55 @@ private:
                           scratch_.other_factors);
         ring_.end_use();
         request(block, 0, Past::kInWorkspace, addend);
-        take_in(block, Past::kInWorkspace, addend, tree_.completes(block, distance) ? Future::kOutput : Future::kMerge);
+        const Intake intake{block, Past::kInWorkspace, addend,
+                            tree_.completes(block, distance) ? Future::kOutput : Future::kMerge};
+        take_in_all_but_the_last(intake);
+        take_in_the_last(intake);
     }
 
-    // values = values * own_factors + addend * other_factors. The first slice has been requested.
-    __aicore__ inline void take_in(const Block& block, Past past, const Addend& addend, Future future) {
-        const int32_t lines = plan_.lines(block);
-        if (future == Future::kOutput) finish_lines(block, past);
-        const bool spills = lines > tiling_.slice_lines;
-        for (int32_t line = 0; line < lines; line += tiling_.slice_lines) {
-            if (line + tiling_.slice_lines < lines) request(block, line + tiling_.slice_lines, past, addend);
-            const Matrix sums{sums_.current(), lines_from(block, line), tiling_.pitch, tiling_.pitch};
-            const LocalTensor<float> arrived = ring_.begin_use();
-            if (addend.is_integer) {
-                AscendC::Cast(arrived, arrived.ReinterpretCast<int32_t>(), AscendC::RoundMode::CAST_RINT,
-                              sums.rows * tiling_.pitch);
-            }
-            if (past == Past::kNone) {
-                scale_into(sums, arrived, scratch_.other_factors[line]);
-            } else {
-                scale_into(sums, past == Past::kInUb ? sums.data : arrived[slice_floats_], scratch_.own_factors[line]);
-                add_scaled(sums, arrived, scratch_.other_factors[line]);
-            }
-            if (future == Future::kOutput) convert(sums, line, arrived);
-            ring_.end_use();
-            if (future == Future::kNextStep && !spills) return;
-            order_pipes<HardEvent::V_MTE3>();
-            if (future == Future::kOutput) {
-                write_outputs(block, line, sums);
-            } else {
-                AscendC::DataCopy(own_values(block, line), sums.data, sums.rows * tiling_.pitch);
-            }
-            sums_.rotate();
+    // The first slice has been requested.
+    __aicore__ inline void take_in_all_but_the_last(const Intake& intake) {
+        if (intake.future == Future::kOutput) finish_lines(intake.block, intake.past);
+        for (int32_t next = tiling_.slice_lines; next < plan_.lines(intake.block); next += tiling_.slice_lines) {
+            request(intake.block, next, intake.past, intake.addend);
+            take_in(intake, next - tiling_.slice_lines);
         }
-        if (future != Future::kMerge) return;
-        AscendC::DataCopy(partial(tree_.keep(block)), statistics_.maxima, kStatisticsFloats);
+    }
+
+    __aicore__ inline void take_in_the_last(const Intake& intake) {
+        take_in(intake, (plan_.lines(intake.block) - 1) / tiling_.slice_lines * tiling_.slice_lines);
+        if (intake.future != Future::kMerge) return;
+        AscendC::DataCopy(partial(tree_.keep(intake.block)), statistics_.maxima, kStatisticsFloats);
         order_pipes<HardEvent::MTE3_V>();
+    }
+
+    __aicore__ inline void take_in(const Intake& intake, int32_t line) {
+        const Block& block = intake.block;
+        const Matrix sums{sums_.current(), lines_from(block, line), tiling_.pitch, tiling_.pitch};
+        const LocalTensor<float> arrived = ring_.begin_use();
+        if (intake.past == Past::kNone) {
+            scale_into(sums, arrived, scratch_.other_factors[line]);
+        } else {
+            scale_into(sums, intake.past == Past::kInUb ? sums.data : arrived[slice_floats_],
+                       scratch_.own_factors[line]);
+            add_scaled(sums, arrived, scratch_.other_factors[line]);
+        }
+        if (intake.future == Future::kOutput) convert(sums, line, arrived);
+        ring_.end_use();
+        if (intake.future == Future::kNextStep && plan_.lines(block) <= tiling_.slice_lines) return;
+        order_pipes<HardEvent::V_MTE3>();
+        if (intake.future == Future::kOutput) {
+            write_outputs(block, line, sums);
+        } else {
+            AscendC::DataCopy(own_values(block, line), sums.data, sums.rows * tiling_.pitch);
+        }
+        sums_.rotate();
     }
 
     // Whole numbers must be summed before they are scaled; for the others that pass can be saved.
     __aicore__ inline void finish_lines(const Block& block, Past past) {
         ending_.finish_lines(block, statistics_);
-        if constexpr (!kSumsAreIntegers) {
+        if constexpr (!Ending::kDequantises) {
             const int32_t lines = plan_.lines(block);
             vector_barrier();
             AscendC::Mul(scratch_.other_factors, scratch_.other_factors, scratch_.last_factors, lines);
@@ -203,10 +218,12 @@ private:
 
     // Leaves the outputs where the sums were. Spoils `spare`.
     __aicore__ inline void convert(const Matrix& sums, int32_t first_line, const LocalTensor<float>& spare) const {
-        if constexpr (kSumsAreIntegers) {
-            scale_into({spare, sums.rows, sums.columns, sums.row_step}, sums.data, scratch_.last_factors[first_line]);
+        if constexpr (Ending::kDequantises) {
+            const Matrix outputs{spare, sums.rows, sums.columns, sums.row_step};
+            scale_into(outputs, sums.data, scratch_.last_factors[first_line]);
+            ending_.scale_channels(outputs);
         }
-        from_float(sums.data.ReinterpretCast<uint8_t>(), kSumsAreIntegers ? spare : sums.data, tiling_.output,
+        from_float(sums.data.ReinterpretCast<uint8_t>(), Ending::kDequantises ? spare : sums.data, tiling_.output,
                    sums.rows * tiling_.pitch);
     }
 

@@ -12,7 +12,13 @@ constexpr int32_t kMaxLines = 128;
 constexpr int32_t kStatisticsFloats = 2 * kMaxLines;  // Each line's maximum, then each line's sum.
 constexpr int32_t kStepFloats = 3 * kMaxLines;        // The same of one step, then each line's factor.
 constexpr int32_t kSlots = 2;
+constexpr int32_t kProbabilityBytes = 2;
 constexpr int32_t kPanelBytes = 256;  // The cube takes this much of a key or value at a time.
+
+// Int8 keys and values are widened by a product with an identity matrix, which takes part of L0C from the others.
+constexpr int32_t kIdentitySide = 32;
+constexpr int32_t kIdentityBytes = kIdentitySide * kIdentitySide;
+constexpr int32_t kMaxLinesBesideWidening = 96;
 
 // Byte addresses in UB.
 struct CoreMemory {
@@ -36,8 +42,7 @@ struct CoreTiling {
     int32_t heads_per_group;
     int32_t depth;  // Of the first product.
     int32_t width;  // Of a value.
-    int32_t pitch;  // The width in whole blocks of the operands' type.
-    int32_t operand_bytes;
+    int32_t pitch;  // The width in whole blocks of any type that the output may have.
     Element output;
     int32_t block_lines;
     int32_t tile_lines;   // That the softmax takes at a time.

@@ -175,6 +175,7 @@ public:
     }
     __aicore__ inline void end(int32_t count) { mark(present_until_, count); }
 
+    __aicore__ inline bool any() const { return any_; }
     __aicore__ inline void hide(const Matrix& logits) const {
         if (any_) logits.by_column<Op::kAdd>(bias_);
     }

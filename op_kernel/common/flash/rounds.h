@@ -43,7 +43,7 @@ struct Plan {
         GM_ADDR outputs = scores + sizeof(float) * lines * tiling.step_keys;
         GM_ADDR probabilities = outputs + sizeof(float) * lines * tiling.pitch;
         return {scores + sizeof(float) * line * tiling.step_keys, outputs + sizeof(float) * line * tiling.pitch,
-                probabilities + line * tiling.step_keys * tiling.operand_bytes};
+                probabilities + line * tiling.step_keys * kProbabilityBytes};
     }
 };
 
@@ -61,10 +61,10 @@ private:
 using Scores = Handover<0, PIPE_FIX>;
 using Probabilities = Handover<kSlots, PIPE_MTE3>;
 using Outputs = Handover<2 * kSlots, PIPE_FIX>;
-using GatheredKeys = Handover<3 * kSlots, PIPE_MTE3>;
+using Prepared = Handover<3 * kSlots, PIPE_MTE3>;  // Operands of the first product.
 
 // Each kind of core prepares the next round, does the first half of this one, and then the second half of the one
-// before, so neither waits long for the other. A second half also gets the round two on, which comes next.
+// before, so neither waits long for the other. Each half also gets the round whose half comes next.
 template <typename Core>
 __aicore__ inline void run_rounds(Core& core, Rounds next) {
     Rounds current = next;
@@ -73,7 +73,7 @@ __aicore__ inline void run_rounds(Core& core, Rounds next) {
     bool has_previous = false;
     for (int64_t round = -1; next.active() || has_current || has_previous; ++round) {
         if (next.active()) core.prepare(next, round + 1);
-        if (has_current) core.first_half(current, round);
+        if (has_current) core.first_half(current, round, has_previous ? &previous : nullptr);
         if (has_previous) core.second_half(previous, round - 1, next);
         previous = current;
         has_previous = has_current;

@@ -7,7 +7,7 @@
 namespace aa::flash {
 
 // `Softmax` turns tiles of scores into probabilities of type T, and `Ending` is the accumulator's.
-template <typename T, typename Sum, typename Softmax, typename Ending>
+template <typename T, typename Softmax, typename Ending>
 class VectorCore {
 public:
     template <typename Arguments>
@@ -34,43 +34,54 @@ public:
 
     __aicore__ inline void prepare(const Rounds& rounds, int64_t round) { softmax_.prepare(own(rounds), round); }
 
-    __aicore__ inline void first_half(const Rounds& rounds, int64_t round) {
-        request_step(own(rounds), round);
-        if (own(rounds).active()) soften(own(rounds), round);
+    __aicore__ inline void first_half(const Rounds& rounds, int64_t round, const Rounds* previous) {
+        request_scores(own(rounds), round);
+        if (own(rounds).active()) soften(own(rounds), round, previous);
         // The hand-over also frees the slots read so far, so it must follow those reads even if nothing was sent.
         order_pipes<HardEvent::MTE2_MTE3>();
         Probabilities::post(round);
     }
 
     __aicore__ inline void second_half(const Rounds& rounds, int64_t round, const Rounds& next) {
-        Outputs::await(round);
         const Lane& lane = own(rounds);
+        request_outputs(lane, round);
         if (!plan_.weighs_values(lane)) return;
-        const bool leaves_a_slot = accumulator_.request_step(lane, round);
+        accumulator_.add_all_but_the_last_slice(lane, round);
         // The scalar unit runs only a few instructions ahead, so these loads would otherwise start too late.
-        if (Softmax::kRequestsAhead && leaves_a_slot && next.active()) request_step(own(next), round + 2);
-        accumulator_.add_step(lane, round);
+        if (Softmax::kRequestsAhead && next.active()) request_scores(own(next), round + 2);
+        accumulator_.add_the_last_slice(lane, round);
     }
 
 private:
     __aicore__ inline const Lane& own(const Rounds& rounds) const { return rounds.lanes[worker_ % kVectorsPerCube]; }
 
-    __aicore__ inline void request_step(const Lane& lane, int64_t round) {
-        if (requested_ == round) return;
-        requested_ = round;
+    __aicore__ inline void request_outputs(const Lane& lane, int64_t round) {
+        if (outputs_requested_ == round) return;
+        outputs_requested_ = round;
+        Outputs::await(round);
+        if (plan_.weighs_values(lane)) accumulator_.request_step(lane, round);
+    }
+
+    __aicore__ inline void request_scores(const Lane& lane, int64_t round) {
+        if (scores_requested_ == round) return;
+        scores_requested_ = round;
         Scores::await(round);
         if (!lane.active()) return;
         softmax_.request_step(lane, round);
         fetch(lane, plan_.slot(worker_, round), 0);
     }
 
-    __aicore__ inline void soften(const Lane& lane, int64_t round) {
+    __aicore__ inline void soften(const Lane& lane, int64_t round, const Rounds* previous) {
         const Slot slot = plan_.slot(worker_, round);
         const int32_t lines = plan_.lines(lane.block());
         const StepResult result = scratch_.step(round);
         softmax_.begin_step(lane);
         for (int32_t line = 0; line < lines; line += tiling_.tile_lines) {
             fetch(lane, slot, line + tiling_.tile_lines);
+            // After several tiles the cube has had the time for these, so waiting for them holds nothing up.
+            const bool ends_a_long_step = line + tiling_.tile_lines >= lines && line > tiling_.tile_lines;
+            if (Softmax::kRequestsAhead && ends_a_long_step && previous != nullptr)
+                request_outputs(own(*previous), round - 1);
             const LogitTile tile(ring_.begin_use(), smaller(tiling_.tile_lines, lines - line), lane.key_count(),
                                  scratch_.spread, scratch_.partial);
             softmax_.make_probabilities(tile, lane, line, result);
@@ -112,7 +123,8 @@ private:
     const Plan& plan_;
     const CoreTiling& tiling_;
     int64_t worker_;
-    int64_t requested_ = -1;
+    int64_t scores_requested_ = -1;
+    int64_t outputs_requested_ = -1;
     Shares shares_;
     Ring ring_;
     Scratch scratch_;
@@ -120,7 +132,7 @@ private:
     OutOfUb<1> departures_{0};
     Softmax softmax_;
     Ending ending_;
-    Accumulator<Sum, Ending> accumulator_;
+    Accumulator<Ending> accumulator_;
 };
 
 }  // namespace aa::flash

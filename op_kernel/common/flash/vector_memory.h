@@ -69,7 +69,7 @@ private:
 // What the softmax of one step leaves for the time when the cube has weighed the values.
 struct StepResult {
     Statistics statistics;
-    LocalTensor<float> factors;  // From int32 outputs to the scale of the statistics.
+    LocalTensor<float> factors;  // From the cube's outputs to the scale of the statistics.
 };
 
 struct Scratch {

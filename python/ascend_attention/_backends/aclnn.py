@@ -119,10 +119,10 @@ class Functions:
     """The two steps of one operator, from our package and never from another that has the same name."""
 
     def __init__(self, definition: Definition) -> None:
-        library = ctypes.CDLL(str(packages.find_package(definition.type) / packages.API_LIBRARY))
-        self._plan = library[f"aclnn{definition.type}GetWorkspaceSize"]
+        library = ctypes.CDLL(str(packages.find_package(definition.type, definition.aclnn_name) / packages.API_LIBRARY))
+        self._plan = library[f"aclnn{definition.aclnn_name}GetWorkspaceSize"]
         self._plan.argtypes = parameter_types(definition)
-        self._launch = library[f"aclnn{definition.type}"]
+        self._launch = library[f"aclnn{definition.aclnn_name}"]
         self._launch.argtypes = [c_void_p, c_uint64, c_void_p, c_void_p]
         self._plan.errcheck = self._launch.errcheck = _raise_on_failure
         self._outputs = separate_outputs(definition)

@@ -71,7 +71,8 @@ def register(declared: Any) -> None:
     definition = package.on_a_card(declared.operator).definition
 
     def convert(*positional: Any, **named: Any) -> Any:
-        packages.find_package(definition.type)  # Or GE would fail obscurely, or run another package's kernel.
+        # Or GE would fail obscurely, or run another package's kernel.
+        packages.find_package(definition.type, definition.aclnn_name)
         arguments = _Arguments()
         given = declared.by_op_def_name(
             list(map(arguments.stand_in, positional)), {name: arguments.stand_in(each) for name, each in named.items()}

@@ -68,7 +68,9 @@ def sparse_flash_attention(
     return SparseAttentionOutput(out.to(query.dtype), *statistics)
 
 
-def _in_stripes(call: LocalCall, query: torch.Tensor, query_scale: Scale, options: dict[str, Any]) -> AttentionOutput:
+def _in_stripes(
+    call: LocalCall, query: torch.Tensor, query_scale: Scale | None, options: dict[str, Any]
+) -> AttentionOutput:
     """Causal attention to a shard, without a mask of rows times keys.
 
     Of rows `size` apart, each sees one more local key than the last, so each such stripe is an ordinary causal call.
@@ -101,9 +103,9 @@ def int8_attention(
     query: torch.Tensor,
     key: torch.Tensor,
     value: torch.Tensor,
-    query_scale: Scale,
-    key_scale: Scale,
-    value_scale: Scale,
+    query_scale: Scale | None,
+    key_scale: Scale | None,
+    value_scale: Scale | None,
     *,
     causal: bool = False,
     attn_mask: torch.Tensor | None = None,

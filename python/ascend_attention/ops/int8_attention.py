@@ -1,4 +1,4 @@
-"""Flash attention with both products in int8."""
+"""Flash attention over int8 keys and values."""
 
 from typing import Any, NamedTuple
 
@@ -31,6 +31,7 @@ def _adjust(given: Arguments) -> None:
     "Int8FlashAttention",
     lists=["actual_seq_lengths_query", "actual_seq_lengths_kv", "block_table"],
     paged=if_paged("layout_kv", "key", "value", "key_scale", "value_scale"),
+    autocasts=["query"],
     adjust=_adjust,
 )
 def _int8_attention(
@@ -56,6 +57,8 @@ def _int8_attention(
     out_dtype: torch.dtype = torch.float16,
     output_scale: float | None = None,
     return_lse: bool = False,
+    key_channel_scale: torch.Tensor | None = None,
+    value_channel_scale: torch.Tensor | None = None,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     lse = query.new_empty(query.shape[:-1] if return_lse else (0,), dtype=torch.float32)
     return query.new_empty(query.shape, dtype=out_dtype), lse
@@ -65,9 +68,9 @@ def int8_attention(
     query: torch.Tensor,
     key: torch.Tensor,
     value: torch.Tensor,
-    query_scale: Scale,
-    key_scale: Scale,
-    value_scale: Scale,
+    query_scale: Scale | None,
+    key_scale: Scale | None,
+    value_scale: Scale | None,
     *,
     softmax_scale: float | None = None,
     causal: bool = False,
@@ -82,15 +85,17 @@ def int8_attention(
     out_dtype: torch.dtype = torch.float16,
     output_scale: float | None = None,
     return_lse: bool = False,
+    key_channel_scale: torch.Tensor | None = None,
+    value_channel_scale: torch.Tensor | None = None,
 ) -> Any:
-    """softmax(query . key * softmax_scale + mask) . value, with both products in int8 and the softmax in fp32.
+    """softmax(query . key * softmax_scale + mask) . value, over int8 keys and values, with the softmax in fp32.
 
     Args:
-        query: int8 [B, S1, N1, D] (BSND) or [T, N1, D] (TND).
+        query: int8, fp16 or bf16 [B, S1, N1, D] (BSND) or [T, N1, D] (TND).
         key: int8 [B, S2, N2, D], [T2, N2, D], or [pages, page_size, N2, D] (PA_BSND).
         value: like key.
-        query_scale: a float, or fp32 in query's shape without the last axis.
-        key_scale: the same for key.
+        query_scale: a float, or fp32 in query's shape without the last axis. None for a 16-bit query.
+        key_scale: the same for key. None if it has only a channel scale.
         value_scale: the same for value.
         softmax_scale: D ** -0.5 by default.
         causal: aligned at the end, so the last row sees every key.
@@ -99,9 +104,11 @@ def int8_attention(
         actual_seq_lengths_kv: [B], each request's keys; running totals for a TND tensor.
         block_table: [B, pages of a request], for PA_BSND.
         sparse_indices: [B, S1, N2, k] or [T, N2, k], the positions that each row reads; -1 is skipped.
-        probs: "block" quantises the probabilities against each block's maximum. "global" is SmoothQuant's
-            round(127 p), which loses every probability under 1/254 and needs a float value_scale.
+        probs: "block" keeps the probabilities in 16 bits, and is within 1% of float attention. "global" is
+            SmoothQuant's round(127 p), which loses every probability under 1/254 and needs a float value_scale.
         out_dtype: fp16, bf16, fp32, or int8 in steps of `output_scale`.
+        key_channel_scale: fp32 [N2, D], which multiplies every key.
+        value_channel_scale: the same for value.
 
     Returns:
         out, in query's shape; with `return_lse`, an `AttentionOutput` of out and its fp32 log-sum-exp [..., N1].
@@ -111,6 +118,12 @@ def int8_attention(
         (q, q_scale), (k, k_scale), (v, v_scale) = (aa.quantize(torch.randn(1, 256, 8, 64)) for _ in range(3))
         out = aa.int8_attention(q, k, v, q_scale, k_scale, v_scale, causal=True)
     """
+    if query_scale is None and getattr(query, "dtype", None) != torch.int8:
+        query_scale = 1.0
+    if key_scale is None and key_channel_scale is not None:
+        key_scale = 1.0
+    if value_scale is None and value_channel_scale is not None:
+        value_scale = 1.0
     query_scales, uniform_query_scale = arguments.tensor_or_real("query_scale", query_scale)
     key_scales, uniform_key_scale = arguments.tensor_or_real("key_scale", key_scale)
     value_scales, uniform_value_scale = arguments.tensor_or_real("value_scale", value_scale)
@@ -137,5 +150,7 @@ def int8_attention(
         out_dtype=out_dtype,
         output_scale=output_scale,
         return_lse=return_lse,
+        key_channel_scale=key_channel_scale,
+        value_channel_scale=value_channel_scale,
     )
     return AttentionOutput(out, lse) if return_lse else out

@@ -7,7 +7,7 @@ import torch
 from ascend_attention.reference.linear import to_output
 from ascend_attention.reference.sequences import Lengths, PageTable, request_rows
 
-Scale = torch.Tensor | float
+Scale = torch.Tensor | float | None
 
 
 class Row(NamedTuple):
@@ -42,13 +42,18 @@ def attention_rows(
     layout_kv: str = "BSND",
     pre_tokens: int = 2**63 - 1,
     next_tokens: int = 2**63 - 1,
+    key_channel_scale: torch.Tensor | None = None,
+    value_channel_scale: torch.Tensor | None = None,
 ) -> Iterator[Row]:
     """Each row of each request that has keys."""
     key_heads, width = key.shape[-2:]
     softmax_scale = width**-0.5 if softmax_scale is None else softmax_scale
     query_scale, key_scale, value_scale = (
-        torch.as_tensor(scale, dtype=torch.float32).expand(tensor.shape[:-1]).double()
+        torch.as_tensor(1.0 if scale is None else scale, dtype=torch.float32).expand(tensor.shape[:-1]).double()
         for scale, tensor in ((query_scale, query), (key_scale, key), (value_scale, value))
+    )
+    key_channels, value_channels = (
+        1.0 if scale is None else scale.double()[:, None] for scale in (key_channel_scale, value_channel_scale)
     )
     numbers = torch.arange(math.prod(query.shape[:-2])).view(query.shape[:-2])
     by_query = [request_rows(each, layout_query, actual_seq_lengths_query) for each in (numbers, query, query_scale)]
@@ -67,14 +72,16 @@ def attention_rows(
             first, last = max(position - pre_tokens, 0), min(position + (0 if causal else next_tokens), len(keys) - 1)
             hidden = ((listed < first) | (listed > last))[:, None]
             at = listed.clamp(0, len(keys) - 1)
-            logits = queries[row].double().reshape(key_heads, -1, width) @ keys[at, head].double().mT
+            logits = queries[row].double().reshape(key_heads, -1, width) @ (keys[at, head].double() * key_channels).mT
             logits *= query_scales[row].reshape(key_heads, -1, 1) * key_scales[at, head][:, None] * softmax_scale
             if attn_mask is not None:
                 bias = _mask_row(attn_mask, request, row, query.shape[-2], len(keys))
                 bias = bias.reshape(key_heads, -1, len(keys)).gather(-1, at[:, None].expand_as(logits))
                 logits, hidden = logits + bias, hidden | (bias == -torch.inf)
             scales = value_scales[at, head][:, None].expand_as(logits).masked_fill(hidden, 0)
-            yield Row(number, logits.masked_fill(hidden, -torch.inf), values[at, head].double(), scales)
+            yield Row(
+                number, logits.masked_fill(hidden, -torch.inf), values[at, head].double() * value_channels, scales
+            )
 
 
 def _mask_row(mask: torch.Tensor, request: int, row: int, heads: int, keys: int) -> torch.Tensor:
@@ -87,8 +94,8 @@ def _mask_row(mask: torch.Tensor, request: int, row: int, heads: int, keys: int)
 def _in_blocks(row: Row, block_size: int) -> torch.Tensor:
     blocks = []
     for weights in torch.split(row.probabilities * row.value_scales, block_size, -1):
-        step = (weights.amax(-1, keepdim=True) / 127).clamp(min=torch.finfo(torch.float64).tiny)
-        blocks.append((weights / step).round() * step)
+        largest = weights.amax(-1, keepdim=True).clamp(min=torch.finfo(torch.float64).tiny)
+        blocks.append((weights / largest).half() * largest)
     return torch.cat(blocks, -1) @ row.values
 
 
@@ -114,7 +121,8 @@ def int8_attention(
 ) -> Any:
     """See `ascend_attention.int8_attention`; `selection` is the keywords of `attention_rows`.
 
-    Each backend chooses its own blocks. A `block_size` of 1 gives float attention on the dequantised inputs.
+    Weights are rounded to fp16 against their block's largest, which costs at most 0.05% of each. A `block_size` of 1
+    gives float attention on the dequantised inputs.
     """
     out = torch.zeros(query.shape, dtype=out_dtype)
     lse = torch.full(query.shape[:-1], -torch.inf)

@@ -1,4 +1,4 @@
-"""The interval in which each element of a right `int8_attention` result lies, however a backend cuts its blocks."""
+"""How far a right `int8_attention` result may lie from float64 attention on the dequantised inputs."""
 
 from typing import Any, NamedTuple
 
@@ -7,8 +7,8 @@ import torch
 from ascend_attention.reference.attention import Row, attention_rows, global_output
 from ascend_attention.reference.linear import to_output
 
-# Half a step, and a little more for a backend that casts to int8 by way of fp16.
-_ROUNDING = 0.54
+# The contract for a head's row: a share of its own norm, or where its values cancel, a share of theirs.
+_OF_THE_RESULT, _OF_THE_VALUES = 0.01, 0.001
 # What fp32 arithmetic may do to a logit: a part that is fixed (exp, sums) and a part in proportion to the largest.
 _FIXED_ERROR, _RELATIVE_ERROR = 1e-5, 1e-6
 # By Hoeffding's inequality, a sum of terms with random signs passes 7 times their norm with probability under 5e-11.
@@ -33,8 +33,39 @@ class Interval(NamedTuple):
         )
 
 
+class Distance(NamedTuple):
+    """Each head's row lies within `radius` of `exact`, before it is rounded to `dtype`."""
+
+    exact: torch.Tensor
+    radius: torch.Tensor
+    dtype: torch.dtype
+
+    @property
+    def low(self) -> torch.Tensor:
+        return to_output(self.exact - self.radius[..., None], self.dtype)
+
+    @property
+    def high(self) -> torch.Tensor:
+        return to_output(self.exact + self.radius[..., None], self.dtype)
+
+    def mismatch(self, name: str, actual: torch.Tensor) -> str | None:
+        if found := Interval(self.low, self.high).mismatch(name, actual):
+            return found
+        if self.dtype == torch.int8:
+            errors = (actual - self.exact.clamp(-128, 127)).abs() - 0.5
+        else:
+            limits = torch.finfo(self.dtype)
+            rounding = actual.double().abs().clamp(min=limits.smallest_normal) * limits.eps / 2
+            errors = ((actual - self.exact).abs() - rounding).masked_fill(actual.isinf(), 0)
+        distances = errors.clamp(min=0).norm(dim=-1)
+        if not (wrong := distances > self.radius).any():
+            return None
+        at = tuple(wrong.nonzero()[0].tolist())
+        return f"{name} of row {at} is off by {distances[at]:.3g}; allowed: {self.radius[at]:.3g}"
+
+
 class AttentionBounds(NamedTuple):
-    out: Interval
+    out: Interval | Distance
     lse: Interval
 
     def mismatch(self, result: torch.Tensor | tuple[torch.Tensor, torch.Tensor]) -> str | None:
@@ -61,11 +92,11 @@ def weighted_interval(row: Row, errors: torch.Tensor, slack: torch.Tensor, rando
     return Interval(exact - error, exact + error)
 
 
-def _block_interval(row: Row, random_values: bool) -> Interval:
-    """No block's step exceeds the row's, and a weight cannot lose more than itself."""
+def _exact_and_radius(row: Row) -> tuple[torch.Tensor, torch.Tensor]:
     weights = row.probabilities * row.value_scales
-    errors = weights.minimum(weights.amax(-1, keepdim=True) * _ROUNDING / 127)
-    return weighted_interval(row, errors, logit_error(row), random_values)
+    exact, values_norm = weights @ row.values, weights @ row.values.norm(dim=-1, keepdim=True)
+    radius = (_OF_THE_RESULT * exact.norm(dim=-1, keepdim=True)).maximum(_OF_THE_VALUES * values_norm)
+    return exact, (radius + 2 * logit_error(row) * values_norm).expand_as(exact)
 
 
 def _global_interval(row: Row) -> Interval:
@@ -77,16 +108,18 @@ def _global_interval(row: Row) -> Interval:
 
 
 def attention_bounds(inputs: dict[str, Any], *, random_values: bool = False) -> AttentionBounds:
-    """Bounds for these keyword arguments. They are tighter if the values' signs are known to be random."""
+    """Bounds for these keyword arguments. They hold for any values, whatever `random_values` says."""
     shape, output_scale = inputs["query"].shape, inputs.get("output_scale")
-    out = torch.zeros(2, *shape)
+    is_global, dtype = inputs.get("probs", "block").lower() == "global", inputs.get("out_dtype", torch.float16)
+    out = torch.zeros(2, *shape, dtype=torch.float64)
     lse = torch.full((2, *shape[:-1]), -torch.inf)
     for row in attention_rows(**{name: each for name, each in inputs.items() if name not in _OUTPUT_OPTIONS}):
-        if inputs.get("probs", "block").lower() == "global":
+        if is_global:
             ends = global_output(torch.stack(_global_interval(row)), inputs["value_scale"], output_scale)
         else:
-            ends = torch.stack(_block_interval(row, random_values)) / (output_scale or 1.0)
+            ends = torch.stack(_exact_and_radius(row)) / (output_scale or 1.0)
         out.flatten(1, -3)[:, row.number] = ends.flatten(1, 2)
         exact, error = row.logits.logsumexp(-1).flatten(), logit_error(row).flatten()
         lse.flatten(1, -2)[:, row.number] = torch.stack([exact - error, exact + error])
-    return AttentionBounds(Interval(*to_output(out, inputs.get("out_dtype", torch.float16))), Interval(*lse))
+    of_out = Interval(*to_output(out, dtype)) if is_global else Distance(out[0], out[1, ..., 0], dtype)
+    return AttentionBounds(of_out, Interval(*lse))

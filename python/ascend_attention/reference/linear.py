@@ -23,7 +23,11 @@ def w8a8_linear(
     alpha: torch.Tensor | float,
     beta: torch.Tensor | float = 1.0,
     out_dtype: torch.dtype = torch.int8,
+    x_scale: torch.Tensor | None = None,
 ) -> torch.Tensor:
     """See `ascend_attention.w8a8_linear`."""
-    y = (x.double() @ weight.double().T).float() * alpha
+    y = (x.double() @ weight.double().T).float()
+    if bias is not None and bias.dtype == torch.int32:
+        y, bias = y + bias.float(), None
+    y = y * alpha if x_scale is None else y * alpha * x_scale[..., None]
     return to_output(y if bias is None else y + bias.float() * beta, out_dtype)

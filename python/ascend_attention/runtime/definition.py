@@ -15,6 +15,7 @@ class Parameter:
     formats: list[int]
     auto_contiguous: bool
     ignore_contiguous: bool
+    version: int
 
     @property
     def takes_only_int32(self) -> bool:
@@ -36,6 +37,12 @@ class Definition:
     attributes: list[Attribute]
     configs: dict[str, dict[str, bool]]
     tiling_struct: str
+
+    @property
+    def aclnn_name(self) -> str:
+        """Of the newest aclnn functions, which take every input."""
+        version = max((each.version for each in self.inputs), default=0)
+        return f"{self.type}V{version}" if version else self.type
 
     @cached_property
     def overwritten(self) -> list[int | None]:

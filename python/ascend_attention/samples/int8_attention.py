@@ -40,6 +40,8 @@ class Case:
     k: int | None = None  # Entries in a row of sparse_indices.
     options: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
+    query_dtype: torch.dtype = INT8
+    per_channel: tuple[str, ...] = ()  # Of "key" and "value". Each then has an outlier channel.
 
     def inputs(self) -> Inputs:
         """Keyword arguments. Data spans -128..127, and scales that no row may read are NaN."""
@@ -57,6 +59,13 @@ class Case:
             if name in self.per_token and (name, self.probs) != ("value", "global"):
                 scales = [scale * (0.5 + torch.rand(each[:2], generator=generator)) for each in shapes]
                 inputs[f"{name}_scale"] = lay_out(scales)
+            if name in self.per_channel and (name, self.probs) != ("value", "global"):
+                channels = 0.5 + torch.rand(heads, self.width, generator=generator)
+                inputs[f"{name}_channel_scale"] = channels.index_fill(1, torch.tensor(3), 8)
+        if self.query_dtype != INT8:
+            jitter = torch.rand(inputs["query"].shape, generator=generator) - 0.5
+            query = (inputs["query"] + jitter) * torch.as_tensor(inputs["query_scale"])[..., None]
+            inputs |= {"query": query.to(self.query_dtype), "query_scale": None}
         if self.mask:
             inputs["attn_mask"] = self._mask(*self.mask, max(query_lengths), max(key_lengths), generator)
         if self.k:
@@ -76,12 +85,24 @@ class Case:
         return (2 * torch.randn(shape, generator=generator)).masked_fill(~visible, -torch.inf).to(dtype)
 
 
-def _sized(dtype: torch.dtype, causal: bool, probs: str, sparse_count: int | None, **sizes: Any) -> Inputs:
+def _sized(
+    dtype: torch.dtype,
+    causal: bool,
+    probs: str,
+    sparse_count: int | None,
+    query_dtype: torch.dtype,
+    scales: str,
+    **sizes: Any,
+) -> Inputs:
     inputs = workloads.attention_inputs(**sizes)
+    if query_dtype != INT8:
+        inputs = workloads.with_float_query(inputs, query_dtype)
+    if scales == "channel":
+        inputs = workloads.with_channel_scales(inputs)
     if sparse_count is not None:
         rows = (sizes["requests"], sizes["rows"], sizes["key_heads"])
         inputs["sparse_indices"] = workloads.scattered_picks(rows, sizes["keys"], sparse_count)
-    if probs == "global":
+    if probs == "global" and scales == "token":
         inputs["value_scale"] = inputs["value_scale"].mean()
     return inputs | {"causal": causal, "probs": probs} | (INT8_OUT if dtype == INT8 else {"out_dtype": dtype})
 
@@ -102,20 +123,30 @@ def _random(dice: Dice) -> Case:
         mask=(dice.one_of(torch.bool, *FLOATS), axes) if dice.chance(0.3) else None,
         k=dice.size(1, 1100) if dice.chance(0.3) else None,
         options=dice.choice(outputs),
+        query_dtype=dice.one_of(INT8, INT8, FP16, BF16),
+        per_channel=tuple(name for name in TENSORS[1:] if dice.chance(0.3)),
     )
 
 
 SAMPLES = Samples(
     sized=_sized,
     typical={"requests": 1, "rows": 1, "keys": 8192, "heads": 32, "key_heads": 8, "head_dim": 128, "page_size": None}
-    | {"sparse_count": None, "dtype": "fp16", "causal": False, "probs": "block"},
-    choices={"probs": ["block", "global"]},
+    | {
+        "sparse_count": None,
+        "dtype": "fp16",
+        "causal": False,
+        "probs": "block",
+        "query_dtype": "int8",
+        "scales": "token",
+    },
+    choices={"probs": ["block", "global"], "scales": ["token", "channel"]},
     tiny={"keys": 16, "heads": 2, "key_heads": 1, "head_dim": 32, "page_size": 16},
     small={
         "dense": lambda size: _small(
             size, DENSE, per_token=(), mask=(torch.bool, "SK"), options={"return_lse": False, **INT8_OUT}
         ),
         "paged": lambda size: _small(size, PAGED, causal=True, k=6),
+        "static": lambda size: _small(size, PAGED, per_token=(), query_dtype=BF16, per_channel=TENSORS[1:]),
     },
     random=_random,
     weight=3,  # The attention core has the most paths.

@@ -22,6 +22,7 @@ struct ParameterSpec {
     bool ignore_contiguous = false;
     bool value_depend = false;
     std::string follows;
+    uint32_t version = 0;  // Of the first aclnn function that has it.
 };
 
 struct AttributeSpec {

@@ -27,6 +27,7 @@ public:
     OpParamDef& AutoContiguous() { return set(spec_.auto_contiguous, true); }
     OpParamDef& IgnoreContiguous() { return set(spec_.ignore_contiguous, true); }
     OpParamDef& ValueDepend(Option, DependScope = DependScope::ALL) { return set(spec_.value_depend, true); }
+    OpParamDef& Version(uint32_t version) { return set(spec_.version, version); }
     OpParamDef& Follow(const char* paramName) { return set(spec_.follows, std::string(paramName)); }
 
 private:

@@ -18,7 +18,7 @@ class Case(samples.Case):
     @functools.cached_property
     def bounds(self):
         with use_threads(1):  # Its many small steps crawl when threads wait for each other on a busy machine.
-            return attention_bounds(self.inputs(), random_values=True)
+            return attention_bounds(self.inputs())
 
     def check(self, attention=aa.int8_attention):
         if mismatch := self.bounds.mismatch(attention(**self.inputs())):
@@ -27,6 +27,7 @@ class Case(samples.Case):
 
 RAGGED = [(5, 1300), (0, 40), (1, 2100), (3, 0), (9, 6), (2, 513)]
 SHORT = [(6, 700), (4, 33)]
+STATIC = {"query_dtype": BF16, "per_token": (), "per_channel": ("key", "value")}  # As vllm-ascend's int8 cache.
 
 CASES = {
     "one key": Case([(1, 1)], group=1),
@@ -66,6 +67,15 @@ CASES = {
     "sparse and masked": Case(SHORT, key_heads=2, mask=(FP16, "BHSK"), k=70),
     "sparse with one scale each": Case(SHORT, width=80, per_token=(), k=600),
     **{f"global {q} with {k}": Case(RAGGED, (q, k), probs="global", spare_rows=1) for q, k in LAYOUT_PAIRS},
+    **{f"static {q} with {k}": Case(RAGGED, (q, k), key_heads=2, spare_rows=1, **STATIC) for q, k in LAYOUT_PAIRS},
+    **{f"static of width {width}": Case([(110, 530)], width=width, causal=True, **STATIC) for width in (16, 144, 256)},
+    **{f"static groups of {group}": Case([(3, 600)], group=group, key_heads=3, **STATIC) for group in (1, 13, 64)},
+    "static decode": Case([(1, 4100), (1, 900)], PAGED, group=4, key_heads=4, width=128, page_size=128, **STATIC),
+    "static and nearly one-hot": Case(SHORT, width=128, spread=30, **STATIC),
+    "static, sparse and masked": Case(SHORT, key_heads=2, mask=(FP16, "BHSK"), k=70, options=INT8_OUT, **STATIC),
+    **{f"{dtype} query": Case(SHORT, PAGED, causal=True, spare_rows=1, query_dtype=dtype) for dtype in (FP16, BF16)},
+    **{f"{name} channels": Case(SHORT, key_heads=3, width=48, per_channel=(name,)) for name in ("key", "value")},
+    "global with a 16-bit query": Case(SHORT, probs="global", query_dtype=FP16, per_channel=("key",)),
     "global causal prefill": Case([(150, 560)], probs="global", width=64, causal=True),
     "global decode": Case([(1, 9000)], probs="global", group=1, key_heads=2, spread=5),
     "global sparse": Case(SHORT, PAGED, probs="global", k=530),

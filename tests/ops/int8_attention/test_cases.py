@@ -1,5 +1,3 @@
-import functools
-
 import pytest
 import torch
 from hypothesis import given, settings
@@ -21,20 +19,6 @@ def test_is_within_the_bounds(name, backend):
         CASES[name].check()
 
 
-@functools.cache
-def inputs_exact_and_error(spread):
-    inputs = Case([(8, 2000)], group=6, width=64, spread=spread).inputs() | {"return_lse": False}
-    exact = aa.reference.int8_attention(**inputs, block_size=1)
-    return inputs, exact, (aa.reference.int8_attention(**inputs) - exact).norm()
-
-
-@pytest.mark.parametrize("spread", [0.3, 1, 3])
-def test_is_on_average_as_accurate_as_blocks_of_512(spread, backend):
-    inputs, exact, error = inputs_exact_and_error(spread)
-    with running_on(backend):
-        assert (aa.int8_attention(**inputs) - exact).norm() <= 1.25 * error
-
-
 @pytest.mark.parametrize("page_size", [None, 48])
 def test_reads_the_indexers_picks_as_they_come(page_size, backend):
     sizes = {"requests": 2, "rows": 5, "keys": 702, "head_dim": 32, "page_size": page_size}
@@ -42,7 +26,7 @@ def test_reads_the_indexers_picks_as_they_come(page_size, backend):
     with running_on(backend):
         for count in (64, 700):
             inputs["sparse_indices"], _ = aa.lightning_indexer(**indexer_inputs(**sizes, heads=4), sparse_count=count)
-            assert attention_bounds(inputs, random_values=True).mismatch(aa.int8_attention(**inputs)) is None
+            assert attention_bounds(inputs).mismatch(aa.int8_attention(**inputs)) is None
     assert (inputs["sparse_indices"] == -1).any()
 
 
@@ -68,6 +52,8 @@ def random_cases(draw):
         k=draw(st.none() | st.integers(1, 600)),
         options=draw(output) | {"return_lse": draw(st.booleans())},
         seed=draw(st.integers(0, 99)),
+        query_dtype=draw(st.sampled_from([torch.int8, FP16, BF16])),
+        per_channel=tuple(name for name in TENSORS[1:] if draw(st.booleans())),
     )
 
 

@@ -28,7 +28,7 @@ def test_it_is_defined_for_each_chip_and_cann_copies_no_cache():
 @pytest.mark.parametrize("return_lse", [False, True])
 def test_inference_with_unknown_sizes_and_ranks(query, layout, expected, return_lse):
     attributes = {"softmax_scale": 1.0, "layout_query": layout, "layout_kv": layout, "return_lse": return_lse}
-    inputs = [(query, torch.int8), *[([-2], torch.int8)] * 2, *[None] * 8]
+    inputs = [(query, torch.int8), *[([-2], torch.int8)] * 2, *[None] * 10]
     outputs = OPERATORS["int8_attention"].operator.infer(inputs, attributes | {"out_dtype": dtypes.table()[BF16].code})
     assert outputs == [(expected, BF16), (expected[:-1] if return_lse else (0,), FP32)]
 
@@ -39,8 +39,9 @@ def test_inference_with_unknown_sizes_and_ranks(query, layout, expected, return_
         Case([(2, 40)] * 2, options={"return_lse": False, "out_dtype": torch.float16}),
         Case([(2, 40)] * 2, ("TND", "TND"), causal=True, options=INT8_OUT),
         Case([(2, 40), (1, 9)], PAGED, mask=(torch.bool, "SK"), k=8),
+        Case([(2, 40)] * 2, per_channel=("key", "value")),
     ],
-    ids=["defaults", "int8", "everything"],
+    ids=["defaults", "int8", "everything", "channels"],
 )
 def test_opcheck(case):
     inputs = {

@@ -28,7 +28,7 @@ def test_on_a_case_worked_by_hand():
     assert out.item() == 32 * 10 - 95 * 20
     assert lse.exp().item() == pytest.approx(4)
     out = aa.reference.int8_attention(*arguments, **options, out_dtype=FP32)
-    assert out.item() == pytest.approx(0.75 * (42 * 10 - 127 * 20))
+    assert out.item() == pytest.approx(127 * (0.25 * 10 - 0.75 * 20), rel=1e-4)
 
 
 @pytest.mark.parametrize("block_size", [1, 64, 512])

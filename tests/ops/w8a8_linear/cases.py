@@ -20,6 +20,7 @@ CASES = {
     **{f"{rows} rows": Case(rows, 128, 48) for rows in (1, 2, 7, 129, 1100)},
     **{f"{size} inputs": Case(18, size, 40, FP32) for size in (0, 3, 33, 100, 513, 5000)},
     **{f"{size} outputs": Case(33, 64, size) for size in (1, 15, 257, 3000)},
+    **{f"{bias} bias, a scale per row": Case(200, 64, 150, FP32, bias, True, per_row=True) for bias in BIAS_DTYPES},
     "no rows": Case(0, 32, 16),
     "no outputs": Case(4, 32, 0),
     "rows over 65535 elements apart": Case(3, 70000, 5, FP32),

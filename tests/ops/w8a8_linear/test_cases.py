@@ -11,8 +11,8 @@ from ops.w8a8_linear.cases import CASES, Case
 from support.backends import EACH_KIND, LEVELS, SOCS, assert_same, running_on, running_on_cores
 from support.variations import offset, strided
 
-CASE = Case(6, 48, 20, per_output=True)
-TENSORS = ["x", "weight", "bias", "alpha"]
+CASE = Case(6, 48, 20, per_output=True, per_row=True)
+TENSORS = ["x", "weight", "bias", "alpha", "x_scale"]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -23,7 +23,7 @@ def test_matches_the_reference_exactly(name, backend):
 
 SIZES = st.integers(0, 40) | st.integers(0, 600)
 RANDOM_CASES = st.builds(
-    Case, SIZES, SIZES, SIZES, st.sampled_from(OUT_DTYPES), st.sampled_from(BIAS_DTYPES), st.booleans()
+    Case, SIZES, SIZES, SIZES, st.sampled_from(OUT_DTYPES), st.sampled_from(BIAS_DTYPES), st.booleans(), st.booleans()
 )
 
 
@@ -66,6 +66,20 @@ def test_the_ends_of_int8_multiply_exactly(width, repeats, backend):
     assert_same(y, (width * ends.outer(ends)).float().repeat(repeats, 1))
 
 
+def test_after_quantize_it_is_a_dynamic_linear_layer(backend):
+    x, weight = torch.randn(5, 256) * torch.logspace(-3, 3, 5)[:, None], torch.randn(40, 256)
+    with running_on(backend):
+        (rows, x_scale), (weights, alpha) = aa.quantize(x), aa.quantize(weight)
+        y = aa.w8a8_linear(rows, weights, alpha=alpha, x_scale=x_scale, out_dtype=FP32)
+    assert ((y - x @ weight.T).norm(dim=1) < 0.02 * y.norm(dim=1)).all()
+
+
+def test_an_int32_bias_is_scaled_with_the_product_and_cannot_wrap(backend):
+    x, bias = torch.full((1, 4), 8, dtype=INT8), torch.tensor([-6, 2**31 - 1], dtype=torch.int32)
+    with running_on(backend):
+        assert aa.w8a8_linear(x, x.repeat(2, 1), bias, alpha=0.5, out_dtype=FP32).tolist() == [[125, 2**30 + 128]]
+
+
 VARIATIONS = {
     "strided": lambda x: {name: strided(x[name], x[name].dim() - 1) for name in TENSORS},
     "storage offsets": lambda x: {name: offset(x[name]) for name in TENSORS},
@@ -88,6 +102,7 @@ def test_variation(name, backend):
 def test_any_leading_axes(leading, backend):
     inputs = CASE.inputs() | {"alpha": torch.tensor(0.002)}
     inputs["x"] = inputs["x"].view(*leading, -1) if leading else inputs["x"][0]
+    inputs["x_scale"] = inputs["x_scale"].view(leading) if leading else inputs["x_scale"][0]
     with running_on(backend):
         assert_same(aa.w8a8_linear(**inputs), aa.reference.w8a8_linear(**inputs))
 
