@@ -27,6 +27,7 @@ torch.serialization.add_safe_globals(
     [
         *(AttentionOutput, IndexerOutput, Quantized, RunningMean, SparseAttentionOutput),
         *(nn.CacheFormat, nn.CausalLMOutput, nn.DecoderOutput, nn.LlamaConfig, nn.OPTAttentionOutput, nn.PackedPast),
+        nn.SplitPast,
         nn.llama.Generated,
     ]
 )

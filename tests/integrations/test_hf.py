@@ -8,7 +8,9 @@ import ascend_attention as aa
 from support.backends import ROOT
 from support.tiny_models import MODES, after, cache_of, our_model, relative_error, stock_model, token_ids
 
-EXPERTS = {
+CHANGES = {
+    "opt": {"ffn_dim": 80, "word_embed_proj_dim": 64, "init_std": 0.15},
+    "gpt2": {"scale_attn_by_inverse_layer_idx": True},
     "mixtral": {"num_local_experts": 2},
     "qwen3_moe": {"num_experts": 2, "num_experts_per_tok": 2, "moe_intermediate_size": 16},
 }
@@ -20,9 +22,9 @@ def generate(model, ids=IDS, mask=LEFT_PADDED, **options):
     return model.generate(ids, attention_mask=mask, max_new_tokens=6, **options)
 
 
-@pytest.mark.parametrize("kind", aa.hf.LLAMA_FAMILY)
+@pytest.mark.parametrize("kind", aa.hf.LLAMA_FAMILY + aa.hf.GPT_FAMILY)
 def test_each_family_keeps_its_logits(kind):
-    model = stock_model(kind, **EXPERTS.get(kind, {}))
+    model = stock_model(kind, **CHANGES.get(kind, {}))
     expected = model(IDS).logits
     for mode, limit in {"float": 1e-5, "sparse": 5e-3, "int8": 0.08, "sparse_int8": 0.08}.items():
         error = relative_error(aa.hf.enable(model, mode)(IDS).logits, expected)
@@ -54,7 +56,11 @@ def test_a_padded_batch_generates_what_each_prompt_does_alone(mode):
     [{}, {"num_beams": 3}, {"use_cache": False}, {"cache_implementation": "static"}, {"prefill_chunk_size": 5}],
     ids=str,
 )
-@pytest.mark.parametrize("changes", [{}, {"kind": "mistral", "sliding_window": 5}], ids=["llama", "window"])
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"kind": "mistral", "sliding_window": 5}, *({"kind": kind} | CHANGES[kind] for kind in aa.hf.GPT_FAMILY)],
+    ids=["llama", "window", *aa.hf.GPT_FAMILY],
+)
 def test_float_generates_the_stock_tokens(options, changes):
     model = stock_model(**changes)
     expected = generate(model, **options), generate(model, mask=None, **options)
@@ -109,6 +115,8 @@ def test_other_models_are_untouched_and_disable_leaves_nothing():
 def test_what_is_unsupported_is_refused_by_name():
     with pytest.raises(ValueError, match="Gemma2ForCausalLM is not supported"):
         aa.hf.enable(stock_model("gemma2"))
+    with pytest.raises(ValueError, match="add_cross_attention"):
+        aa.hf.enable(stock_model("gpt2", add_cross_attention=True))
     with pytest.raises(ValueError, match="set_attention changes its mode"):
         aa.hf.enable(our_model())
     with pytest.raises(ValueError, match="Linear is not supported"):

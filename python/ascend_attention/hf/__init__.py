@@ -10,10 +10,12 @@ from ascend_attention import extras
 from ascend_attention.nn.attention_modes import DEFAULT_SPARSE_COUNT, MODES, AttentionMode
 from ascend_attention.nn.llama import LlamaForCausalLM
 
-__all__ = ["LLAMA_FAMILY", "disable", "enable"]
+__all__ = ["GPT_FAMILY", "LLAMA_FAMILY", "disable", "enable"]
 
 LLAMA_FAMILY = ("llama", "mistral", "mixtral", "qwen2", "qwen3", "qwen3_moe", "gemma", "granite", "smollm3", "phi3")
 """The values of `config.model_type` whose attention `enable` replaces."""
+GPT_FAMILY = ("gpt2", "opt")
+"""The same for models without rope."""
 
 _OLDEST_TRANSFORMERS = (5, 14, 1)
 _UNDO = "_ascend_attention_undo"
@@ -23,7 +25,7 @@ def enable(model: Any, attention: str = "int8", sparse_count: int = DEFAULT_SPAR
     """Change a model in place, and return it. A second call takes the place of the first; a refused one does nothing.
 
     Args:
-        model: One of `LLAMA_FAMILY`. Or one with a trained indexer, such as DeepSeek-V3.2 or GLM-MoE-DSA, which then
+        model: One of `LLAMA_FAMILY` or `GPT_FAMILY`. Or one with a trained indexer, such as DeepSeek-V3.2, which then
             runs on `lightning_indexer` with the config's `index_topk`.
         attention: "float", "int8", "sparse" or "sparse_int8", as for `aa.nn.LlamaDecoder`. With these, a model that has
             a trained indexer keeps transformers' attention. "latent" runs it on `sparse_flash_attention`.
@@ -52,12 +54,12 @@ def enable(model: Any, attention: str = "int8", sparse_count: int = DEFAULT_SPAR
         trained_indexer.check(model, sparse_count)
         disable(model)
         undo = trained_indexer.install(model) + (latent.install(model) if is_latent else [])
-    elif config is not None and config.model_type in LLAMA_FAMILY:
+    elif config is not None and config.model_type in LLAMA_FAMILY + GPT_FAMILY:
         interface.check(model, mode)
         disable(model)
         undo = interface.install(model, mode)
     else:
-        allowed = ", ".join([*LLAMA_FAMILY, *trained_indexer.ROTATIONS])
+        allowed = ", ".join([*LLAMA_FAMILY, *GPT_FAMILY, *trained_indexer.ROTATIONS])
         raise ValueError(f"{type(model).__name__} is not supported; allowed: transformers models of type {allowed}")
     setattr(model.base_model, _UNDO, undo)
     return model

@@ -8,9 +8,10 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers.cache_utils import DynamicLayer
 
 from ascend_attention.hf.padding import is_at_hand
-from ascend_attention.hf.ragged_cache import RaggedCache
+from ascend_attention.hf.ragged_cache import RaggedCache, Rows
 from ascend_attention.nn.attention_modes import AttentionMode
-from ascend_attention.nn.caches.attention_past import PackedPast, Past
+from ascend_attention.nn.caches.attention_past import Past, packed_past
+from ascend_attention.nn.caches.split_channels import extra_width
 
 Pasts = tuple[Past | None, Past | None]
 
@@ -19,7 +20,7 @@ _CROP_TAKES_A_LENGTH = "max_length" in inspect.signature(DynamicLayer.crop).para
 
 def _holding(pasts: list[Pasts], length: int) -> RaggedCache | None:
     """Each sequence's own pasts, in float."""
-    rows = [[each.unpack() if isinstance(each, PackedPast) else each for each in pair] for pair in pasts]
+    rows = [[each.unpack() if isinstance(each, tuple) else each for each in pair] for pair in pasts]
     some = next((key for key, _ in rows if key is not None), None)
     if some is None:
         return None
@@ -60,9 +61,9 @@ class PastLayer(DynamicLayer):
         if (cache := self._cache) is None:
             return []
 
-        def past(rows: Any, sequence: int, length: int, center: torch.Tensor | None) -> PackedPast:
-            values, *scales = (each[sequence, None, :length].transpose(1, 2) for each in rows if each is not None)
-            return PackedPast(values, scales[0] if scales else None, center)
+        def past(rows: Rows, sequence: int, length: int, center: torch.Tensor | None) -> Past:
+            scales = None if rows.scales is None else rows.scales[sequence, None, :length]
+            return packed_past(rows.values[sequence, None, :length], scales, center, cache.channels)
 
         return [
             (past(cache.keys, each, length, cache.center[each]), past(cache.values, each, length, None))
@@ -70,21 +71,22 @@ class PastLayer(DynamicLayer):
         ]
 
     def begin_step(
-        self, mode: AttentionMode, key: torch.Tensor, real: torch.Tensor | None
+        self, mode: AttentionMode, key: torch.Tensor, real: torch.Tensor | None, channels: torch.Tensor | None = None
     ) -> tuple[RaggedCache, torch.Tensor | None]:
         """Gives the cache with room for `key` [B, S, H, D], and which of all tokens are real, the new ones included.
 
         The mask counts for the new tokens. On a card nothing checks that it agrees about the earlier ones.
         """
         batch, rows = key.shape[:2]
-        cache = RaggedCache(mode, key, 0) if self._cache is None or self._length == 0 else self._cache
+        cache = RaggedCache(mode, key, 0, channels) if self._cache is None or self._length == 0 else self._cache
         is_another_batch = len(cache.lengths) != batch
         if is_another_batch or is_at_hand(cache.lengths):
             marked = [self._length] * batch if real is None else real[:, :-rows].sum(1).tolist()
             if marked != (held := cache.lengths.tolist()):
                 raise ValueError(f"attention_mask marks {marked} earlier tokens; allowed: {held}, as the cache holds")
-        if cache.mode != mode or cache.keys.values.dtype != mode.cache_dtype(key.dtype):
-            cache = cache.converted(mode, key)
+        held_form = cache.mode, cache.keys.values.dtype, extra_width(cache.channels)
+        if held_form != (mode, mode.cache_dtype(key.dtype), extra_width(channels)):
+            cache = cache.converted(mode, key, channels)
         cache.make_room(rows)
         if real is not None or self._real is not None:
             every = key.new_ones(batch, self._length + rows, dtype=torch.bool)

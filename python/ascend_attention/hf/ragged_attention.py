@@ -9,10 +9,8 @@ from ascend_attention.arguments import INT64_MAX
 from ascend_attention.hf.padding import Compaction
 from ascend_attention.hf.ragged_cache import RaggedCache
 from ascend_attention.nn.attention_modes import MAX_SPARSE_COUNT, ROWS_AT_ONCE
-from ascend_attention.ops.int8_attention import int8_attention
+from ascend_attention.nn.int8_reading import Int8Reader
 from ascend_attention.ops.lightning_indexer import lightning_indexer
-from ascend_attention.ops.quant_lightning_indexer import quant_lightning_indexer
-from ascend_attention.ops.quantize import quantize
 from ascend_attention.ops.sparse_flash_attention import sparse_flash_attention
 
 
@@ -72,22 +70,17 @@ class _Reader:
     def in_int8(self, scale: float, selects: bool) -> Tensor:
         (key, key_scale), (value, value_scale) = self._cache.keys, self._cache.values
         assert key_scale is not None and value_scale is not None
-        rows, row_scale = quantize(self._query)
-        picks = None
-        if selects:
-            inputs = rows, key, torch.ones_like(row_scale), row_scale, key_scale
-            picks = self._kept(quant_lightning_indexer(*inputs, **self._selection()))  # type: ignore[arg-type]
-        out: Tensor = int8_attention(
-            *(rows, key, value, row_scale, key_scale, value_scale),
+        reader = Int8Reader(self._query, key, key_scale, self._cache.channels)
+        picks = self._kept(reader.picks(**self._selection())) if selects else None
+        return reader.attend(
+            value,
+            value_scale,
             softmax_scale=scale,
-            causal=True,
             attn_mask=None if selects else self._in_window(),
             actual_seq_lengths_query=self._counts,
             actual_seq_lengths_kv=self._cache.lengths,
             sparse_indices=picks,
-            out_dtype=self._query.dtype,
         )
-        return out
 
     def in_16_bits(self, scale: float, selects: bool) -> Tensor:
         cache, key = self._cache, self._cache.keys.values

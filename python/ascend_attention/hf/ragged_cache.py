@@ -9,6 +9,7 @@ from torch import Tensor
 from ascend_attention.hf.padding import is_at_hand
 from ascend_attention.nn.attention_modes import AttentionMode
 from ascend_attention.nn.caches.past import capacity_for
+from ascend_attention.nn.caches.split_channels import extra_width, joined, pad_values, split_keys
 from ascend_attention.ops.set_rows import set_rows
 
 
@@ -16,9 +17,9 @@ class Rows(NamedTuple):
     values: Tensor  # [B, capacity, H, D]
     scales: Tensor | None  # [B, capacity, H] for int8.
 
-    def unpacked(self, length: int) -> Tensor:
+    def unpacked(self, length: int, channels: Tensor | None) -> Tensor:
         values = self.values[:, :length].float()
-        return values if self.scales is None else values * self.scales[:, :length, :, None]
+        return values if self.scales is None else joined(values * self.scales[:, :length, :, None], channels)
 
     def with_capacity(self, capacity: int) -> "Rows":
         def grown(tensor: Tensor) -> Tensor:
@@ -35,14 +36,15 @@ def _is_surely_empty(chosen: Tensor) -> bool:
 class RaggedCache:
     """The lengths stay on the device. The host knows only bounds for them, `least` and `most`."""
 
-    def __init__(self, mode: AttentionMode, like: Tensor, capacity: int) -> None:
-        """`like` is keys [B, S, H, D]."""
+    def __init__(self, mode: AttentionMode, like: Tensor, capacity: int, channels: Tensor | None = None) -> None:
+        """`like` is keys [B, S, H, D], and `channels` those of theirs that an int8 cache splits."""
         batch, _, heads, width = like.shape
         self.mode, dtype = mode, mode.cache_dtype(like.dtype)
+        self.channels = None if channels is None else channels.to(like.device)
 
         def empty() -> Rows:
             scales = like.new_zeros(batch, capacity, heads, dtype=torch.float32) if dtype == torch.int8 else None
-            return Rows(like.new_zeros(batch, capacity, heads, width, dtype=dtype), scales)
+            return Rows(like.new_zeros(batch, capacity, heads, width + extra_width(channels), dtype=dtype), scales)
 
         self.keys, self.values = empty(), empty()
         self.lengths, self.least, self.most = like.new_zeros(batch, dtype=torch.int32), 0, 0
@@ -97,11 +99,15 @@ class RaggedCache:
         for _ in self.append(key, value, real):
             pass
 
-    def converted(self, mode: AttentionMode, like: Tensor) -> "RaggedCache":
+    def converted(self, mode: AttentionMode, like: Tensor, channels: Tensor | None) -> "RaggedCache":
         """Written in the order in which steps would have, which gives the same rounding."""
-        made = RaggedCache(mode, like, self.capacity)
+        made = RaggedCache(mode, like, self.capacity, channels)
         real = torch.arange(self.most, device=like.device) < self.lengths[:, None]
-        made.extend(self.keys.unpacked(self.most) + self.center, self.values.unpacked(self.most), real)
+        made.extend(
+            self.keys.unpacked(self.most, self.channels) + self.center,
+            self.values.unpacked(self.most, self.channels),
+            real,
+        )
         return made
 
     def truncate(self, lengths: Tensor, least: int, most: int) -> None:
@@ -109,7 +115,7 @@ class RaggedCache:
         # A sequence that has lost some of the keys that made its center gets them back as they were.
         is_stale = self.is_centered & (lengths < self.mode.sparse_count)
         if self.mode.is_sparse and self.most > self.mode.sparse_count and not _is_surely_empty(is_stale):
-            self._rewrite_first(self.keys.unpacked(self.mode.sparse_count) + self.center, is_stale)
+            self._rewrite_first(self.keys.unpacked(self.mode.sparse_count, self.channels) + self.center, is_stale)
             self.center = self.center.masked_fill(is_stale[:, None, None, None], 0)
             self.is_centered = self.is_centered & ~is_stale
         self.lengths, self.least, self.most = lengths, least, most
@@ -134,17 +140,25 @@ class RaggedCache:
             totals = chosen.cumsum(1, dtype=torch.int32)
         ends = self.lengths[:, None] + totals
         slots, self.lengths = self._slots(ends - 1, chosen), ends[:, -1].contiguous()
-        for target, rows in ((self.keys, key), (self.values, value)):
+        for target, rows in (
+            (self.keys, split_keys(key, self.channels)),
+            (self.values, pad_values(value, self.channels)),
+        ):
             set_rows(target.values, slots, rows, scales=target.scales)
 
     def _rewrite_first(self, keys: Tensor, sequences: Tensor) -> None:
         ranks = torch.arange(keys.shape[1], device=keys.device, dtype=torch.int32)
-        set_rows(self.keys.values, self._slots(ranks, sequences[:, None]), keys, scales=self.keys.scales)
+        set_rows(
+            self.keys.values,
+            self._slots(ranks, sequences[:, None]),
+            split_keys(keys, self.channels),
+            scales=self.keys.scales,
+        )
 
     def _center(self, sequences: Tensor) -> None:
         if _is_surely_empty(sequences):
             return
-        first = self.keys.unpacked(self.mode.sparse_count)
+        first = self.keys.unpacked(self.mode.sparse_count, self.channels)
         self.center = torch.where(sequences[:, None, None, None], first.mean(1, keepdim=True), self.center)
         self._rewrite_first(first - self.center, sequences)
         self.is_centered = self.is_centered | sequences

@@ -1,7 +1,7 @@
 """Layers built from the operators."""
 
 from ascend_attention.nn.attention_modes import prepare_decoder_attention_mask
-from ascend_attention.nn.caches.attention_past import PackedPast
+from ascend_attention.nn.caches.attention_past import PackedPast, SplitPast
 from ascend_attention.nn.caches.kv_cache import KVCache
 from ascend_attention.nn.caches.page_table import OutOfPagesError
 from ascend_attention.nn.caches.paged_cache import CacheFormat, PagedKVCache
@@ -25,6 +25,7 @@ __all__ = [
     "OutOfPagesError",
     "PackedPast",
     "PagedKVCache",
+    "SplitPast",
     "UniformCausalAttention",
     "W8A8B8O8Linear",
     "W8A8BFP32OFP32Linear",

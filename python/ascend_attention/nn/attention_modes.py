@@ -6,17 +6,16 @@ from typing import NamedTuple
 import torch
 
 from ascend_attention import arguments
-from ascend_attention.nn.caches.attention_past import GrowingPast, Past
+from ascend_attention.nn.caches.attention_past import GrowingPast, Past, channels_of
 from ascend_attention.nn.caches.kv_cache import KVCache
-from ascend_attention.ops.int8_attention import int8_attention
+from ascend_attention.nn.caches.split_channels import MAX_HEAD_DIM, large_channels
+from ascend_attention.nn.int8_reading import Int8Reader
 from ascend_attention.ops.lightning_indexer import lightning_indexer
-from ascend_attention.ops.quant_lightning_indexer import quant_lightning_indexer
-from ascend_attention.ops.quantize import quantize
 from ascend_attention.ops.sparse_flash_attention import sparse_flash_attention
 
 MODES = ("float", "int8", "sparse", "sparse_int8")
 DEFAULT_SPARSE_COUNT = 2048
-MAX_SPARSE_COUNT, _MAX_HEAD_DIM, _MAX_GROUP = 8192, 256, 64
+MAX_SPARSE_COUNT, _MAX_GROUP = 8192, 64
 ROWS_AT_ONCE = 1024  # Bounds the memory of the picks and of masks.
 
 
@@ -70,29 +69,24 @@ def _lengths(query: torch.Tensor, keys: KVCache) -> torch.Tensor:
 
 
 def _int8_attention(
-    query: torch.Tensor, keys: KVCache, values: KVCache, scale: float, window: int | None, count: int | None
+    query: torch.Tensor,
+    keys: KVCache,
+    values: KVCache,
+    scale: float,
+    window: int | None,
+    count: int | None,
+    channels: torch.Tensor | None,
 ) -> torch.Tensor:
     key, key_scale, value, value_scale = keys.buffer, keys.scale_buffer, values.buffer, values.scale_buffer
     assert key is not None and key_scale is not None and value is not None and value_scale is not None
-    rows, row_scale = quantize(query)
-    lengths, picks = _lengths(query, keys), None
+    reader, lengths, picks = Int8Reader(query, key, key_scale, channels), _lengths(query, keys), None
     if count is not None:
-        picks = quant_lightning_indexer(
-            *(rows, key, torch.ones_like(row_scale), row_scale, key_scale),
-            actual_seq_lengths_key=lengths,
-            sparse_count=count,
-            pre_tokens=arguments.INT64_MAX if window is None else window - 1,
-        )
-    out: torch.Tensor = int8_attention(
-        *(rows, key, value, row_scale, key_scale, value_scale),
-        softmax_scale=scale,
-        causal=True,
-        attn_mask=None if window is None or picks is not None else _window_mask(query, keys.length, window),
-        actual_seq_lengths_kv=lengths,
-        sparse_indices=picks,
-        out_dtype=query.dtype,
+        reach = arguments.INT64_MAX if window is None else window - 1
+        picks = reader.picks(actual_seq_lengths_key=lengths, sparse_count=count, pre_tokens=reach)
+    mask = None if window is None or picks is not None else _window_mask(query, keys.length, window)
+    return reader.attend(
+        value, value_scale, softmax_scale=scale, attn_mask=mask, actual_seq_lengths_kv=lengths, sparse_indices=picks
     )
-    return out
 
 
 def _sparse_attention(
@@ -139,9 +133,9 @@ class AttentionMode:
         """Refuse a model that the operators cannot serve, before it is loaded or changed."""
         if self.name == "float":
             return
-        if head_dim % 16 or head_dim > _MAX_HEAD_DIM:
+        if head_dim % 16 or head_dim > MAX_HEAD_DIM:
             raise ValueError(
-                f"head_dim is {head_dim}; allowed with {self.name} attention: a multiple of 16 up to {_MAX_HEAD_DIM}"
+                f"head_dim is {head_dim}; allowed with {self.name} attention: a multiple of 16 up to {MAX_HEAD_DIM}"
             )
         if heads > key_heads * _MAX_GROUP:
             raise ValueError(
@@ -159,14 +153,20 @@ class AttentionMode:
         scale: float | None = None,
         window: int | None = None,
         capacity: int | None = None,
+        key_bias: torch.Tensor | None = None,
     ) -> Attended:
         """Append key and value [B, S, N2, D] to their pasts, and attend with query [B, S, N1, D], S at least 1.
 
         A row sees only the last `window` keys, if that is given. A new cache has room for `capacity` tokens.
+        If `key_bias` [N2, D] has huge channels, a new int8 cache splits them.
         """
         dtype = self.cache_dtype(query.dtype)
-        keys = GrowingPast(past_key, dtype, capacity, self.sparse_count if self.is_sparse else None)
-        values = GrowingPast(past_value, dtype, capacity)
+        channels = None
+        if dtype == torch.int8:
+            goes_on = past_key is not None and past_key.dtype == dtype
+            channels = channels_of(past_key) if past_key is not None and goes_on else large_channels(key_bias)
+        keys = GrowingPast(past_key, dtype, capacity, self.sparse_count if self.is_sparse else None, channels=channels)
+        values = GrowingPast(past_value, dtype, capacity, channels=channels, are_keys=False)
         scale = query.shape[-1] ** -0.5 if scale is None else scale
         outs, start = [], 0
         while start < query.shape[1]:
@@ -205,5 +205,7 @@ class AttentionMode:
         if self.name == "float":
             return _float_attention(query, keys.cache, values.cache, scale, window)
         values.cache.match_capacity(keys.cache)
-        read = _sparse_attention if self.name == "sparse" else _int8_attention
-        return read(query, keys.cache, values.cache, scale, window, self.sparse_count if selects else None)
+        count = self.sparse_count if selects else None
+        if self.name == "sparse":
+            return _sparse_attention(query, keys.cache, values.cache, scale, window, count)
+        return _int8_attention(query, keys.cache, values.cache, scale, window, count, keys.channels)

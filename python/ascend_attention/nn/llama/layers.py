@@ -48,8 +48,9 @@ class LlamaAttention(nn.Module):
     def forward(self, hidden: torch.Tensor, step: Step, past_key: Past | None, past_value: Past | None) -> Attended:
         shape = (*hidden.shape[:2], -1, self.head_dim)
         query, key, value = (linear(hidden).view(shape) for linear in (self.q_proj, self.k_proj, self.v_proj))
+        bias = None if self.k_proj.bias is None else self.k_proj.bias.view(-1, self.head_dim)
         out, new_key, new_value = step.mode.attend(
-            step.rotate(query), step.rotate(key), value, past_key, past_value, capacity=step.capacity
+            step.rotate(query), step.rotate(key), value, past_key, past_value, capacity=step.capacity, key_bias=bias
         )
         return Attended(self.o_proj(out.flatten(2)), new_key, new_value)
 
