@@ -2,6 +2,8 @@
 
 import json
 import re
+import runpy
+import sys
 
 import pytest
 import torch
@@ -54,6 +56,16 @@ def test_int8_and_sparse_int8_keep_the_perplexity(folder, story):
     for mode, limit in (("int8", 1.01), ("sparse_int8", 1.015)):
         model.decoder.set_attention(mode, 512)
         assert exact != perplexity(model, ids) < limit * exact
+
+
+def test_every_head_of_the_real_attention_is_within_1_percent(folder, monkeypatch, capsys):
+    words = [str(ROOT / "tests/data/texts/story.txt"), "--model", str(folder), "--tokens", "256"]
+    monkeypatch.setattr(sys, "argv", ["", *words])
+    runpy.run_path(str(ROOT / "examples/attention_accuracy.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert "256 tokens, 270 heads" in printed
+    alone, with_quantising = map(float, re.findall(r"worst ([\d.]+)%", printed))
+    assert alone < 1 < with_quantising
 
 
 def test_the_example_of_the_docs():

@@ -28,7 +28,8 @@ def products(weight: torch.Tensor, rows: int) -> dict[str, list[Product]]:
     def in_fp32(columns: torch.Tensor) -> Product:
         return lambda x: torch.mm(floats[: len(x)].copy_(x), columns, out=y[: len(x)])
 
-    layouts = [weight.T, weight.T.contiguous()]
+    # A copy, or the peer would find in the cache what our kernel has just read.
+    layouts = [weight.clone().T, weight.T.contiguous()]
     return {"int_mm": [in_int8(each) for each in layouts], "fp32": [in_fp32(each.float()) for each in layouts]}
 
 
