@@ -42,15 +42,22 @@ public:
         return {buffer<T>(Position::A1, kHeldInL1, kHeldBytes, slot), round_up(rows, kFractalSide), columns};
     }
 
-    // A tile for the caller to load. Its columns may then be used in equal parts, in order.
+    // A tile for the caller to load. Tiles are used in the order of their loads, each in equal parts of its columns.
     template <typename T>
     __aicore__ inline NzTile<T> begin_stream(int32_t rows, int32_t columns) {
-        return {buffer<T>(Position::B1, kStreamInL1, kOperandBytes, stream_.begin_fill()), rows, columns};
+        return stream_tile<T>(stream_.begin_fill(), rows, columns);
+    }
+    __aicore__ inline void end_stream() {
+        // Its first part waits for this.
+        stream_.end_fill();
+    }
+    // The tile that was loaded after `number` others.
+    template <typename T>
+    __aicore__ inline static NzTile<T> stream_tile(int64_t number, int32_t rows, int32_t columns) {
+        return {buffer<T>(Position::B1, kStreamInL1, kOperandBytes, number % kStreamBuffers), rows, columns};
     }
     __aicore__ inline void begin_part(int32_t part) {
-        if (part > 0) return;
-        stream_.end_fill();
-        stream_.begin_use();
+        if (part == 0) stream_.begin_use();
     }
     __aicore__ inline void end_part(int32_t part, int32_t parts) {
         if (part + 1 == parts) stream_.end_use();

@@ -9,6 +9,8 @@ namespace aa::indexed_flash_attention {
 template <typename T>
 class Operands {
 public:
+    static constexpr bool kKeysArePrepared = true;
+
     __aicore__ inline explicit Operands(const Arguments& arguments) : arguments_(arguments) {}
 
     __aicore__ inline static void await(int64_t round) { Prepared::await(round); }

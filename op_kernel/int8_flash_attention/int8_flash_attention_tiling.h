@@ -8,7 +8,7 @@ namespace aa {
 namespace int8_flash_attention {
 
 constexpr int32_t kGatherBytes = kKeyTile * 32;  // Elements that lie apart arrive in a block each.
-constexpr int32_t kQueriesAtOnce = 8;
+constexpr int32_t kQueriesAtOnce = 16;
 
 // Byte addresses in UB.
 struct VectorMemory {

@@ -8,6 +8,8 @@ namespace aa::int8_flash_attention {
 
 class Operands {
 public:
+    static constexpr bool kKeysArePrepared = false;
+
     __aicore__ inline explicit Operands(const Arguments& arguments)
         : arguments_(arguments), problem_(arguments.tiling.problem), keys_(arguments.plan.keys()) {}
 

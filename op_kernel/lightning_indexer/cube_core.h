@@ -51,6 +51,7 @@ private:
             const int32_t count = smaller(tile_side_, lane.key_count() - first);
             const NzTile<T> keys = cube_.begin_stream<T>(round_up(count, kFractalSide), tiling_.head_dim);
             arguments_.load_keys(keys, lane.block(), lane.first_key() + first, count);
+            cube_.end_stream();
             cube_.use_as_right(keys);
             for (int32_t head = 0; head < heads; head += tile_side_) {
                 const int32_t rows = smaller(tile_side_, heads - head);

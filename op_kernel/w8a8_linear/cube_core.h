@@ -38,6 +38,7 @@ private:
         const NzTile<int8_t> weights = cube_.begin_stream<int8_t>(round_up(tile.columns, kFractalSide), count);
         weights.load(0, global_tensor<int8_t>(arguments_.weight)[tile.first_column * depth() + done], tile.columns,
                      depth());
+        cube_.end_stream();
         cube_.use_as_right(weights);
         inputs_.begin_use();
         cube_.multiply(inputs, 0, tile.rows, weights.rows, done > 0);

@@ -1,19 +1,10 @@
 // The cube core: query . key, and a round later probabilities . value.
 #pragma once
 
-#include "rounds.h"
+#include "feed.h"
 #include "widener.h"
 
 namespace aa::flash {
-
-// Some keys of a step, from one of their columns on.
-struct Chunk {
-    const Lane& lane;
-    int64_t round;
-    int32_t first;
-    int32_t count;
-    int32_t column;
-};
 
 // Loads a block's lines of a tensor whose heads are as wide as the tile.
 template <typename T>
@@ -23,39 +14,6 @@ __aicore__ inline void load_lines(const NzTile<T>& tile, int32_t first_row, GM_A
                   runs.length, runs.head_step * tile.columns);
     }
 }
-
-// The right operand of one Mmad.
-struct Patch {
-    int32_t first;
-    int32_t count;
-    int32_t column;
-    int32_t columns;
-    int32_t member;
-
-    __aicore__ inline int32_t rows() const { return round_up(count, kFractalSide); }
-};
-
-// A step's keys or values, cut into patches. Those that add up to one product follow each other.
-template <bool kValues>
-struct Patches {
-    const Lane& lane;
-    int64_t round;
-    int32_t width;
-    int32_t members;
-    int32_t chunk;
-    int32_t panel;
-
-    __aicore__ inline int32_t chunks() const { return ceil_div(lane.key_count(), chunk); }
-    __aicore__ inline int32_t panels() const { return ceil_div(width, panel); }
-    __aicore__ inline int32_t size() const { return chunks() * panels() * members; }
-    __aicore__ inline Patch at(int32_t index) const {
-        const int32_t tile = index / members;
-        const int32_t first = (kValues ? tile % chunks() : tile / panels()) * chunk;
-        const int32_t column = (kValues ? tile / chunks() : tile % panels()) * panel;
-        return {first, smaller(chunk, lane.key_count() - first), column, smaller(panel, width - column),
-                index % members};
-    }
-};
 
 // `Operands` loads queries, keys and values into L1. A team's key heads lie side by side in one tile.
 // Keys and values are stored as `Stored`, which is T or int8. The probabilities are of type T.
@@ -74,25 +32,30 @@ public:
 
     __aicore__ inline void prepare(const Rounds&, int64_t) const {}
 
-    __aicore__ inline void first_half(const Rounds& rounds, int64_t round, const Rounds*) {
+    __aicore__ inline void first_half(const Rounds& rounds, int64_t round, const Rounds* previous) {
         operands_.await(round);
         for (int32_t leader = 0; leader < kVectorsPerCube; leader += tiling_.team) {
-            if (!rounds.lanes[leader].active()) continue;
+            const Patches patches = key_patches(&rounds, leader, round);
+            if (patches.team == nullptr) continue;
+            Patches following = key_patches(&rounds, leader + tiling_.team, round);
+            if (following.team == nullptr) following = value_patches(previous, 0, round - 1);
             if (operands_.has_float_queries()) {
-                score<T>(&rounds.lanes[leader], round);
+                score<T>(patches, following);
             } else {
-                score<Stored>(&rounds.lanes[leader], round);
+                score<Stored>(patches, following);
             }
         }
         Scores::post(round);
     }
 
-    __aicore__ inline void second_half(const Rounds& rounds, int64_t round, const Rounds&) {
-        // The values need not wait for the probabilities, once the first hand-over has brought the identity.
-        if (round > 0 && plan_.weighs_values(rounds.lanes[0])) widen_until(value_patches(rounds.lanes[0], round), 2);
+    __aicore__ inline void second_half(const Rounds& rounds, int64_t round, const Rounds& next) {
+        // The values need not wait for the probabilities.
+        if (widener_.has_identity())
+            widen_until(value_patches(&rounds, 0, round), 2, after_values(rounds, 0, round, next));
         Probabilities::await(round);
         for (int32_t leader = 0; leader < kVectorsPerCube; leader += tiling_.team) {
-            if (plan_.weighs_values(rounds.lanes[leader])) weigh_values(&rounds.lanes[leader], round);
+            const Patches patches = value_patches(&rounds, leader, round);
+            if (patches.team != nullptr) weigh_values(patches, after_values(rounds, leader, round, next));
         }
         Outputs::post(round);
     }
@@ -108,9 +71,9 @@ private:
 
     // Against widened keys, a query is the sum of two terms, which lie side by side.
     template <typename Query>
-    __aicore__ inline void score(const Lane* team, int64_t round) {
+    __aicore__ inline void score(const Patches& patches, const Patches& following) {
         constexpr int32_t kTerms = sizeof(Query) / sizeof(Stored);
-        constexpr int32_t kPanel = kPanelBytes / sizeof(Query);
+        const Lane* team = patches.team;
         const int32_t lines = plan_.lines(team->block()) * tiling_.key_sharers;
         const int32_t rows = round_up(lines, kFractalSide);
         const int32_t slot = held_.begin_fill();
@@ -121,28 +84,29 @@ private:
             operands_.load_queries(queries, member * rows, team[member]);
         }
         held_group_[slot] = group;
+        if constexpr (kTerms > 1) widener_.load_identity(operands_.identity());
         held_.end_fill();
         held_.begin_use();
-        const bool two_chunks_fit =
-            sizeof(Query) == 1 && 2 * rows <= kMostLines && 2 * members_ * tiling_.depth <= kPanel;
-        const Patches<false> patches{*team, round, tiling_.depth, members_, two_chunks_fit ? 2 * kChunk : kChunk,
-                                     kPanel};
         for (int32_t index = 0; index < patches.size(); ++index) {
-            const Patch patch = begin_patch<Query>(patches, index);
+            const Patch patch = begin_patch<Query, false>(patches, index, following);
             for (int32_t term = 0; term < kTerms; ++term) {
                 cube_.multiply(queries.some_columns(term * tiling_.depth + patch.column, patch.columns),
                                patch.member * rows, lines, patch.rows(), patch.column > 0 || term > 0);
             }
             cube_.end_right();
+            // Fixpipe works in order, and the cube would wait for strips that came after the scores.
+            if (kTerms > 1 && index + 1 < patches.size()) widen_until(patches, index + 3, following);
             if (patch.column + patch.columns < tiling_.depth) continue;
-            const auto scores =
-                global_tensor<typename ProductOf<Query>::Type>(plan_.slot(team[patch.member].worker, round).scores);
+            const auto scores = global_tensor<typename ProductOf<Query>::Type>(
+                plan_.slot(team[patch.member].worker, patches.round).scores);
             cube_.store(scores[patch.first], lines, patch.rows(), tiling_.step_keys, false);
         }
         held_.end_use();
     }
 
-    __aicore__ inline void weigh_values(const Lane* team, int64_t round) {
+    __aicore__ inline void weigh_values(const Patches& patches, const Patches& following) {
+        const Lane* team = patches.team;
+        const int64_t round = patches.round;
         const int32_t lines = plan_.lines(team->block()) * tiling_.key_sharers;
         const int32_t rows = round_up(lines, kFractalSide);
         const int32_t buffer = held_.begin_fill();
@@ -152,11 +116,11 @@ private:
             const Slot slot = plan_.slot(team[member].worker, round);
             weights.load(member * rows, global_tensor<T>(slot.probabilities), lines, tiling_.step_keys);
         }
+        if constexpr (kWidens) widener_.load_identity(operands_.identity());
         held_.end_fill();
         held_.begin_use();
-        const Patches<true> patches = value_patches(*team, round);
         for (int32_t index = 0; index < patches.size(); ++index) {
-            const Patch patch = begin_patch<T>(patches, index);
+            const Patch patch = begin_patch<T, true>(patches, index, following);
             cube_.multiply(weights.some_columns(patch.first, patch.count), patch.member * rows, lines, patch.columns,
                            patch.first > 0, patch.member);
             cube_.end_right();
@@ -174,45 +138,45 @@ private:
 
     // Makes a patch the right operand. Widening runs one patch ahead.
     template <typename Operand, bool kValues>
-    __aicore__ inline Patch begin_patch(const Patches<kValues>& patches, int32_t index) {
+    __aicore__ inline Patch begin_patch(const Patches& patches, int32_t index, const Patches& following) {
         const Patch patch = patches.at(index);
         if constexpr (sizeof(Operand) == sizeof(Stored)) {
-            cube_.template use_as_right<kValues>(stream(patches, patch), patch.member, members_);
+            cube_.template use_as_right<kValues>(feed_.take(patches, index, following), patch.member, members_);
         } else {
-            widen_until(patches, index + 2);
+            widen_until(patches, index + 2, following);
             if (index + 1 == patches.size()) widened_ = 0;
             widener_.template use_as_right<kValues>(patch.rows(), patch.columns);
         }
         return patch;
     }
 
-    template <bool kValues>
-    __aicore__ inline void widen_until(const Patches<kValues>& patches, int32_t end) {
+    __aicore__ inline void widen_until(const Patches& patches, int32_t end, const Patches& following) {
         if constexpr (kWidens) {
-            widener_.load_identity(operands_.identity());
             for (; widened_ < smaller(end, patches.size()); ++widened_) {
-                const Patch patch = patches.at(widened_);
-                widener_.widen(stream(patches, patch), patch.member, members_);
+                widener_.widen(feed_.take(patches, widened_, following), widened_ % members_, members_);
             }
         }
     }
 
-    __aicore__ inline Patches<true> value_patches(const Lane& lane, int64_t round) const {
-        return {lane, round, tiling_.width, members_, kChunk, kPanelBytes / sizeof(T)};
+    __aicore__ inline Patches key_patches(const Rounds* rounds, int32_t leader, int64_t round) const {
+        if (leader >= kVectorsPerCube || !rounds->lanes[leader].active()) return {};
+        const Lane& team = rounds->lanes[leader];
+        const bool is_int8 = kWidens && !operands_.has_float_queries();
+        const int32_t panel = kPanelBytes / (is_int8 ? 1 : sizeof(T));
+        const int32_t rows = round_up(plan_.lines(team.block()) * tiling_.key_sharers, kFractalSide);
+        const bool two_chunks_fit = is_int8 && 2 * rows <= kMostLines && 2 * members_ * tiling_.depth <= panel;
+        return {&team, round, false, tiling_.depth, members_, two_chunks_fit ? 2 * kChunk : kChunk, panel};
     }
 
-    // The tile that holds the patch, and those of the team's other member.
-    template <bool kValues>
-    __aicore__ inline const NzTile<Stored>& stream(const Patches<kValues>& patches, const Patch& patch) {
-        if (patch.member > 0) return streamed_;
-        streamed_ = cube_.template begin_stream<Stored>(patch.rows(), members_ * patch.columns);
-        const Chunk chunk{patches.lane, patches.round, patch.first, patch.count, patch.column};
-        if constexpr (kValues) {
-            operands_.load_values(streamed_, chunk);
-        } else {
-            operands_.load_keys(streamed_, chunk);
-        }
-        return streamed_;
+    __aicore__ inline Patches value_patches(const Rounds* rounds, int32_t leader, int64_t round) const {
+        if (rounds == nullptr || leader >= kVectorsPerCube || !plan_.weighs_values(rounds->lanes[leader])) return {};
+        return {&rounds->lanes[leader], round, true, tiling_.width, members_, kChunk, kPanelBytes / sizeof(T)};
+    }
+
+    __aicore__ inline Patches after_values(const Rounds& rounds, int32_t leader, int64_t round,
+                                           const Rounds& next) const {
+        const Patches values = value_patches(&rounds, leader + tiling_.team, round);
+        return values.team != nullptr || Operands::kKeysArePrepared ? values : key_patches(&next, 0, round + 2);
     }
 
     const Plan& plan_;
@@ -221,9 +185,9 @@ private:
     int32_t members_;  // Those who share their keys count as one.
     int64_t held_group_[2] = {kNoQueries, kNoQueries};
     Cube cube_;
+    Feed<Stored, Cube, Operands> feed_{cube_, operands_};
     Widener<Cube> widener_{cube_};
     int32_t widened_ = 0;  // Patches of the product at hand.
-    NzTile<Stored> streamed_ = {};
     IntoL1<2> held_{Cube::kHeldEventId};
 };
 

@@ -14,11 +14,12 @@ public:
 
     __aicore__ inline explicit Widener(Cube& cube) : cube_(cube) {}
 
-    // Comes before the load of a streamed tile, whose flag then covers both.
+    // The caller's flag for the left operands must cover this load.
     __aicore__ inline void load_identity(GM_ADDR identity) {
         if (!has_identity_) identity_tile().load(0, global_tensor<int8_t>(identity), kIdentitySide, kIdentitySide);
         has_identity_ = true;
     }
+    __aicore__ inline bool has_identity() const { return has_identity_; }
 
     // Up to two tiles may wait to be used.
     __aicore__ inline void widen(const NzTile<int8_t>& streamed, int32_t part, int32_t parts) {

@@ -70,6 +70,7 @@ CASES = {
     **{f"static {q} with {k}": Case(RAGGED, (q, k), key_heads=2, spare_rows=1, **STATIC) for q, k in LAYOUT_PAIRS},
     **{f"static of width {width}": Case([(110, 530)], width=width, causal=True, **STATIC) for width in (16, 144, 256)},
     **{f"static groups of {group}": Case([(3, 600)], group=group, key_heads=3, **STATIC) for group in (1, 13, 64)},
+    "static with the most heads and channels": Case([(3, 40)], group=64, width=256, **STATIC),
     "static decode": Case([(1, 4100), (1, 900)], PAGED, group=4, key_heads=4, width=128, page_size=128, **STATIC),
     "static and nearly one-hot": Case(SHORT, width=128, spread=30, **STATIC),
     "static, sparse and masked": Case(SHORT, key_heads=2, mask=(FP16, "BHSK"), k=70, options=INT8_OUT, **STATIC),
