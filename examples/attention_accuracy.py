@@ -11,6 +11,7 @@ from typing import Any
 import torch
 import transformers
 from torch import Tensor
+from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
 import ascend_attention as aa
 
@@ -20,7 +21,7 @@ Layer = tuple[list[Tensor], float]  # Query, key and value [1, S, N, D], and the
 
 def real_attention(model: Any, ids: Tensor) -> list[Layer]:
     layers: list[Layer] = []
-    stock = transformers.AttentionInterface()["sdpa"]
+    stock = ALL_ATTENTION_FUNCTIONS["sdpa"]
 
     def recording(module: Any, query: Tensor, key: Tensor, value: Tensor, *others: Any, **options: Any) -> Any:
         layers.append(([each.transpose(1, 2) for each in (query, key, value)], options["scaling"]))

@@ -18,9 +18,10 @@ float prepare_float_query(const char* query, Element element, const float* chann
     const RowLayout layout(depth, kPlanes);
     Floats zeros = {};
     for (int at = 0; at < depth; at += Simd::kLanes, query += Simd::kLanes * element_bytes(element)) {
-        Floats x = element == Element::kInt8   ? Ops::template read<Element::kInt8>(query)
-                   : element == Element::kHalf ? Ops::template read<Element::kHalf>(query)
-                                               : Ops::template read<Element::kBf16>(query);
+        Floats x = {};
+        if (element == Element::kInt8) x = Ops::template read<Element::kInt8>(query);
+        if (element == Element::kHalf) x = Ops::template read<Element::kHalf>(query);
+        if (element == Element::kBf16) x = Ops::template read<Element::kBf16>(query);
         if (channel_scales != nullptr) x *= load<Floats>(channel_scales + at);
         zeros += x * 0.0F;
         AA_UNROLL

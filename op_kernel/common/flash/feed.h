@@ -61,7 +61,8 @@ public:
         if (patch.member == 0) {
             const int32_t own = patches.tiles();
             const int32_t end = smaller(index / patches.members + 1 + kTilesAhead, own + following.tiles());
-            for (; loaded_ < end; ++loaded_) load(loaded_ < own ? patches : following, loaded_ < own ? loaded_ : loaded_ - own);
+            for (; loaded_ < smaller(end, own); ++loaded_) load(patches, loaded_);
+            for (; loaded_ < end; ++loaded_) load(following, loaded_ - own);
             if (index + patches.members == patches.size()) loaded_ -= own;
             ++taken_;
         }

@@ -52,7 +52,7 @@ def joined(rows: Tensor, channels: Tensor | None) -> Tensor:
     """Undoes either of them. `channels` broadcasts to the high digits of `rows`."""
     if channels is None:
         return rows
-    low, high = rows.split([rows.shape[-1] - extra_width(channels), extra_width(channels)], -1)
+    low, high = rows.tensor_split([-extra_width(channels)], -1)
     return low.scatter_add(-1, channels.expand_as(high), _BASE * high)
 
 
