@@ -72,7 +72,7 @@ private:
     // Against widened keys, a query is the sum of two terms, which lie side by side.
     template <typename Query>
     __aicore__ inline void score(const Patches& patches, const Patches& following) {
-        constexpr int32_t kTerms = sizeof(Query) / sizeof(Stored);
+        constexpr int32_t kTerms = kWidens && sizeof(Query) == 2 ? 2 : 1;
         const Lane* team = patches.team;
         const int32_t lines = plan_.lines(team->block()) * tiling_.key_sharers;
         const int32_t rows = round_up(lines, kFractalSide);
