@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
 
 #include "fiber.h"
@@ -15,11 +16,18 @@
 
 namespace ascendsim {
 
-// A core's agents are its pipes, and the scalar unit's loads from and stores to global memory. Those go through its
-// data cache: a load is done when it returns, and a store reaches nobody else until the cache is cleaned.
-constexpr int kGlobalLoads = kPipeCount;
-constexpr int kGlobalStores = kPipeCount + 1;
+// A core's agents are its pipes, and two for the scalar unit's dealings with the rest of the chip. A load from global
+// memory, a write-back of its data cache and a wait for another core are done when they return. A store stays in the
+// cache, so nobody ever learns that it has finished.
+constexpr int kBlocking = kPipeCount;
+constexpr int kCachedStores = kPipeCount + 1;
 constexpr int kAgentsPerCore = kPipeCount + 2;
+
+inline int core_of(Stamp stamp) { return static_cast<int>(stamp.agent) / kAgentsPerCore; }
+inline int local_agent_of(Stamp stamp) { return static_cast<int>(stamp.agent) % kAgentsPerCore; }
+inline Pipe pipe_of(Stamp stamp) {
+    return local_agent_of(stamp) < kPipeCount ? static_cast<Pipe>(local_agent_of(stamp)) : Pipe::kScalar;
+}
 
 // For each agent of the chip, its latest instruction that is known to have finished.
 using Clock = std::vector<InstructionId>;
@@ -29,14 +37,23 @@ inline void join(Clock& into, const Clock& from) {
 }
 
 struct Flag {
-    InstructionId set_by = 0;
+    Stamp set_by{};
     Clock clock;
 };
 
-// One count of a cross-core flag, with the sets that made it.
-struct Signal {
-    std::vector<InstructionId> sets;
+// One count of a cross-core flag.
+struct Signal : Arrival {
+    Stamp first_set{};
     Clock clock;
+    size_t receivers = 0;
+    std::vector<Stamp> waits;
+};
+using Signals = std::deque<std::shared_ptr<Signal>>;
+
+// A core's sets of one flag.
+struct Sent {
+    Signals recent;         // As many as the flag can count.
+    size_t incomplete = 0;  // The last of them, which other senders have yet to match.
 };
 
 // Flags of cross-core mode 4 are separate from those of the other modes, and are kept from this id on.
@@ -44,7 +61,24 @@ constexpr int kPairedFlagBase = 100;
 
 struct UnitFlag {
     bool full = false;
-    InstructionId changed_by = 0;
+    Stamp changed_by{};
+    std::shared_ptr<const Clock> known;  // What that instruction had waited for.
+};
+
+// A line of writable global memory in the scalar unit's data cache.
+struct CachedLine {
+    Storage* storage;
+    int64_t offset;
+    Stamp filled_by;
+    uint64_t raced_bytes;  // Their last write may have come after the fill.
+    bool is_dirty;
+};
+
+struct RegisterState {
+    uint64_t value = 0;
+    Call set_by{nullptr, Site::here()};
+
+    bool is_set() const { return set_by.name != nullptr; }
 };
 
 struct Core {
@@ -56,27 +90,37 @@ struct Core {
     std::array<std::unique_ptr<Storage>, static_cast<int>(Memory::kGlobal)> buffers;
 
     std::array<Clock, kPipeCount> clocks;
-    std::array<InstructionId, kAgentsPerCore> latest{};
+    std::array<Stamp, kAgentsPerCore> latest{};
     std::map<std::tuple<Pipe, Pipe, int>, Flag> flags;
-    std::map<std::pair<int, int>, std::deque<Signal>> sent;  // By mode and id, until the other senders catch up.
-    std::map<int, std::deque<std::shared_ptr<const Signal>>> received;
+    std::map<std::pair<int, int>, Sent> sent;  // By mode and id.
+    std::map<int, Signals> received;
     const Call* waiting_in = nullptr;
     int waiting_for = 0;
 
+    bool holds_only_a_pipe = false;  // In that wait.
+    Records records;
+
     std::vector<UnitFlag> unit_flags;
-    std::vector<uint64_t> cached_lines;
-    MaskRegister mask;
-    NzToNdRegister nz_to_nd;
+    std::vector<uint64_t> recent_lines;  // For the timing model, which evicts. The checks cannot count on that.
+    std::unordered_map<uint64_t, CachedLine> cached_lines;
+    std::array<RegisterState, static_cast<int>(Register::kCount)> registers;
     std::array<uint16_t, 4> merged_counts{};
 
     int agent(int local) const { return index * kAgentsPerCore + local; }
+    RegisterState& state(Register which) { return registers[static_cast<int>(which)]; }
+    bool is_blocked() { return waiting_in != nullptr && received[waiting_for].empty(); }
     Clock& clock(Pipe pipe) { return clocks[static_cast<int>(pipe)]; }
 
     // What is known once everything issued to `pipe` so far has finished.
     void snapshot(Pipe pipe, Clock& into) {
         const int local = static_cast<int>(pipe);
         into = clocks[local];
-        into[agent(local)] = latest[local];
+        into[agent(local)] = latest[local].id;
+    }
+
+    // The scalar unit has finished this instruction before it issues any other.
+    void block_on(InstructionId id) {
+        for (Clock& each : clocks) each[agent(kBlocking)] = id;
     }
 
     // The scalar unit issues for every pipe, so what it has waited for, they all have.

@@ -2,20 +2,15 @@
 #include "machine.h"
 
 namespace ascendsim {
-namespace {
 
-InstructionId last_writer(const Storage& storage, int64_t offset) {
-    const History& history = storage.history[offset / kBlockBytes];
-    if (history.overflow == 0) return history.write.instruction;
-    for (const Access& access : storage.overflow[history.overflow - 1]) {
-        if (access.writes && (access.touch.bytes >> (offset % kBlockBytes) & 1U) != 0) return access.touch.instruction;
+void Machine::report_deadlock() {
+    for (bool progressed = true; progressed;) {
+        progressed = false;
+        for (Core& each : cores) {
+            progressed |= run_turn(each);
+            each.records.clear();
+        }
     }
-    return 0;
-}
-
-}  // namespace
-
-void Machine::report_deadlock() const {
     std::string waiting;
     int finished = 0;
     for (const Core& each : cores) {
@@ -30,41 +25,43 @@ void Machine::report_deadlock() const {
     throw Fault(text("deadlock: no core can go on; ", finished, " of ", cores.size(), " have finished", waiting));
 }
 
-void Machine::check_flags_consumed() const {
-    const auto report = [&](const std::string& flag, InstructionId set) {
-        throw Fault(
-            text("flag: ", flag, " is never consumed, so the next kernel would see it\n  set by ", describe(set)));
+void Machine::check_flags_consumed() {
+    const auto report_flag = [&](const std::string& flag, Stamp set) {
+        report("flag", text(flag, " is never consumed, so the next kernel would see it\n  set by ", describe(set)),
+               {set});
     };
     for (const Core& each : cores) {
         for (const auto& [key, flag] : each.flags) {
             const auto& [from, to, id] = key;
-            if (flag.set_by != 0) report(text("flag ", id, " from ", from, " to ", to), flag.set_by);
+            if (flag.set_by.id != 0) report_flag(text("flag ", id, " from ", from, " to ", to), flag.set_by);
         }
-        for (const auto& [key, signals] : each.sent) {
-            if (!signals.empty()) report(text("cross-core flag ", key.second), signals.front().sets.front());
+        for (const auto& [key, sent] : each.sent) {
+            if (sent.incomplete > 0) report_flag(text("cross-core flag ", key.second), sent.recent.back()->first_set);
         }
         for (const auto& [id, signals] : each.received) {
             if (signals.empty()) continue;
-            report(text("cross-core flag ", id % kPairedFlagBase, " of ", each.name), signals.front()->sets.front());
+            report_flag(text("cross-core flag ", id % kPairedFlagBase, " of ", each.name), signals.front()->first_set);
         }
         for (const UnitFlag& flag : each.unit_flags) {
-            if (flag.full) report("a unit flag of L0C", flag.changed_by);
+            if (flag.full) report_flag("a unit flag of L0C", flag.changed_by);
         }
     }
 }
 
 // The reference asks a kernel without a TPipe to end with a barrier; a TPipe's destructor holds one.
-void Machine::check_pipes_drained() const {
+void Machine::check_pipes_drained() {
     for (const Core& each : cores) {
         for (int pipe = 1; pipe < kPipeCount; ++pipe) {
-            if (each.clocks[0][each.agent(pipe)] >= each.latest[pipe]) continue;
-            throw Fault(text("unfinished: the kernel ends with work in flight; end it with PipeBarrier<PIPE_ALL>()\n  ",
-                             describe(each.latest[pipe])));
+            const Stamp last = each.latest[pipe];
+            if (each.clocks[0][each.agent(pipe)] >= last.id) continue;
+            report("unfinished",
+                   "the kernel ends with work in flight; end it with PipeBarrier<PIPE_ALL>()\n  " + describe(last),
+                   {last});
         }
     }
 }
 
-void Machine::check_output(Storage& output) const {
+void Machine::check_output(Storage& output) {
     const Region& region = output.region;
     if (region.role != Region::Role::kOutput && region.role != Region::Role::kInPlace) return;
     constexpr int64_t kChunk = Storage::kPageBytes;
@@ -79,9 +76,15 @@ void Machine::check_output(Storage& output) const {
                                  ", which has ", region.bytes));
             }
             if (bytes.state[i] == kUndefined && options.check_uninitialised) {
-                throw Fault(text("uninitialised: byte ", begin + i, " of ", region.name,
-                                 " depends on memory that was never written\n  stored by ",
-                                 describe(last_writer(output, begin + i))));
+                Stamp writer{};
+                for_each_write(output, (begin + i) / kBlockBytes, [&](Stamp by, uint32_t written) {
+                    if ((written >> (i % kBlockBytes) & 1U) != 0) writer = by;
+                });
+                if (is_waived_again("uninitialised", {writer})) continue;
+                report("uninitialised",
+                       text("byte ", begin + i, " of ", region.name,
+                            " depends on memory that was never written\n  stored by ", describe(writer)),
+                       {writer});
             }
         }
     }

@@ -1,9 +1,10 @@
-// The record that every executed instruction leaves, for the checks and for the timing model.
+// The record of an executed instruction, which lives until the timing model is done with it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
-#include <vector>
+#include <memory>
 
 #include "ascendsim/isa.h"
 
@@ -11,8 +12,19 @@ namespace ascendsim {
 
 constexpr int kPipeCount = 7;
 
-// Ids grow in program order and start at 1; 0 means none.
+// Ids grow in the order of execution and start at 1; 0 means none.
 using InstructionId = uint32_t;
+
+// All that the checks keep of an instruction.
+struct Stamp {
+    static constexpr uint32_t kLabels = 1U << 15;
+
+    InstructionId id;
+    uint32_t label : 15;  // Its call and source line.
+    uint32_t agent : 14;  // Its place in a vector clock.
+    uint32_t unit_flag : 2;
+    uint32_t is_atomic : 1;
+};
 
 // The global memory side of a copy.
 struct Transfer {
@@ -25,37 +37,37 @@ struct Transfer {
     Memory on_chip = Memory::kNone;
 };
 
+// When one count of a cross-core flag can be seen.
+struct Arrival {
+    size_t missing_sets = 0;
+    double time = 0;
+};
+
 struct Instruction {
     enum class Kind : uint8_t { kWork, kSet, kCrossCoreSet, kWait, kBarrier };
+    static constexpr double kPending = -1;
 
-    Call call;
+    InstructionId id;
+    uint16_t label;
+    uint16_t core;
     Kind kind;
     Pipe pipe;
-    uint16_t core;
-    uint16_t agent;  // Its place in a vector clock.
-    uint8_t unit_flag = 0;
     float cycles = 0;   // While it holds the pipe.
     float latency = 0;  // After that, until its result can be used.
     uint32_t bytes = 0;
-    uint32_t first_dependency = 0;  // Instructions that must finish before it starts, in Program::dependencies.
-    uint32_t dependency_count = 0;
-    InstructionId streams_from = 0;  // Unit flags let it trail this instruction.
+    std::array<InstructionId, kPipeCount> after = {};  // Of each pipe of its core, what must finish before it starts.
+    InstructionId streams_from = 0;                    // Unit flags let it trail this instruction.
+    std::shared_ptr<Arrival> arrival = nullptr;        // Of a cross-core set or wait.
     Transfer transfer = {};
+
+    // In cycles.
+    double issued = kPending;
+    double start = kPending;
+    double done = kPending;
+    double landed = kPending;
 };
 
-struct Program {
-    std::deque<Instruction> instructions;
-    std::vector<InstructionId> dependencies;
-
-    Instruction& operator[](InstructionId id) { return instructions[id - 1]; }
-    const Instruction& operator[](InstructionId id) const { return instructions[id - 1]; }
-    InstructionId last() const { return static_cast<InstructionId>(instructions.size()); }
-
-    void make_last_depend_on(InstructionId earlier) {
-        Instruction& instruction = instructions.back();
-        if (instruction.dependency_count++ == 0) instruction.first_dependency = dependencies.size();
-        dependencies.push_back(earlier);
-    }
-};
+// A core's records, in order.
+using Records = std::deque<Instruction>;
 
 }  // namespace ascendsim

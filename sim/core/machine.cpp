@@ -8,6 +8,8 @@ namespace {
 thread_local Machine* current_machine = nullptr;
 
 constexpr uint64_t kRegionAlignment = 1 << 21;
+// A core runs this many instructions at a time. More would cost memory, and fewer the host's caches.
+constexpr int kTurnInstructions = 2048;
 
 bool has_pipe(const Core& core, Pipe pipe) {
     if (pipe == Pipe::kVector) return !core.identity.is_cube;
@@ -32,11 +34,11 @@ Machine::Machine(const KernelCall& kernel, const LaunchOptions& launch_options)
     }
     for (Core& each : cores) each.clocks.fill(Clock(cores.size() * kAgentsPerCore));
 
-    uint64_t address = 0;
     for (const Region& region : call.regions) {
-        globals_.emplace_back(region, address);
-        address += round_up(region.bytes + 1, kRegionAlignment);
+        globals_.emplace_back(region, address_space_bytes_);
+        address_space_bytes_ += round_up(region.bytes + 1, kRegionAlignment);
     }
+    for (const Waiver& waiver : options.waivers) waived_.push_back({waiver, 0, ""});
 }
 
 void Machine::add_core(bool is_cube, int group, int sub_block, int vectors_per_group) {
@@ -55,26 +57,57 @@ Machine& Machine::current() {
     return *current_machine;
 }
 
-void Machine::run() {
+LaunchReport Machine::run() {
     struct Scope {
         explicit Scope(Machine* machine) { current_machine = machine; }
         ~Scope() { current_machine = nullptr; }
     } const scope(this);
 
-    for (bool progressed = true; progressed;) {
-        progressed = false;
-        for (Core& each : cores) {
-            if (each.fiber->finished()) continue;
-            if (each.waiting_in != nullptr && each.received[each.waiting_for].empty()) continue;
-            core = &each;
-            each.fiber->resume();
-            progressed = true;
-        }
+    const size_t physical_cores = std::min<size_t>(physical_blocks() * cores.size() / call.blocks, cores.size());
+    std::vector<Records*> records;
+    for (Core& each : cores) {
+        if (records.size() < physical_cores) run_turn(each);
+        records.push_back(&each.records);
     }
-    report_deadlock();
+    LaunchReport report;
+    for (const Core& each : cores) report.cores.push_back(each.name);
+    Profile profile(report.cores, options.every_instruction);
+    const Cores work{records, physical_cores, address_space_bytes_, [&](size_t index) { return extend(cores[index]); },
+                     [&](size_t index) { return cores[index].fiber->finished(); }};
+    if (!model_time(work, chip, profile, report)) {
+        report_deadlock();
+        throw Fault("deadlock: the pipes' queues fill up behind a cross-core wait, so the flag is never set");
+    }
     check_flags_consumed();
     if (!options.auto_sync) check_pipes_drained();
+    check_modes_off();
     for (Storage& global : globals_) check_output(global);
+    for (const Call& each : labels.calls()) report.labels.push_back({each.name, each.site.file, each.site.line});
+    std::copy_if(waived_.begin(), waived_.end(), std::back_inserter(report.waived),
+                 [](const Waived& each) { return each.count > 0; });
+    return report;
+}
+
+bool Machine::run_turn(Core& each) {
+    if (each.fiber->finished() || each.is_blocked()) return false;
+    core = &each;
+    turn_left_ = kTurnInstructions;
+    each.fiber->resume();
+    return true;
+}
+
+// The timing model asks for each core's instructions as it needs them, so few records exist at a time.
+bool Machine::extend(Core& wanted) {
+    // Behind a wait that holds one pipe, the others go on. The cores that it waits for must then run early.
+    const auto run_others = [&](bool only_its_group) {
+        bool progressed = false;
+        for (Core& other : cores) {
+            if (&other != &wanted && (!only_its_group || other.group == wanted.group)) progressed |= run_turn(other);
+        }
+        return progressed;
+    };
+    while (wanted.is_blocked() && wanted.holds_only_a_pipe && (run_others(true) || run_others(false))) continue;
+    return run_turn(wanted);
 }
 
 Instruction& Machine::issue(const Call& what, Pipe pipe, Instruction::Kind kind) {
@@ -82,24 +115,24 @@ Instruction& Machine::issue(const Call& what, Pipe pipe, Instruction::Kind kind)
 }
 
 Instruction& Machine::issue_as(const Call& what, Pipe pipe, Instruction::Kind kind, int local_agent) {
-    program.instructions.push_back(
-        {what, kind, pipe, static_cast<uint16_t>(core->index), static_cast<uint16_t>(core->agent(local_agent))});
-    running_ = program.last();
+    if (--turn_left_ < 0) core->fiber->pause();
+    const uint16_t label = labels.number_of(what);
+    running = {running.id + 1, label, static_cast<uint32_t>(core->agent(local_agent)), 0, 0};
+    core->records.push_back({running.id, label, static_cast<uint16_t>(core->index), kind, pipe});
     known_ordered_.fill(0);
-    if (kind == Instruction::Kind::kWork) core->latest[local_agent] = running_;
+    if (kind == Instruction::Kind::kWork) core->latest[local_agent] = running;
     require_pipe(pipe);
     options.stop_if_interrupted();
-    if (running_ > options.max_instructions) {
+    if (running.id > options.max_instructions) {
         fail("runaway", text("the kernel has run ", options.max_instructions,
                              " instructions; if it is not stuck in a loop, raise max_instructions"));
     }
-    return program.instructions.back();
+    return core->records.back();
 }
 
 void Machine::stall_scalar(const Call& what) {
-    const InstructionId producer = core->latest[static_cast<int>(Pipe::kVector)];
     issue(what, Pipe::kScalar, Instruction::Kind::kWait);
-    if (producer != 0) program.make_last_depend_on(producer);
+    wait_for(Pipe::kVector, core->latest[static_cast<int>(Pipe::kVector)].id);
 }
 
 Place Machine::locate(const Address& address, int64_t alignment, Core& owner) {
@@ -143,12 +176,14 @@ Place Machine::locate_in(Memory memory, const Address& address, int64_t alignmen
     return locate(address, alignment);
 }
 
-void Machine::refuse_access(const Place& place, int64_t begin, int64_t count, bool writes) const {
+void Machine::report_access(const Place& place, int64_t begin, int64_t count, bool writes) {
     const Region& region = place.storage->region;
+    const bool is_in_the_buffer = begin >= 0 && begin + count <= region.bytes && place.end < region.bytes;
+    if (is_in_the_buffer && is_waived_again("out of range", {running})) return;
     const std::string bytes =
         text(writes ? "writes" : "reads", " bytes ", begin, "..", begin + count, " of ", region.name);
     if (writes && place.storage->read_only()) fail("out of range", bytes + ", which is an input");
-    if (place.end < region.bytes) fail("out of range", text(bytes, ", but its tensor ends at ", place.end));
+    if (is_in_the_buffer) return report("out of range", text(bytes, ", but its tensor ends at ", place.end));
     fail("out of range", text(bytes, ", which has ", region.bytes));
 }
 
@@ -174,19 +209,6 @@ Core& Machine::vector_core(int group, int sub_block) {
         if (each.group == group && !each.identity.is_cube && each.identity.sub_block_index == sub_block) return each;
     }
     fail("unsupported", text("this kernel type gives a cube core no vector core ", sub_block));
-}
-
-std::string Machine::describe(const Call& what, const Core& where) const {
-    return text(what.name, " at ", what.site.file, ":", what.site.line, " on ", where.name);
-}
-
-std::string Machine::describe(InstructionId id) const {
-    const Instruction& instruction = program[id];
-    return text(describe(instruction.call, cores[instruction.core]), ", ", instruction.pipe, " pipe");
-}
-
-void Machine::fail(const char* kind, const std::string& what) const {
-    throw Fault(text(kind, ": ", what, "\n  in ", describe(running_)));
 }
 
 CoreIdentity& identity() { return Machine::current().core->identity; }
@@ -224,14 +246,6 @@ void require_fits(const Call& call, const Address& tensor) {
                            tensor.memory, ", which has ", memory_bytes(tensor.memory)));
 }
 
-LaunchReport launch(const KernelCall& call, const LaunchOptions& options) {
-    Machine machine(call, options);
-    machine.run();
-    std::vector<std::string> names;
-    names.reserve(machine.cores.size());
-    for (const Core& core : machine.cores) names.push_back(core.name);
-    return model_time(machine.program, names, machine.physical_blocks() * machine.cores.size() / call.blocks,
-                      machine.chip);
-}
+LaunchReport launch(const KernelCall& call, const LaunchOptions& options) { return Machine(call, options).run(); }
 
 }  // namespace ascendsim

@@ -5,50 +5,50 @@ namespace ascendsim {
 namespace {
 
 // What the compiler's auto-sync covers: on a vector core, dependent vector instructions and the scalar unit.
-bool compiler_orders(const Instruction& earlier, const Instruction& later) {
-    if (earlier.core != later.core || earlier.agent % kAgentsPerCore == kGlobalStores) return false;
-    if (earlier.pipe == Pipe::kScalar || later.pipe == Pipe::kScalar) return true;
-    return earlier.pipe == Pipe::kVector && later.pipe == Pipe::kVector;
+bool compiler_orders(Stamp earlier, Stamp later) {
+    if (core_of(earlier) != core_of(later) || local_agent_of(earlier) == kCachedStores) return false;
+    if (pipe_of(earlier) == Pipe::kScalar || pipe_of(later) == Pipe::kScalar) return true;
+    return pipe_of(earlier) == Pipe::kVector && pipe_of(later) == Pipe::kVector;
 }
 
-bool unit_flags_order(const Instruction& earlier, const Instruction& later) {
+bool unit_flags_order(Stamp earlier, Stamp later) {
     if (earlier.unit_flag == 0 || later.unit_flag == 0) return false;
-    return earlier.pipe != later.pipe || earlier.unit_flag == 3;
+    return earlier.agent != later.agent || earlier.unit_flag == 3;
 }
 
-const char* hint(const Instruction& earlier, const Instruction& later) {
-    if (earlier.agent % kAgentsPerCore == kGlobalStores) {
-        return "\n  A scalar store takes its whole 64-byte cache line, until DataCacheCleanAndInvalid writes it back.";
+const char* hint(Stamp earlier, Stamp later) {
+    if (local_agent_of(earlier) == kCachedStores) {
+        return "\n  A scalar store takes its whole 64-byte cache line, until DataCacheCleanAndInvalid writes that line "
+               "back.";
     }
     return earlier.agent == later.agent ? "\n  Instructions of one pipe overlap unless a PipeBarrier parts them." : "";
 }
 
 }  // namespace
 
-void Machine::require_order(InstructionId earlier_id, bool wrote, const Storage& storage, int64_t block, bool writes) {
-    InstructionId& cleared = known_ordered_[earlier_id % known_ordered_.size()];
-    if (earlier_id == running_ || cleared == earlier_id) return;
-    const Instruction& earlier = program[earlier_id];
-    const Instruction& later = program[running_];
-    const bool same_core = earlier.core == later.core;
-    const bool both_scalar = same_core && earlier.pipe == Pipe::kScalar && later.pipe == Pipe::kScalar;
-    if (both_scalar || core->clock(later.pipe)[earlier.agent] >= earlier_id) {
-        cleared = earlier_id;
+void Machine::require_order(Stamp earlier, bool wrote, const Storage& storage, int64_t block, bool writes) {
+    InstructionId& cleared = known_ordered_[earlier.id % known_ordered_.size()];
+    if (earlier.id == running.id || cleared == earlier.id) return;
+    const Pipe pipe = pipe_of(running);
+    const bool both_scalar = pipe == Pipe::kScalar && core_of(earlier) == core->index && pipe_of(earlier) == pipe;
+    if (both_scalar || core->clock(pipe)[earlier.agent] >= earlier.id) {
+        cleared = earlier.id;
         return;
     }
-    if (&storage == core->buffers[static_cast<int>(Memory::kL0c)].get() && unit_flags_order(earlier, later)) return;
-    if (options.auto_sync && !core->identity.is_cube && compiler_orders(earlier, later)) {
-        Clock known = core->clock(earlier.pipe);
-        known[earlier.agent] = earlier_id;
-        core->learn(later.pipe, known);
-        program.make_last_depend_on(earlier_id);
-    } else if (options.check_races) {
-        throw Fault(text("race: nothing orders these accesses to ", storage.region.name, ", at bytes ",
-                         block * kBlockBytes, "..", (block + 1) * kBlockBytes, "\n  ", wrote ? "write" : "read", " by ",
-                         describe(earlier_id), "\n  ", writes ? "write" : "read", " by ", describe(running_),
-                         hint(earlier, later)));
+    if (&storage == core->buffers[static_cast<int>(Memory::kL0c)].get() && unit_flags_order(earlier, running)) return;
+    if (options.auto_sync && !core->identity.is_cube && compiler_orders(earlier, running)) {
+        Clock known = core->clock(pipe_of(earlier));
+        known[earlier.agent] = earlier.id;
+        core->learn(pipe, known);
+        wait_for(pipe_of(earlier), earlier.id);
+    } else if (options.check_races && !is_waived_again("race", {earlier, running})) {
+        report("race",
+               text("nothing orders these accesses to ", storage.region.name, ", at bytes ", block * kBlockBytes, "..",
+                    (block + 1) * kBlockBytes, "\n  ", wrote ? "write" : "read", " by ", describe(earlier), "\n  ",
+                    writes ? "write" : "read", " by ", describe(running), hint(earlier, running)),
+               {earlier, running});
     }
-    cleared = earlier_id;
+    cleared = earlier.id;
 }
 
 void Machine::track(Storage& storage, int64_t offset, int64_t count, bool writes) {
@@ -60,27 +60,26 @@ void Machine::track(Storage& storage, int64_t offset, int64_t count, bool writes
         if (end < first + kBlockBytes) bytes &= ~0U >> (first + kBlockBytes - end);
 
         History& history = storage.history[block];
-        const Touch touch{running_, bytes};
+        const Touch touch{running, bytes};
         const Touch replaced = writes ? history.write : history.read;
         // A read may replace an earlier read of its own pipe: whatever waits for it has waited for that one too.
         // Only an instruction that works in place has not, so the replaced read is kept for its write.
         const bool can_replace =
-            (replaced.bytes & ~bytes) == 0 && (writes || replaced.bytes == 0 || replaced.instruction == running_ ||
-                                               program[replaced.instruction].agent == program[running_].agent);
-        if (history.overflow != 0 || !can_replace) {
+            (replaced.bytes & ~bytes) == 0 && (writes || replaced.bytes == 0 || replaced.by.agent == running.agent);
+        if (history.overflow != 0 || !can_replace || (writes && running.is_atomic != 0)) {
             track_in_overflow(storage, block, touch, writes);
             continue;
         }
         const History before = history;
-        if ((history.write.bytes & bytes) != 0) require_order(history.write.instruction, true, storage, block, writes);
+        if ((history.write.bytes & bytes) != 0) require_order(history.write.by, true, storage, block, writes);
         if (writes) {
             for (Touch* read : {&history.read, &history.hidden_read}) {
-                if ((read->bytes & bytes) != 0) require_order(read->instruction, false, storage, block, true);
+                if ((read->bytes & bytes) != 0) require_order(read->by, false, storage, block, true);
                 read->bytes &= ~bytes;
             }
             history.write = touch;
         } else {
-            if (history.read.instruction != running_) history.hidden_read = history.read;
+            if (history.read.by.id != running.id) history.hidden_read = history.read;
             history.read = touch;
         }
         // Whole blocks that follow with the same past get the same verdict.
@@ -108,24 +107,26 @@ void Machine::track_in_overflow(Storage& storage, int64_t block, Touch touch, bo
     }
     std::vector<Access>& accesses = storage.overflow[history.overflow - 1];
     const auto overlaps_own_read = [&](const Access& each) {
-        return each.touch.instruction == running_ && (each.touch.bytes & touch.bytes) != 0;
+        return each.touch.by.id == running.id && (each.touch.bytes & touch.bytes) != 0;
     };
     const bool reads_again = !writes && std::any_of(accesses.begin(), accesses.end(), overlaps_own_read);
+    const bool is_atomic = writes && running.is_atomic != 0;
     for (Access& earlier : accesses) {
         if ((earlier.touch.bytes & touch.bytes) == 0) continue;
-        if (writes || earlier.writes) require_order(earlier.touch.instruction, earlier.writes, storage, block, writes);
+        const Stamp by = earlier.touch.by;
+        const bool commutes = is_atomic && earlier.writes && by.is_atomic != 0;
+        if ((writes || earlier.writes) && !commutes) require_order(by, earlier.writes, storage, block, writes);
         if (writes) {
-            earlier.touch.bytes &= ~touch.bytes;
-        } else if (!earlier.writes && program[earlier.touch.instruction].agent == program[running_].agent) {
-            if (earlier.touch.instruction == running_ || (earlier.hidden && !reads_again)) {
-                earlier.touch.bytes &= ~touch.bytes;
-            }
-            earlier.hidden = earlier.touch.instruction != running_;
+            // Atomic writes are not ordered among themselves, so each must still meet what came before them all.
+            if (!is_atomic || (commutes && by.agent == running.agent)) earlier.touch.bytes &= ~touch.bytes;
+        } else if (!earlier.writes && by.agent == running.agent) {
+            if (by.id == running.id || (earlier.hidden && !reads_again)) earlier.touch.bytes &= ~touch.bytes;
+            earlier.hidden = by.id != running.id;
         }
     }
     accesses.erase(std::remove_if(accesses.begin(), accesses.end(), [](const Access& a) { return a.touch.bytes == 0; }),
                    accesses.end());
-    if (writes && accesses.empty()) {
+    if (writes && !is_atomic && accesses.empty()) {
         storage.free_overflow.push_back(history.overflow);
         history = {touch, {}, {}, 0};
     } else {

@@ -52,7 +52,7 @@ struct Bytes {
 
 // An access to some bytes of one block, one bit each.
 struct Touch {
-    InstructionId instruction;
+    Stamp by;
     uint32_t bytes;
 };
 

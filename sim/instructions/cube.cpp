@@ -122,28 +122,44 @@ void multiply_as(Machine& machine, const MatrixProduct& product) {
     }
 }
 
-// With unit flags, Mmad waits for empty blocks of L0C and Fixpipe for full ones; a value of 3 flips them.
-void pass_unit_flags(Machine& machine, Instruction& instruction, int64_t begin, int64_t bytes, bool needs_full) {
-    if (instruction.unit_flag == 0) return;
-    auto& flags = machine.core->unit_flags;
-    flags.resize(machine.chip.bytes_of(Memory::kL0c) / kUnitBytes);
-    for (int64_t unit = begin / kUnitBytes; unit * kUnitBytes < begin + bytes; ++unit) {
-        UnitFlag& flag = flags[unit];
-        if (flag.changed_by == machine.program.last()) continue;
-        if (flag.full != needs_full) {
-            machine.fail("deadlock", text("it waits for the unit flag of L0C byte ", unit * kUnitBytes, ", which no ",
-                                          needs_full ? "Mmad has set" : "Fixpipe has cleared"));
-        }
-        instruction.streams_from = std::max(instruction.streams_from, flag.changed_by);
-        if (instruction.unit_flag == 3) flag = {!needs_full, machine.program.last()};
+// With unit flags, Mmad waits for empty blocks of L0C and Fixpipe for full ones; a value of 3 flips them. Each then
+// also comes after all that the other had waited for.
+class UnitFlags {
+public:
+    UnitFlags(Machine& machine, Instruction& instruction, int value) : machine_(machine), instruction_(instruction) {
+        if (value == 1 || value > 3) machine.fail("parameter", text("unitFlag is ", value, "; allowed: 0, 2, 3"));
+        machine.running.unit_flag = value;
     }
-}
 
-void take_unit_flag(const Machine& machine, Instruction& instruction, int unit_flag) {
-    if (unit_flag == 1 || unit_flag > 3)
-        machine.fail("parameter", text("unitFlag is ", unit_flag, "; allowed: 0, 2, 3"));
-    instruction.unit_flag = unit_flag;
-}
+    void pass(int64_t begin, int64_t bytes) {
+        const Stamp running = machine_.running;
+        if (running.unit_flag == 0) return;
+        Core& core = *machine_.core;
+        const bool needs_full = instruction_.pipe == Pipe::kFixpipe;
+        core.unit_flags.resize(machine_.chip.bytes_of(Memory::kL0c) / kUnitBytes);
+        const int64_t end = std::min<int64_t>(ceil_div(begin + bytes, kUnitBytes), core.unit_flags.size());
+        for (int64_t unit = begin / kUnitBytes; unit < end; ++unit) {
+            UnitFlag& flag = core.unit_flags[unit];
+            if (flag.changed_by.id == running.id) continue;
+            if (flag.full != needs_full) {
+                machine_.fail("deadlock", text("it waits for the unit flag of L0C byte ", unit * kUnitBytes,
+                                               ", which no ", needs_full ? "Mmad has set" : "Fixpipe has cleared"));
+            }
+            if (flag.known && flag.changed_by.id != learnt_from_) core.learn(instruction_.pipe, *flag.known);
+            learnt_from_ = flag.changed_by.id;
+            instruction_.streams_from = std::max(instruction_.streams_from, flag.changed_by.id);
+            if (running.unit_flag != 3) continue;
+            if (!known_) known_ = std::make_shared<Clock>(core.clock(instruction_.pipe));
+            flag = {!needs_full, running, known_};
+        }
+    }
+
+private:
+    Machine& machine_;
+    Instruction& instruction_;
+    InstructionId learnt_from_ = 0;
+    std::shared_ptr<const Clock> known_;
+};
 
 // The hardware keeps ten bits of the scale's mantissa, and saturates the result.
 float scaled_for_half(int32_t sum, uint64_t scale_bits) {
@@ -205,7 +221,7 @@ void check_conversion(const Machine& machine, const Call& call, const CopyOut& c
 void multiply(const Call& call, const MatrixProduct& product) {
     Machine& machine = Machine::current();
     Instruction& instruction = machine.issue(call, Pipe::kCube);
-    take_unit_flag(machine, instruction, product.unit_flag);
+    UnitFlags unit_flags(machine, instruction, product.unit_flag);
     const DType type = product.a.type;
     const bool is_float = type == DType::kHalf || type == DType::kBf16 || type == DType::kFloat;
     if (product.b.type != type || product.c.type != (is_float ? DType::kFloat : DType::kInt32) ||
@@ -221,7 +237,7 @@ void multiply(const Call& call, const MatrixProduct& product) {
 
     const int64_t fractals = ceil_div(product.m, kSide) * ceil_div(product.n, kSide);
     instruction.bytes = fractals * kSide * kStripRowBytes;
-    pass_unit_flags(machine, instruction, product.c.offset, instruction.bytes, false);
+    unit_flags.pass(product.c.offset, instruction.bytes);
     const double depth_per_cycle =
         type == DType::kFloat ? machine.chip.fp32_k_per_cycle : kBlockBytes / static_cast<double>(size_of(type));
     instruction.cycles =
@@ -229,14 +245,14 @@ void multiply(const Call& call, const MatrixProduct& product) {
                            static_cast<double>(fractals) * std::ceil(static_cast<double>(product.k) / depth_per_cycle));
     // The hardware orders an Mmad of this size before the next one by itself.
     if ((product.m / kSide) * (product.n / kSide) >= kSelfOrderingFractals) {
-        machine.core->clock(Pipe::kCube)[instruction.agent] = machine.program.last();
+        machine.core->clock(Pipe::kCube)[machine.running.agent] = machine.running.id;
     }
 }
 
 void copy_out(const Call& call, const CopyOut& copy) {
     Machine& machine = Machine::current();
     const Route route = begin_copy(machine, call, copy.dst, copy.src, copy.row_major ? 1 : kBlockBytes);
-    take_unit_flag(machine, route.instruction, copy.unit_flag);
+    UnitFlags unit_flags(machine, route.instruction, copy.unit_flag);
     if (copy.src.memory != Memory::kL0c) machine.fail("unsupported", text("Fixpipe reads L0C, not ", copy.src.memory));
     check_conversion(machine, call, copy);
     if (copy.m == 0 || copy.n == 0) return;
@@ -253,8 +269,8 @@ void copy_out(const Call& call, const CopyOut& copy) {
             const int64_t strip_offset =
                 matrix * copy.src_matrix_step + column / kSide * copy.src_rows * kStripRowBytes;
             const Bytes strip = machine.read(route.src, strip_offset, copy.m * kStripRowBytes);
-            pass_unit_flags(machine, route.instruction, copy.src.offset + strip_offset,
-                            std::min(round_up(copy.m, kSide), std::max(copy.src_rows, copy.m)) * kStripRowBytes, true);
+            unit_flags.pass(copy.src.offset + strip_offset,
+                            std::min(round_up(copy.m, kSide), std::max(copy.src_rows, copy.m)) * kStripRowBytes);
             const int64_t count = std::min(kSide, copy.n - column);
             for (int64_t row = 0; row < copy.m; ++row) {
                 const bool in_second = row >= row_split && column >= column_split;
@@ -277,7 +293,5 @@ void copy_out(const Call& call, const CopyOut& copy) {
         (on_chip ? machine.chip.fixpipe_start : 0) +
         static_cast<double>(copy.matrices * copy.m * copy.n * (half_rate ? 2 : 1)) / machine.chip.fixpipe_elements);
 }
-
-NzToNdRegister& nz_to_nd_register() { return Machine::current().core->nz_to_nd; }
 
 }  // namespace ascendsim

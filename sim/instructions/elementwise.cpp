@@ -54,7 +54,7 @@ void store(Machine& machine, const VectorOperand& operand, int64_t repeat, const
 }
 
 // A repeat's source and destination coincide or are apart, and no repeat reads what an earlier one wrote.
-void check_overlap(const Machine& machine, VectorOp op, const VectorOperand& dst, const VectorOperand& src,
+void check_overlap(Machine& machine, VectorOp op, const VectorOperand& dst, const VectorOperand& src,
                    bool is_second_source, const Coverage& coverage) {
     if (!src.present || src.is_bits || dst.is_bits) return;
     const int64_t last = coverage.repeats - 1;
@@ -76,7 +76,7 @@ void check_overlap(const Machine& machine, VectorOp op, const VectorOperand& dst
             dst.block_address(repeat, 0) == src.block_address(repeat, 0) && dst.block_step == src.block_step;
         const auto check_reads = [&](const char* problem) {
             for (int64_t block = 0; block < blocks(src); ++block) {
-                if (written[index(src, block)]) machine.fail("parameter", text("repeat ", repeat, problem));
+                if (written[index(src, block)]) machine.report("parameter", text("repeat ", repeat, problem));
             }
         };
         if (!can_accumulate) check_reads(" reads what an earlier repeat wrote");
@@ -163,6 +163,7 @@ void vector_op(const Call& call, const VectorInstruction& instruction) {
     const VectorOperand src1(machine, instruction.src1, width);
     const VectorOperand selector(machine, instruction.selector, width);
     const Coverage coverage = cover(machine, instruction.lanes, width);
+    if (instruction.op == VectorOp::kIndex) forget_mask(machine);
     if (coverage.repeats == 0) return;
     if (dst.block_step == 0) machine.fail("parameter", "the destination's block stride is 0");
     // The rule against partial overlap is the repeat form's, and the vendor widens in place with a short count.

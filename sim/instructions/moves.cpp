@@ -103,6 +103,8 @@ void copy_padded(const Call& call, const Address& dst, const Address& src, const
     if ((inward ? dst : src).memory != Memory::kUb || (inward && src.memory != Memory::kGlobal)) {
         not_implemented(call, "DataCopyPad other than between GM and UB");
     }
+    RegisterState& pad_value = machine.core->state(Register::kPadValue);
+    if (padding.has_value) pad_value = {padding.value, call};
     if (rows.bytes == 0) return;
     const int64_t element = size_of(dst.type);
     const int64_t used = padding.left_bytes + rows.bytes;
@@ -113,8 +115,8 @@ void copy_padded(const Call& call, const Address& dst, const Address& src, const
         if (padded != rows.bytes) {
             if (padding.left_bytes + padding.right_bytes == 0) {
                 for (int64_t at = used; at < padded; at += element) (to + at).assign(from, element);
-            } else if (padding.has_value) {
-                fill(to, padded, padding.value, element);
+            } else if (pad_value.is_set()) {
+                fill(to, padded, pad_value.value, element);
             } else {
                 to.poison(padded);
             }

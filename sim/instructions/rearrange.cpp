@@ -36,6 +36,7 @@ void broadcast_blocks(const Call& call, const Operand& dst, const Address& src, 
         const Bytes block = machine.write(to.place, offset, kBlockBytes);
         for (int64_t at = 0; at < kBlockBytes; at += element) (block + at).assign(values + i * element, element);
     }
+    if (machine.chip.traits.every_call_sets_mask) set_mask(machine, ~uint64_t{0}, ~uint64_t{0});
     charge_vector(machine, record, static_cast<double>(repeats), repeats * kRepeatBytes);
 }
 
@@ -79,7 +80,8 @@ uint64_t compact(const Call& call, const Compaction& compaction) {
     }
     // The reference leaves open what happens to the rest of the last block, so it counts as written.
     if (kept > 0) machine.write(to, kept * element, round_up(kept * element, kBlockBytes) - kept * element);
-    machine.core->mask = {};
+    machine.core->state(Register::kMaskCounts).value = 0;
+    if (machine.chip.traits.every_call_sets_mask) set_mask(machine, compaction.mask, 0);
     const int64_t repeats = compaction.repeats * ceil_div(lanes * element, kRepeatBytes);
     charge_vector(machine, record, static_cast<double>(repeats) * machine.chip.compact_cycles, kept * element);
     // The count comes back through a register, which the scalar unit waits for if the kernel uses it.
@@ -107,6 +109,7 @@ void gather(const Call& call, const Address& dst, const Address& src, const Addr
         }
         (out + i * element).assign(machine.read(from, offset, element), element);
     }
+    forget_mask(machine);
     charge_vector(machine, record, static_cast<double>(count) / machine.chip.gather_elements, count * element);
 }
 

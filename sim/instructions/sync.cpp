@@ -64,6 +64,26 @@ FlagRoute route_flag(Machine& machine, int mode, int id) {
     return route;
 }
 
+// Whether the core knows that every receiver has taken this count.
+bool knows_consumed(const Core& core, const Signal& signal) {
+    const auto is_known = [&](Stamp wait) {
+        return std::any_of(core.clocks.begin(), core.clocks.end(),
+                           [&](const Clock& each) { return each[wait.agent] >= wait.id; });
+    };
+    return signal.waits.size() == signal.receivers && std::all_of(signal.waits.begin(), signal.waits.end(), is_known);
+}
+
+// The count that the running core's next set belongs to. Another sender may have begun it.
+std::shared_ptr<Signal> next_signal(const Machine& machine, const FlagRoute& route, std::pair<int, int> key) {
+    const size_t own = machine.core->sent[key].incomplete;
+    for (Core* sender : route.senders) {
+        const Sent& sent = sender->sent[key];
+        if (sent.incomplete > own) return sent.recent[sent.recent.size() - sent.incomplete + own];
+    }
+    return std::make_shared<Signal>(Signal{
+        {route.senders.size(), 0}, machine.running, Clock(machine.core->clocks[0].size()), route.receivers.size(), {}});
+}
+
 }  // namespace
 
 void set_flag(const Call& call, Pipe from, Pipe to, int32_t id) {
@@ -71,11 +91,11 @@ void set_flag(const Call& call, Pipe from, Pipe to, int32_t id) {
     Machine& machine = Machine::current();
     machine.issue(call, from, Kind::kSet).latency = static_cast<float>(machine.chip.flag_cycles);
     Flag& flag = find_flag(machine, from, to, id);
-    if (flag.set_by != 0) {
+    if (flag.set_by.id != 0) {
         machine.fail("flag", text("flag ", id, " from ", from, " to ", to, " is set twice with no wait between",
                                   "\n  first by ", machine.describe(flag.set_by)));
     }
-    flag.set_by = machine.program.last();
+    flag.set_by = machine.running;
     machine.core->snapshot(from, flag.clock);
 }
 
@@ -84,12 +104,12 @@ void wait_flag(const Call& call, Pipe from, Pipe to, int32_t id) {
     Machine& machine = Machine::current();
     machine.issue(call, to, Kind::kWait);
     Flag& flag = find_flag(machine, from, to, id);
-    if (flag.set_by == 0) {
+    if (flag.set_by.id == 0) {
         machine.fail("deadlock", text("it waits for flag ", id, " from ", from, " to ", to, ", which nothing has set"));
     }
-    machine.program.make_last_depend_on(flag.set_by);
+    machine.wait_for(from, flag.set_by.id);
     machine.core->learn(to, flag.clock);
-    flag.set_by = 0;
+    flag.set_by = {};
 }
 
 void barrier(const Call& call, Pipe pipe) {
@@ -99,20 +119,21 @@ void barrier(const Call& call, Pipe pipe) {
     if (pipe == Pipe::kScalar) machine.fail("unsupported", "there is no barrier for the scalar pipe");
     if (pipe != Pipe::kAll) {
         const int local = static_cast<int>(pipe);
-        core.clock(pipe)[core.agent(local)] = core.latest[local];
+        core.clock(pipe)[core.agent(local)] = core.latest[local].id;
         return;
     }
     Clock known = core.clocks[0];
     for (int local = 0; local < kPipeCount; ++local) {
         join(known, core.clocks[local]);
-        known[core.agent(local)] = core.latest[local];
+        known[core.agent(local)] = core.latest[local].id;
     }
     core.learn(Pipe::kScalar, known);
 }
 
 void cross_core_set(const Call& call, int mode, Pipe pipe, int id) {
     Machine& machine = Machine::current();
-    machine.issue(call, pipe, Kind::kCrossCoreSet).latency = static_cast<float>(machine.chip.cross_core_cycles);
+    Instruction& record = machine.issue(call, pipe, Kind::kCrossCoreSet);
+    record.latency = static_cast<float>(machine.chip.cross_core_cycles);
     check_cross_core(machine, mode, id);
     if (pipe == Pipe::kAll || (pipe == Pipe::kScalar && mode != kPairedMode)) {
         machine.fail("unsupported", text("cross-core mode ", mode, " cannot be set from the ", pipe, " pipe"));
@@ -120,22 +141,22 @@ void cross_core_set(const Call& call, int mode, Pipe pipe, int id) {
     const auto overflow = [&] {
         machine.fail("flag", text("cross-core flag ", id, " can count past ", kCrossCoreCountLimit));
     };
-    auto& own = machine.core->sent[{mode, id}];
-    own.push_back({{machine.program.last()}, {}});
-    machine.core->snapshot(pipe, own.back().clock);
-    if (own.size() > kCrossCoreCountLimit) overflow();
-
     const FlagRoute route = route_flag(machine, mode, id);
-    for (Core* sender : route.senders) {
-        if (sender->sent[{mode, id}].empty()) return;
+    Sent& own = machine.core->sent[{mode, id}];
+    if (own.recent.size() == kCrossCoreCountLimit) {
+        if (!knows_consumed(*machine.core, *own.recent.front())) overflow();
+        own.recent.pop_front();
     }
-    const auto signal = std::make_shared<Signal>(Signal{{}, own.front().clock});
+    const std::shared_ptr<Signal> signal = next_signal(machine, route, {mode, id});
+    record.arrival = own.recent.emplace_back(signal);
+    ++own.incomplete;
+    Clock known;
+    machine.core->snapshot(pipe, known);
+    join(signal->clock, known);
     for (Core* sender : route.senders) {
-        auto& queue = sender->sent[{mode, id}];
-        signal->sets.push_back(queue.front().sets.front());
-        join(signal->clock, queue.front().clock);
-        queue.pop_front();
+        if (sender->sent[{mode, id}].incomplete == 0) return;
     }
+    for (Core* sender : route.senders) --sender->sent[{mode, id}].incomplete;
     for (Core* receiver : route.receivers) {
         auto& queue = receiver->received[route.received_id];
         queue.push_back(signal);
@@ -151,19 +172,20 @@ void cross_core_wait(const Call& call, int mode, Pipe pipe, int id) {
         pipe = Pipe::kScalar;
         if (mode != kPairedMode) mode = machine.has_both_kinds_of_core() ? 2 : 0;
     }
-    machine.issue(call, Pipe::kScalar, Kind::kWait);
+    machine.issue_as(call, Pipe::kScalar, Kind::kWait, kBlocking);
     check_cross_core(machine, mode, id);
     if (pipe == Pipe::kAll) machine.fail("unsupported", "a cross-core wait cannot hold PIPE_ALL");
 
     core.waiting_for = mode == kPairedMode ? kPairedFlagBase + id : id;
     core.waiting_in = &call;
-    while (core.received[core.waiting_for].empty()) core.fiber->pause();
+    core.holds_only_a_pipe = pipe != Pipe::kScalar;
+    while (core.is_blocked()) core.fiber->pause();
     core.waiting_in = nullptr;
 
-    // Recorded only now, so that every instruction follows those it depends on.
-    machine.issue(call, pipe, Kind::kWait);
-    auto& queue = core.received[core.waiting_for];
-    for (const InstructionId set : queue.front()->sets) machine.program.make_last_depend_on(set);
+    Signals& queue = core.received[core.waiting_for];
+    machine.issue_as(call, pipe, Kind::kWait, kBlocking).arrival = queue.front();
+    core.block_on(machine.running.id);
+    queue.front()->waits.push_back(machine.running);
     core.learn(pipe, queue.front()->clock);
     queue.pop_front();
 }

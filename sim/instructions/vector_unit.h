@@ -60,7 +60,14 @@ struct Coverage {
     const std::vector<Run>& of(int64_t repeat) const { return repeat + 1 == repeats ? last_runs : runs; }
 };
 
-Coverage cover(const Machine& machine, const Lanes& lanes, int64_t width);
+// Also leaves the mask register as the call does.
+Coverage cover(Machine& machine, const Lanes& lanes, int64_t width);
+void set_mask(Machine& machine, uint64_t low, uint64_t high);
+
+// After a call that sets several masks on its way, and whose last is not documented.
+inline void forget_mask(const Machine& machine) {
+    if (machine.chip.traits.every_call_sets_mask) machine.core->state(Register::kMaskLow) = {};
+}
 
 inline void charge_vector(const Machine& machine, Instruction& instruction, double cycles, int64_t bytes) {
     instruction.cycles = static_cast<float>(machine.chip.vector_start + cycles);

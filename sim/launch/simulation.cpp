@@ -34,7 +34,11 @@ LaunchOptions launch_options(const AscendSimOptions& options) {
                          options.check_races != 0,
                          options.check_uninitialised != 0,
                          options.check_unwritten != 0,
-                         options.max_instructions};
+                         options.max_instructions,
+                         options.every_instruction != 0};
+    for (int i = 0; i < options.waiver_count; ++i) {
+        launch.waivers.push_back({options.waivers[i].kind, options.waivers[i].file, options.waivers[i].line});
+    }
     for (int i = 0; i < options.figure_count; ++i) launch.figures[options.figure_names[i]] = options.figure_values[i];
     return launch;
 }
@@ -115,8 +119,28 @@ std::string Simulation::describe_report() const {
         return json::object(
             {{"name", json::string(each.name)}, {"file", json::string(each.file)}, {"line", json::number(each.line)}});
     };
+    const auto numbers = [](std::initializer_list<double> row) { return json::array(row, json::number); };
+    const auto cost = [&](const LineCost& each) {
+        return numbers({1.0 * each.label, each.on_cube ? 1.0 : 0.0, 1.0 * static_cast<int>(each.pipe), each.busy_us,
+                        each.bytes, static_cast<double>(each.instructions)});
+    };
+    const auto stall = [&](const Stall& each) {
+        return numbers({1.0 * each.label, each.on_cube ? 1.0 : 0.0, 1.0 * static_cast<int>(each.pipe), 1.0 * each.cause,
+                        each.idle_us});
+    };
+    const auto waived = [](const Waived& each) {
+        return json::object(
+            {{"waiver", json::string(text(each.waiver.kind, " at ", each.waiver.file, ":", each.waiver.line))},
+             {"times", std::to_string(each.count)},
+             {"first_report", json::string(each.first_report)}});
+    };
     return json::object({{"soc", json::string(chip.name)},
                          {"time_us", json::number(report.time_us)},
+                         {"launch_us", json::number(report.launch_us)},
+                         {"grain_us", json::number(report.grain_us)},
+                         {"costs", json::array(report.costs, cost)},
+                         {"stalls", json::array(report.stalls, stall)},
+                         {"waived", json::array(report.waived, waived)},
                          {"hbm_bytes", json::number(report.hbm_bytes)},
                          {"l2_bytes", json::number(report.l2_bytes)},
                          {"hbm_busy_us", json::number(report.hbm_busy_us)},

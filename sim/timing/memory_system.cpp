@@ -9,9 +9,9 @@ constexpr uint64_t kSectorBytes = 128;
 
 }  // namespace
 
-MemorySystem::MemorySystem(const Chip& chip, uint64_t address_space_bytes)
-    : hbm{chip.hbm_tb_per_s * 1e6 / chip.mhz},
-      l2{chip.l2_tb_per_s * 1e6 / chip.mhz},
+MemorySystem::MemorySystem(const Chip& chip, uint64_t address_space_bytes, Profile& profile)
+    : hbm{profile, Profile::Shared::kHbm, chip.hbm_tb_per_s * 1e6 / chip.mhz},
+      l2{profile, Profile::Shared::kL2, chip.l2_tb_per_s * 1e6 / chip.mhz},
       chip_(chip),
       capacity_(static_cast<uint64_t>(chip.l2_mib * chip.l2_usable_share * (1 << 20)) / kSectorBytes + 1),
       serials_(address_space_bytes / kSectorBytes + 1),

@@ -6,13 +6,15 @@
 #include <vector>
 
 #include "../core/chips.h"
-#include "../core/instruction.h"
 #include "../core/lazy_array.h"
+#include "profile.h"
 
 namespace ascendsim {
 
 // Serves its users first come, first served.
 struct Channel {
+    Profile& profile;
+    Profile::Shared name;
     double bytes_per_cycle;
     double free_at = 0;
     double bytes = 0;
@@ -25,6 +27,7 @@ struct Channel {
         const double cycles = (amount + lost) / bytes_per_cycle;
         busy_cycles += cycles;
         free_at = std::max(free_at, start) + cycles;
+        profile.add_traffic(name, free_at - cycles, cycles, amount);
         return free_at;
     }
 };
@@ -36,7 +39,7 @@ public:
         double latency;  // After that, until the data has landed.
     };
 
-    MemorySystem(const Chip& chip, uint64_t address_space_bytes);
+    MemorySystem(const Chip& chip, uint64_t address_space_bytes, Profile& profile);
     Service serve(const Instruction& instruction, double start);
 
     Channel hbm;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <queue>
 #include <tuple>
 #include <utility>
@@ -16,96 +15,116 @@ namespace {
 
 using Kind = Instruction::Kind;
 
-constexpr double kPending = -1;
-
-struct Times {
-    double issued = kPending;
-    double start = kPending;
-    double done = kPending;
-    double landed = kPending;
-};
+constexpr double kPending = Instruction::kPending;
+constexpr int kScalar = static_cast<int>(Pipe::kScalar);
+constexpr size_t kRememberedHolds = 64;
 
 struct PipeState {
-    std::vector<InstructionId> queue;
-    size_t next = 0;
+    std::deque<Instruction*> queue;
+    std::vector<double> starts;  // Of the last instructions to leave the queue, as many as it holds.
+    size_t left = 0;
     bool in_flight = false;
     double free_at = 0;
     double drained_at = 0;
 
-    bool idle() const { return next == queue.size(); }
+    Instruction& pop() {
+        Instruction& instruction = *queue.front();
+        queue.pop_front();
+        starts[left++ % starts.size()] = instruction.start;
+        return instruction;
+    }
+};
+
+// A time in which the scalar unit issued nothing.
+struct Hold {
+    double begin;
+    double end;
+    int cause;
+    uint16_t label;
 };
 
 struct CoreState {
-    std::vector<InstructionId> program;
+    Records* records = nullptr;
     size_t next = 0;
     bool started = false;
     bool finished = false;
     bool waits_for_other_core = false;
     std::array<PipeState, kPipeCount> pipes;
+    std::deque<Hold> holds;
 
-    PipeState& scalar() { return pipes[0]; }
+    PipeState& scalar() { return pipes[kScalar]; }
     double drained_at() const {
         double time = 0;
         for (const PipeState& pipe : pipes) time = std::max({time, pipe.free_at, pipe.drained_at});
         return time;
     }
     bool idle() const {
-        return std::all_of(pipes.begin(), pipes.end(), [](const PipeState& pipe) { return pipe.idle(); });
+        return std::all_of(pipes.begin(), pipes.end(), [](const PipeState& pipe) { return pipe.queue.empty(); });
+    }
+
+    // What has landed before the scalar unit's present time cannot delay anything.
+    void forget_landed() {
+        for (; next > 0 && records->front().landed != kPending && records->front().landed <= scalar().free_at; --next) {
+            records->pop_front();
+        }
+    }
+    const Instruction* find(InstructionId id) const {
+        if (id < records->front().id) return nullptr;
+        const auto end = records->begin() + static_cast<std::ptrdiff_t>(next);
+        return &*std::lower_bound(records->begin(), end, id,
+                                  [](const Instruction& each, InstructionId wanted) { return each.id < wanted; });
     }
 };
 
-uint64_t address_space_bytes(const Program& program) {
-    uint64_t end = 0;
-    for (const Instruction& instruction : program.instructions) {
-        const Transfer& transfer = instruction.transfer;
-        if (transfer.rows == 0) continue;
-        end = std::max(
-            end, transfer.address + (transfer.rows - 1) * std::max<int64_t>(transfer.step, 0) + transfer.row_bytes);
+// When an instruction can start, and what it waits for last.
+struct Readiness {
+    double time;
+    int cause;
+
+    void await(double other, int why) {
+        if (other > time) *this = {other, why};
     }
-    return end;
-}
+};
 
 class Timeline {
 public:
-    Timeline(const Program& program, size_t core_count, size_t physical_cores, const Chip& chip)
-        : memory(chip, address_space_bytes(program)),
-          times(program.last() + 1),
-          program_(program),
+    Timeline(const Cores& cores, const Chip& chip, Profile& profile)
+        : memory(chip, cores.address_space_bytes, profile),
+          source_(cores),
           chip_(chip),
-          physical_cores_(physical_cores),
-          cores_(core_count) {
-        for (InstructionId id = 1; id <= program.last(); ++id) cores_[program[id].core].program.push_back(id);
+          profile_(profile),
+          cores_(cores.records.size()) {
+        for (size_t index = 0; index < cores_.size(); ++index) {
+            cores_[index].records = cores.records[index];
+            for (PipeState& pipe : cores_[index].pipes) pipe.starts.resize(static_cast<size_t>(chip.queue_depth));
+        }
     }
 
-    // Returns when the last core is done, in cycles.
+    // Returns when the last core is done, in cycles, or kPending if some core never is.
     double run() {
-        for (size_t core = 0; core < std::min(cores_.size(), physical_cores_); ++core) start_core(core, 0);
+        for (size_t core = 0; core < source_.physical; ++core) start_core(core, 0);
         for (advance_woken(); !transfers_.empty(); advance_woken()) {
-            const auto [start, id] = transfers_.top();
+            const auto [start, core, pipe] = transfers_.top();
             transfers_.pop();
-            const Instruction& instruction = program_[id];
-            const MemorySystem::Service service = memory.serve(instruction, start);
-            const bool blocks = instruction.pipe == Pipe::kScalar;
-            complete(id, start, service.done + (blocks ? service.latency : 0), service.done + service.latency);
-            woken_.push_back(instruction.core);
+            const MemorySystem::Service service = memory.serve(*cores_[core].pipes[pipe].queue.front(), start);
+            const double landed = service.done + service.latency;
+            complete(cores_[core], cores_[core].pipes[pipe], pipe == kScalar ? landed : service.done, landed);
+            woken_.push_back(core);
         }
         double end = 0;
         for (const CoreState& core : cores_) {
-            if (!core.finished) {
-                throw Fault("deadlock: the pipes' queues fill up behind a cross-core wait, so the flag is never set");
-            }
+            if (!core.finished) return kPending;
             end = std::max(end, core.drained_at());
         }
         return end;
     }
 
     MemorySystem memory;
-    std::vector<Times> times;
 
 private:
     void start_core(size_t index, double time) {
         cores_[index].started = true;
-        cores_[index].scalar().free_at = time;
+        for (PipeState& pipe : cores_[index].pipes) pipe.free_at = time;
         woken_.push_back(index);
     }
 
@@ -117,97 +136,145 @@ private:
             if (!core.started || core.finished) continue;
             for (bool progressed = true; progressed;) {
                 progressed = false;
-                while (issue(core)) progressed = true;
+                while (has_next(index) && issue(core)) progressed = true;
                 for (PipeState& pipe : core.pipes) {
                     while (execute(core, pipe)) progressed = true;
                 }
             }
-            core.finished = core.next == core.program.size() && core.idle();
-            if (core.finished && index + physical_cores_ < cores_.size())
-                start_core(index + physical_cores_, core.drained_at());
+            core.finished = core.next == core.records->size() && core.idle() && source_.has_ended(index);
+            if (core.finished && index + source_.physical < cores_.size())
+                start_core(index + source_.physical, core.drained_at());
         }
     }
 
+    bool has_next(size_t index) {
+        CoreState& core = cores_[index];
+        while (core.next == core.records->size()) {
+            core.forget_landed();
+            if (source_.extend(index)) continue;
+            core.waits_for_other_core = true;
+            return false;
+        }
+        return true;
+    }
+
     bool issue(CoreState& core) {
-        if (core.next == core.program.size() || !core.scalar().idle()) return false;
-        const InstructionId id = core.program[core.next];
-        const Instruction& instruction = program_[id];
+        if (!core.scalar().queue.empty()) return false;
+        Instruction& instruction = (*core.records)[core.next];
         double& now = core.scalar().free_at;
         if (instruction.pipe == Pipe::kAll) {
             if (!core.idle()) return false;
-            now = core.drained_at() + chip_.issue_cycles;
+            hold_scalar(core, instruction, {core.drained_at(), static_cast<int>(Pipe::kAll)});
+            instruction.landed = now += chip_.issue_cycles;
         } else {
             PipeState& pipe = core.pipes[static_cast<int>(instruction.pipe)];
             if (instruction.pipe != Pipe::kScalar) {
-                const auto depth = static_cast<size_t>(chip_.queue_depth);
-                if (pipe.queue.size() >= pipe.next + depth) return false;
-                if (pipe.queue.size() >= depth) now = std::max(now, times[pipe.queue[pipe.queue.size() - depth]].start);
+                const size_t depth = pipe.starts.size();
+                if (pipe.queue.size() >= depth) return false;
+                hold_scalar(core, instruction,
+                            {pipe.starts[(pipe.left + pipe.queue.size()) % depth], static_cast<int>(instruction.pipe)});
                 now += chip_.issue_cycles;
             }
-            pipe.queue.push_back(id);
+            pipe.queue.push_back(&instruction);
         }
-        times[id].issued = now;
+        instruction.issued = now;
         ++core.next;
         return true;
     }
 
-    bool execute(CoreState& core, PipeState& pipe) {
-        if (pipe.idle() || pipe.in_flight) return false;
-        const InstructionId id = pipe.queue[pipe.next];
-        const Instruction& instruction = program_[id];
-        double start = std::max(times[id].issued, pipe.free_at);
-        for (uint32_t i = 0; i < instruction.dependency_count; ++i) {
-            const InstructionId earlier = program_.dependencies[instruction.first_dependency + i];
-            if (times[earlier].landed == kPending) {
-                core.waits_for_other_core |= program_[earlier].core != instruction.core;
-                return false;
-            }
-            start = std::max(start, times[earlier].landed);
+    void hold_scalar(CoreState& core, const Instruction& instruction, Readiness until) {
+        double& now = core.scalar().free_at;
+        if (until.time <= now) return;
+        profile_.add_stall(instruction.core, Pipe::kScalar, instruction.label, until.cause, until.time - now);
+        core.holds.push_back({now, until.time, until.cause, instruction.label});
+        if (core.holds.size() > kRememberedHolds) core.holds.pop_front();
+        now = until.time;
+    }
+
+    // A pipe with nothing to do waits for whatever held the scalar unit meanwhile, or else for that unit's own work.
+    void note_stall(CoreState& core, const PipeState& pipe, const Instruction& instruction, Readiness ready) {
+        if (instruction.pipe == Pipe::kScalar) return hold_scalar(core, instruction, ready);
+        const auto add = [&](uint16_t label, int cause, double cycles) {
+            profile_.add_stall(instruction.core, instruction.pipe, label, cause, cycles);
+        };
+        add(instruction.label, ready.cause, ready.time - std::max(instruction.issued, pipe.free_at));
+        double starved = instruction.issued - pipe.free_at;
+        for (auto hold = core.holds.rbegin(); starved > 0 && hold != core.holds.rend() && hold->end > pipe.free_at;
+             ++hold) {
+            const double overlap = std::min(hold->end, instruction.issued) - std::max(hold->begin, pipe.free_at);
+            add(hold->label, hold->cause, overlap);
+            starved -= std::max(overlap, 0.0);
         }
-        if (instruction.streams_from != 0) {
-            if (times[instruction.streams_from].done == kPending) return false;
-            start = std::max(start, times[instruction.streams_from].start);
+        add(instruction.label, kScalar, starved);
+    }
+
+    // False while the time of something that it waits for is unknown.
+    static bool find_readiness(CoreState& core, const PipeState& pipe, const Instruction& instruction,
+                               Readiness& ready) {
+        for (int other = 0; other < kPipeCount; ++other) {
+            const Instruction* earlier = instruction.after[other] == 0 ? nullptr : core.find(instruction.after[other]);
+            if (earlier == nullptr) continue;
+            if (earlier->landed == kPending) return false;
+            ready.await(earlier->landed, other);
         }
-        if (instruction.transfer.rows != 0) {
-            pipe.in_flight = true;
-            transfers_.emplace(start, id);
-            return false;
+        if (instruction.kind == Kind::kWait && instruction.arrival) {
+            core.waits_for_other_core |= instruction.arrival->missing_sets > 0;
+            if (instruction.arrival->missing_sets > 0) return false;
+            ready.await(instruction.arrival->time, Stall::kAnotherCore);
         }
-        if (instruction.kind == Kind::kSet || instruction.kind == Kind::kCrossCoreSet) {
-            // A set does not hold its pipe.
-            times[id] = {times[id].issued, start, start, std::max(start, pipe.drained_at) + instruction.latency};
-            ++pipe.next;
-            if (instruction.kind == Kind::kCrossCoreSet) wake_waiting_cores();
-            return true;
+        if (const Instruction* leader = core.find(instruction.streams_from)) {
+            if (leader->done == kPending) return false;
+            ready.await(leader->start, static_cast<int>(leader->pipe));
         }
-        if (instruction.kind == Kind::kBarrier) start = std::max(start, pipe.drained_at);
-        complete(id, start, start + instruction.cycles, start + instruction.cycles + instruction.latency);
+        if (instruction.kind == Kind::kBarrier) ready.await(pipe.drained_at, static_cast<int>(instruction.pipe));
         return true;
     }
 
-    void complete(InstructionId id, double start, double done, double landed) {
-        const Instruction& instruction = program_[id];
-        if (instruction.streams_from != 0) done = std::max(done, times[instruction.streams_from].done);
-        landed = std::max(landed, done);
-        times[id] = {times[id].issued, start, done, landed};
-        PipeState& pipe = cores_[instruction.core].pipes[static_cast<int>(instruction.pipe)];
-        pipe.free_at = done;
-        pipe.drained_at = std::max(pipe.drained_at, landed);
-        pipe.in_flight = false;
-        ++pipe.next;
+    bool execute(CoreState& core, PipeState& pipe) {
+        if (pipe.queue.empty() || pipe.in_flight) return false;
+        Instruction& instruction = *pipe.queue.front();
+        Readiness ready{std::max(instruction.issued, pipe.free_at), kScalar};
+        if (!find_readiness(core, pipe, instruction, ready)) return false;
+        const double start = instruction.start = ready.time;
+        if (instruction.kind == Kind::kSet || instruction.kind == Kind::kCrossCoreSet) {
+            // A set does not hold its pipe.
+            pipe.pop().landed = std::max(start, pipe.drained_at) + instruction.latency;
+            if (instruction.arrival) arrive(*instruction.arrival, instruction.landed);
+            return true;
+        }
+        if (start > pipe.free_at) note_stall(core, pipe, instruction, ready);
+        if (instruction.transfer.rows != 0) {
+            pipe.in_flight = true;
+            transfers_.emplace(start, instruction.core, static_cast<int>(instruction.pipe));
+            return false;
+        }
+        complete(core, pipe, start + instruction.cycles, start + instruction.cycles + instruction.latency);
+        return true;
     }
 
-    void wake_waiting_cores() {
+    void complete(const CoreState& core, PipeState& pipe, double done, double landed) {
+        Instruction& instruction = pipe.pop();
+        if (const Instruction* leader = core.find(instruction.streams_from)) done = std::max(done, leader->done);
+        pipe.free_at = instruction.done = done;
+        instruction.landed = std::max(landed, done);
+        pipe.drained_at = std::max(pipe.drained_at, instruction.landed);
+        pipe.in_flight = false;
+        if (instruction.kind == Kind::kWork) profile_.add_work(instruction);
+    }
+
+    void arrive(Arrival& arrival, double time) {
+        arrival.time = std::max(arrival.time, time);
+        if (--arrival.missing_sets > 0) return;
         for (size_t index = 0; index < cores_.size(); ++index) {
             if (std::exchange(cores_[index].waits_for_other_core, false)) woken_.push_back(index);
         }
     }
 
-    using Event = std::pair<double, InstructionId>;
+    using Event = std::tuple<double, size_t, int>;  // A transfer's start, core and pipe.
 
-    const Program& program_;
+    const Cores& source_;
     const Chip& chip_;
-    size_t physical_cores_;
+    Profile& profile_;
     std::vector<CoreState> cores_;
     std::vector<size_t> woken_;
     std::priority_queue<Event, std::vector<Event>, std::greater<>> transfers_;
@@ -215,32 +282,17 @@ private:
 
 }  // namespace
 
-LaunchReport model_time(const Program& program, const std::vector<std::string>& cores, size_t physical_cores,
-                        const Chip& chip) {
-    Timeline timeline(program, cores.size(), physical_cores, chip);
-    const double launch_us =
-        chip.launch_us + chip.dispatch_us * static_cast<double>(std::min(cores.size(), physical_cores) - 1);
-    LaunchReport report;
-    report.time_us = launch_us + timeline.run() / chip.mhz;
+bool model_time(const Cores& cores, const Chip& chip, Profile& profile, LaunchReport& report) {
+    Timeline timeline(cores, chip, profile);
+    const double cycles = timeline.run();
+    report.launch_us = chip.launch_us + chip.dispatch_us * static_cast<double>(cores.physical - 1);
+    report.time_us = report.launch_us + cycles / chip.mhz;
     report.hbm_bytes = timeline.memory.hbm.bytes;
     report.l2_bytes = timeline.memory.l2.bytes;
     report.hbm_busy_us = timeline.memory.hbm.busy_cycles / chip.mhz;
     report.l2_busy_us = timeline.memory.l2.busy_cycles / chip.mhz;
-    report.cores = cores;
-
-    std::map<std::tuple<const char*, const char*, int>, uint32_t> labels;
-    for (InstructionId id = 1; id <= program.last(); ++id) {
-        const Instruction& instruction = program[id];
-        if (instruction.kind != Kind::kWork) continue;
-        const Call& call = instruction.call;
-        const auto [label, added] = labels.try_emplace({call.name, call.site.file, call.site.line}, labels.size());
-        if (added) report.labels.push_back({call.name, call.site.file, call.site.line});
-        const Times& times = timeline.times[id];
-        report.slices.push_back({launch_us + times.start / chip.mhz, (times.done - times.start) / chip.mhz,
-                                 label->second, instruction.bytes, instruction.core,
-                                 static_cast<uint32_t>(instruction.pipe)});
-    }
-    return report;
+    profile.write(report, chip.mhz);
+    return cycles != kPending;
 }
 
 }  // namespace ascendsim

@@ -7,6 +7,10 @@ from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_uint64, c_vo
 from ascend_attention.runtime.interface import CALL_TYPES, declare, native_folder
 
 
+class CWaiver(ctypes.Structure):
+    _fields_ = (("kind", c_char_p), ("file", c_char_p), ("line", c_int32))
+
+
 class COptions(ctypes.Structure):
     _fields_ = (
         ("soc", c_char_p),
@@ -19,6 +23,9 @@ class COptions(ctypes.Structure):
         ("figure_names", POINTER(c_char_p)),
         ("figure_values", POINTER(c_double)),
         ("max_instructions", c_int64),
+        ("every_instruction", c_int32),
+        ("waiver_count", c_int32),
+        ("waivers", POINTER(CWaiver)),
     )
 
 

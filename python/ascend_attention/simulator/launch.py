@@ -8,6 +8,9 @@ import numpy as np
 import numpy.typing as npt
 
 PIPES = ("scalar", "vector", "cube", "MTE1", "MTE2", "MTE3", "Fixpipe")
+MEMORIES = ("L2", "HBM")
+_CORE_KINDS = ("vector core", "cube core")
+_CAUSES = (*PIPES, "all pipes", "another core")
 
 SLICE = np.dtype(
     [("start_us", "f8"), ("duration_us", "f8"), ("label", "u4"), ("bytes", "u4"), ("core", "u4"), ("pipe", "u4")]
@@ -31,9 +34,36 @@ class PipeUse(NamedTuple):
     instructions: int
 
 
+class LineCost(NamedTuple):
+    """The time that one source line keeps one pipe busy, as the mean over the cores."""
+
+    label: Label
+    pipe: str
+    busy_us: float
+    bytes: int
+    instructions: int
+
+
+class Stall(NamedTuple):
+    """The time that a pipe stands idle at one source line, as the mean over the cores."""
+
+    label: Label
+    pipe: str
+    cause: str  # A pipe of the same core, "all pipes" or "another core".
+    idle_us: float
+
+
+class Waived(NamedTuple):
+    """A waiver that was used."""
+
+    waiver: str
+    times: int
+    first_report: str
+
+
 @dataclass(frozen=True, eq=False)
 class Launch:
-    """One simulated launch: its modelled time, its traffic, and each instruction's time on its pipe."""
+    """One simulated launch: its modelled time, its traffic, and where the time goes."""
 
     operator: str
     soc: str
@@ -46,9 +76,25 @@ class Launch:
     cores: list[str] = field(repr=False)
     labels: list[Label] = field(repr=False)
     slices: npt.NDArray[np.void] = field(repr=False)
+    launch_us: float = 0.0
+    grain_us: float = 0.0
+    memory_slices: npt.NDArray[np.void] = field(repr=False, default_factory=lambda: np.empty(0, SLICE))
+    costs: list[LineCost] = field(repr=False, default_factory=list)
+    stalls: list[Stall] = field(repr=False, default_factory=list)
+    waived: list[Waived] = field(default_factory=list)
 
     @classmethod
     def parse(cls, operator: str, workspace_bytes: int, report: dict[str, Any], slices: bytes) -> "Launch":
+        labels, timeline = [Label(**label) for label in report["labels"]], np.frombuffer(slices, SLICE)
+        cores = [sum(name.startswith(kind) for name in report["cores"]) for kind in _CORE_KINDS]
+        costs = [
+            LineCost(labels[label], f"{_CORE_KINDS[kind]} {PIPES[pipe]}", time / cores[kind], size, count)
+            for label, kind, pipe, time, size, count in report["costs"]
+        ]
+        stalls = [
+            Stall(labels[label], f"{_CORE_KINDS[kind]} {PIPES[pipe]}", _CAUSES[cause], time / cores[kind])
+            for label, kind, pipe, cause, time in report["stalls"]
+        ]
         return cls(
             operator,
             report["soc"],
@@ -59,23 +105,29 @@ class Launch:
             report["hbm_busy_us"] / report["time_us"],
             report["l2_busy_us"] / report["time_us"],
             report["cores"],
-            [Label(**label) for label in report["labels"]],
-            np.frombuffer(slices, SLICE),
+            labels,
+            timeline[timeline["pipe"] < len(PIPES)],
+            report["launch_us"],
+            report["grain_us"],
+            timeline[timeline["pipe"] >= len(PIPES)],
+            sorted(costs, key=lambda each: -each.busy_us),
+            sorted(stalls, key=lambda each: -each.idle_us),
+            [Waived(**each) for each in report["waived"]],
         )
 
     @cached_property
     def pipes(self) -> dict[str, PipeUse]:
         """Each pipe that did work, by a name such as "cube core Fixpipe" or "vector core MTE2"."""
         uses = {}
-        for kind in ("cube core", "vector core"):
+        for kind in reversed(_CORE_KINDS):
             cores = [index for index, name in enumerate(self.cores) if name.startswith(kind)]
             of_kind = self.slices[np.isin(self.slices["core"], cores)]
             for pipe in np.unique(of_kind["pipe"]):
-                own = of_kind[of_kind["pipe"] == pipe]
+                own, name = of_kind[of_kind["pipe"] == pipe], f"{kind} {PIPES[pipe]}"
                 busy = np.bincount(own["core"], own["duration_us"]) / self.time_us
-                uses[f"{kind} {PIPES[pipe]}"] = PipeUse(
-                    float(busy.sum()) / len(cores), float(busy.max()), int(own["bytes"].sum(dtype=np.int64)), len(own)
-                )
+                count = sum(cost.instructions for cost in self.costs if cost.pipe == name)
+                size = int(own["bytes"].sum(dtype=np.int64))
+                uses[name] = PipeUse(float(busy.sum()) / len(cores), float(busy.max()), size, count)
         return uses
 
     @property

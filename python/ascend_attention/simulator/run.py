@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from ascend_attention.runtime import environment
 from ascend_attention.runtime.interface import c_string, last_description
-from ascend_attention.simulator import interface, picture, trace
-from ascend_attention.simulator.launch import Launch
+from ascend_attention.simulator import interface, picture, trace, waivers
+from ascend_attention.simulator.launch import Launch, Waived
 
 VARIABLE = "ASCEND_ATTENTION_SIMULATE"
 OPTIONAL_CHECKS = ("races", "uninitialised", "unwritten")
@@ -38,6 +38,8 @@ class Run:
     overrides: Mapping[str, float] = field(default_factory=dict)
     max_instructions: int = MAX_INSTRUCTIONS
     launches: list[Launch] = field(default_factory=list)
+    waive: Collection[str] = ()
+    every_instruction: bool = False
     figures: list[Figure] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -56,6 +58,7 @@ class Run:
     def options(self, *, auto_sync: bool) -> interface.COptions:
         """The settings for the C interface. `auto_sync` is the operator's own default."""
         names = [c_string("a figure's name", name) for name in self.overrides]
+        waived = waivers.parse(self.waive)
         return interface.COptions(
             soc=c_string("soc", self.soc),
             validate=bool(self.validate),
@@ -64,8 +67,20 @@ class Run:
             figure_names=(ctypes.c_char_p * len(names))(*names),
             figure_values=(ctypes.c_double * len(names))(*self.overrides.values()),
             max_instructions=self.max_instructions,
+            every_instruction=bool(self.every_instruction),
+            waiver_count=len(waived),
+            waivers=(interface.CWaiver * len(waived))(*waived),
             **{f"check_{check}": check not in self.skip_checks for check in OPTIONAL_CHECKS},
         )
+
+    @property
+    def waived(self) -> list[Waived]:
+        """Each waiver that let a report pass: how often it did, and the first of those reports."""
+        totals: dict[str, Waived] = {}
+        for each in (each for launch in self.launches for each in launch.waived):
+            first = totals.get(each.waiver, each._replace(times=0))
+            totals[each.waiver] = first._replace(times=first.times + each.times)
+        return list(totals.values())
 
     def save_trace(self, path: str | os.PathLike[str]) -> None:
         """Write the launches, one after another, as a trace that Perfetto opens."""
@@ -102,6 +117,8 @@ def simulate(
     skip_checks: Collection[str] = (),
     figures: Mapping[str, float] | None = None,
     max_instructions: int = MAX_INSTRUCTIONS,
+    waive: Collection[str] = (),
+    every_instruction: bool = False,
 ) -> Iterator[Run]:
     """Run this thread's operators on CPU tensors through their AscendC kernels, checked and timed.
 
@@ -112,13 +129,17 @@ def simulate(
         skip_checks: any of "races", "uninitialised" and "unwritten".
         figures: values that replace those of the chip table, such as {"cube_cores": 8}.
         max_instructions: a launch that runs longer is taken to be stuck.
+        waive: reports to let pass, each as "race at kernel.h:120". The run lists those that came.
+        every_instruction: keep each instruction in the timeline. By default a long launch's are merged.
 
     Example:
         with aa.simulate("Ascend910B3") as run:
             aa.lightning_indexer(query, key, weights)
         print(run.launches[0].time_us)
     """
-    run = Run(soc, validate, auto_sync, skip_checks, dict(figures or {}), max_instructions)
+    run = Run(
+        soc, validate, auto_sync, skip_checks, dict(figures or {}), max_instructions, [], waive, every_instruction
+    )
     token = _current.set(run)
     try:
         yield run

@@ -28,7 +28,7 @@ def _events(launches: Sequence[Launch]) -> Iterator[dict[str, object]]:
             "tid": 0,
             "ts": elapsed,
             "dur": launch.time_us,
-            "args": {"soc": launch.soc},
+            "args": {"soc": launch.soc, "merged_within_us": launch.grain_us},
         }
         ids = [processes.setdefault(core, _LAUNCHES_PROCESS + 1 + len(processes)) for core in launch.cores]
         for track in np.unique(launch.slices["core"] * len(PIPES) + launch.slices["pipe"]).tolist():

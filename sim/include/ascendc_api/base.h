@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <initializer_list>
 #include <type_traits>
 
 #include "ascendsim/capabilities.h"
@@ -106,7 +107,15 @@ inline int64_t GetTaskRation() { return GetSubBlockNum(); }
 inline uint8_t* GetSysWorkSpacePtr() { return ascendsim::identity().workspace; }
 inline uint8_t* GetUserWorkspace(uint8_t*) { return GetSysWorkSpacePtr() + ascendsim::kSystemWorkspaceBytes; }
 
-inline void InitSocState() { ascendsim::mask_register() = {}; }
+inline void InitSocState(ASCENDSIM_SITE) {
+    using ascendsim::Register;
+    const ascendsim::Call call{"InitSocState", site};
+    for (const Register mode : {Register::kMaskCounts, Register::kAtomicOp}) set_register(call, mode, 0);
+    for (const Register bits : {Register::kMaskLow, Register::kMaskHigh}) set_register(call, bits, ~uint64_t{0});
+    if (!ascendsim::kChip.init_resets_more) return;
+    set_register(call, Register::kHf32, 0);
+    set_register(call, Register::kDeqScale, ascendsim::bits_of(half(1)));
+}
 
 // The instruction cache is not modelled, so this hint has nothing to act on.
 inline void ICachePreLoad(int64_t) {}

@@ -84,8 +84,9 @@ struct DataCopyCO12DstParams : ascendsim::CopyOutFields {
     bool nz2ndEn = false;
 };
 
-inline void SetFixpipeNz2ndFlag(uint16_t ndNum, uint16_t srcNdStride, uint16_t dstNdStride) {
-    ascendsim::nz_to_nd_register() = {ndNum, srcNdStride * ascendsim::kChip.fixpipe_nd_stride_unit_bytes, dstNdStride};
+inline void SetFixpipeNz2ndFlag(uint16_t ndNum, uint16_t srcNdStride, uint16_t dstNdStride, ASCENDSIM_SITE) {
+    set_register({"SetFixpipeNz2ndFlag", site}, ascendsim::Register::kNzToNd,
+                 ndNum | uint64_t{srcNdStride} << 16 | uint64_t{dstNdStride} << 32);
 }
 
 // On the 950 the vendor's header hands FixpipeParamsV220's dstStride on unchanged, so there it always counts elements.
@@ -107,11 +108,11 @@ inline void SetFixpipeNz2ndFlag(uint16_t ndNum, uint16_t srcNdStride, uint16_t d
         using namespace ascendsim;                                                                                     \
         const Call call{"DataCopy", site};                                                                             \
         if (p.quantPre == DEQF16) not_implemented(call, "a scale from SetFixpipePreQuantFlag");                        \
-        const NzToNdRegister& nd = nz_to_nd_register();                                                                \
-        if (p.nz2ndEn && nd.matrices < 0) reject(call, "nz2ndEn needs an earlier SetFixpipeNz2ndFlag");                \
+        const uint64_t nd = p.nz2ndEn ? read_register(call, Register::kNzToNd) : 1;                                    \
         const CopyOut copy = describe_copy_out(call, at(dst), at(src), p, p.nz2ndEn ? sizeof(T) : kBlockBytes,         \
                                                p.nz2ndEn, p.reluPre != 0, p.channelSplit);                             \
-        copy_out_matrices(call, copy, nd.matrices, nd.src_step, nd.dst_stride * sizeof(T));                            \
+        copy_out_matrices(call, copy, nd & 0xFFFF, (nd >> 16 & 0xFFFF) * kChip.fixpipe_nd_stride_unit_bytes,           \
+                          (nd >> 32) * sizeof(T));                                                                     \
     }
 ASCENDSIM_FIXPIPE(GlobalTensor)
 ASCENDSIM_FIXPIPE(LocalTensor)

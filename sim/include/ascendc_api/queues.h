@@ -68,7 +68,10 @@ class TBuf;
 
 class TPipe {
 public:
-    TPipe(ASCENDSIM_SITE) : made_at_(site) { Init(site); }
+    TPipe(ASCENDSIM_SITE) : made_at_(site) {
+        InitSocState(site);
+        Init(site);
+    }
     TPipe(const TPipe&) = delete;
     TPipe& operator=(const TPipe&) = delete;
     // NOLINTNEXTLINE(bugprone-unsafe-to-allow-exceptions): its waits can fault, and that report must get out.
@@ -80,7 +83,6 @@ public:
         ascendsim::identity().tpipe = this;
         destroyed_ = false;
         forget_buffers();
-        InitSocState();
         if ASCEND_IS_AIV
             return;
         for (int id = 0; id < kPresetFlags; ++id)
@@ -89,7 +91,7 @@ public:
     void Reset(ASCENDSIM_SITE) {
         await_freed_buffers(site);
         forget_buffers();
-        InitSocState();
+        InitSocState(site);
     }
     void Destroy(ASCENDSIM_SITE) {
         destroyed_ = true;

@@ -71,7 +71,8 @@ void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const Loc
                                              {as_bits(at(src1Pattern)), 1, p.src1RepeatStride},
                                              0,
                                              reduceMode ? mask : kRepeatBytes / int64_t{sizeof(T)},
-                                             p.repeatTimes});
+                                             p.repeatTimes,
+                                             mask});
 }
 
 template <typename T>
@@ -85,7 +86,8 @@ void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const uin
                              {},
                              src1Pattern,
                              reduceMode ? mask : kRepeatBytes / int64_t{sizeof(T)},
-                             p.repeatTimes});
+                             p.repeatTimes,
+                             mask});
 }
 
 template <typename T>

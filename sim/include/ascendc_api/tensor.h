@@ -144,8 +144,11 @@ private:
 };
 
 template <typename T, CacheLine entireType, DcciDst dcciDst = DcciDst::CACHELINE_OUT>
-void DataCacheCleanAndInvalid(const GlobalTensor<T>&, ASCENDSIM_SITE) {
-    ascendsim::clean_data_cache({"DataCacheCleanAndInvalid", site});
+void DataCacheCleanAndInvalid(const GlobalTensor<T>& dst, ASCENDSIM_SITE) {
+    const ascendsim::Address line = ascendsim::at(dst);
+    if (dcciDst == DcciDst::CACHELINE_UB) return;
+    ascendsim::clean_data_cache({"DataCacheCleanAndInvalid", site},
+                                entireType == CacheLine::SINGLE_CACHE_LINE ? &line : nullptr);
 }
 
 template <Hardware hard = Hardware::UB>

@@ -70,7 +70,11 @@ struct Strides {
     int64_t repeat[3] = {-1, -1, -1};
 };
 
-inline Lanes first(int64_t count) { return {Lanes::Kind::kCount, static_cast<uint64_t>(count)}; }
+// Without `is_set`, the 910B runs one repeat under the register, or as many as its count needs.
+inline Lanes first(int64_t count, bool is_set = true) {
+    if (!is_set && kChip.every_call_sets_mask) return {Lanes::Kind::kRegister, 0, 0, 1};
+    return {Lanes::Kind::kCount, static_cast<uint64_t>(count)};
+}
 
 inline Address as_bits(Address address) {
     address.type = DType::kBit;
@@ -114,8 +118,10 @@ void compare(const Call& call, const Address& dst, const Address& src0, const So
     constexpr uint64_t kWidth = kRepeatBytes / sizeof(T);
     if (lanes.kind == Lanes::Kind::kCount && lanes.low % kWidth != 0)
         reject(call, "count is not a whole number of 256-byte repeats");
-    if (lanes.kind != Lanes::Kind::kCount && !kChip.compare_obeys_mask)
-        lanes = {Lanes::Kind::kLeading, kWidth, 0, lanes.repeats};
+    if (!kChip.compare_obeys_mask) {
+        lanes = {Lanes::Kind::kAll, 0, 0,
+                 lanes.kind == Lanes::Kind::kCount ? static_cast<int64_t>(lanes.low / kWidth) : lanes.repeats};
+    }
     run<T>(call, VectorOp::kCompare, as_bits(dst), src0, src1, lanes, strides, static_cast<uint8_t>(mode));
 }
 
@@ -139,7 +145,7 @@ namespace AscendC {
     template <ASCENDSIM_LIST Types, bool isSetMask = true>                                                             \
     void Name(const LocalTensor<T>& dst, ASCENDSIM_LIST sources, const int32_t& count, ASCENDSIM_SITE) {               \
         using namespace ascendsim;                                                                                     \
-        run<T>({#Name, site}, VectorOp::op, at(dst), at(src0), second, first(count), {}, mode);                        \
+        run<T>({#Name, site}, VectorOp::op, at(dst), at(src0), second, first(count, isSetMask), {}, mode);             \
     }                                                                                                                  \
     template <ASCENDSIM_LIST Types, bool isSetMask = true>                                                             \
     void Name(const LocalTensor<T>& dst, ASCENDSIM_LIST sources, ascendsim::Mask mask, const uint8_t repeatTime,       \
@@ -283,24 +289,24 @@ ASCENDSIM_SELECT(LocalTensor<T>)
 ASCENDSIM_SELECT(T)
 #undef ASCENDSIM_SELECT
 
-inline void SetMaskCount() { ascendsim::mask_register().counts = true; }
-inline void SetMaskNorm() { ascendsim::mask_register().counts = false; }
+inline void SetMaskCount(ASCENDSIM_SITE) { set_register({"SetMaskCount", site}, ascendsim::Register::kMaskCounts, 1); }
+inline void SetMaskNorm(ASCENDSIM_SITE) { set_register({"SetMaskNorm", site}, ascendsim::Register::kMaskCounts, 0); }
 
 template <typename T, MaskMode mode = MaskMode::NORMAL>
-void SetVectorMask(const uint64_t maskHigh, const uint64_t maskLow) {
-    ascendsim::mask_register().high = maskHigh;
-    ascendsim::mask_register().low = maskLow;
+void SetVectorMask(const uint64_t maskHigh, const uint64_t maskLow, ASCENDSIM_SITE) {
+    set_register({"SetVectorMask", site}, ascendsim::Register::kMaskHigh, maskHigh);
+    set_register({"SetVectorMask", site}, ascendsim::Register::kMaskLow, maskLow);
 }
 
 template <typename T, MaskMode mode = MaskMode::NORMAL>
-void SetVectorMask(int32_t len) {
+void SetVectorMask(int32_t len, ASCENDSIM_SITE) {
     const auto ones = [](int32_t bits) {
         return bits >= 64 ? ~uint64_t{0} : (uint64_t{1} << (bits < 0 ? 0 : bits)) - 1;
     };
-    if (mode == MaskMode::COUNTER) return SetVectorMask<T, mode>(0, len);
-    SetVectorMask<T, mode>(ones(len - 64), ones(len));
+    if (mode == MaskMode::COUNTER) return SetVectorMask<T, mode>(0, len, site);
+    SetVectorMask<T, mode>(ones(len - 64), ones(len), site);
 }
 
-inline void ResetMask() { SetVectorMask<half>(~uint64_t{0}, ~uint64_t{0}); }
+inline void ResetMask(ASCENDSIM_SITE) { SetVectorMask<half>(~uint64_t{0}, ~uint64_t{0}, site); }
 
 }  // namespace AscendC

@@ -6,6 +6,12 @@
 
 extern "C" {
 
+struct AscendSimWaiver {
+    const char* kind;
+    const char* file;
+    int32_t line;
+};
+
 struct AscendSimOptions {
     const char* soc;
     int32_t validate;
@@ -17,6 +23,9 @@ struct AscendSimOptions {
     const char* const* figure_names;
     const double* figure_values;
     int64_t max_instructions;
+    int32_t every_instruction;
+    int32_t waiver_count;
+    const AscendSimWaiver* waivers;
 };
 
 struct AscendSimSimulation;

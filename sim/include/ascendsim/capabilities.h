@@ -12,6 +12,8 @@ struct Capabilities {
         return arch == 3510 ? on_950 : on_910b;
     }
 
+    bool init_resets_more = pick(false, true);  // InitSocState: the deq scale and HF32 mode too.
+
     // Copies.
     bool has_wide_copy_fields = pick(false, true);
     bool limits_ub_stride = pick(false, true);
@@ -36,6 +38,7 @@ struct Capabilities {
     bool has_more_vector_types = pick(false, true);  // Bytes, unsigned integers and bf16.
     bool flushes_subnormals = pick(false, true);     // In Exp, Ln, Sqrt and Div, whose plain form is also inexact.
     bool allows_zero_repeats = pick(true, false);
+    bool every_call_sets_mask = pick(true, false);  // On the 950, only a call with a bit mask does.
     bool compare_obeys_mask = pick(false, true);
     bool reduction_writes_masked_blocks = pick(false, true);
     bool select_uses_reserved_ub = pick(true, false);

@@ -88,12 +88,38 @@ ASCENDSIM_EXPORT int64_t memory_bytes(Memory memory);
 ASCENDSIM_EXPORT void require_range(const Call& call, const char* name, int64_t value, int64_t low, int64_t high);
 ASCENDSIM_EXPORT void require_fits(const Call& call, const Address& tensor);
 
+// --- Registers
+
+enum class Register : uint8_t {
+    kMaskCounts,
+    kAtomicOp,
+    kHf32,
+    kAtomicType,
+    kHf32Rounding,
+    kMaskLow,
+    kMaskHigh,
+    kCompareLow,
+    kCompareHigh,
+    kDeqScale,
+    kPadValue,
+    kFixpipeScale,
+    kFixpipeScales,
+    kNzToNd,
+    kCount
+};
+enum class AtomicOp : uint8_t { kNone, kAdd, kMax, kMin };
+
+ASCENDSIM_EXPORT void set_register(const Call& call, Register which, uint64_t value);
+// Reports a register that this kernel has not set.
+ASCENDSIM_EXPORT uint64_t read_register(const Call& call, Register which);
+
 // --- Scalar accesses
 
 ASCENDSIM_EXPORT void scalar_load(const Call& call, const Address& from, void* value, int64_t bytes);
 ASCENDSIM_EXPORT void scalar_store(const Call& call, const Address& to, const void* value, int64_t bytes);
 ASCENDSIM_EXPORT void load_tiling(const Call& call, const void* tiling, void* value, int64_t bytes);
-ASCENDSIM_EXPORT void clean_data_cache(const Call& call);
+// The line of `only`, or all if that is null.
+ASCENDSIM_EXPORT void clean_data_cache(const Call& call, const Address* only);
 
 // --- Synchronisation
 
@@ -182,17 +208,9 @@ struct CopyOut {
     uint64_t scale_bits = 0;  // deqScalar.
 };
 
-// What SetFixpipeNz2ndFlag leaves for later copies.
-struct NzToNdRegister {
-    int64_t matrices = -1;
-    int64_t src_step = 0;
-    int64_t dst_stride = 0;
-};
-
 ASCENDSIM_EXPORT void load_fractals(const Call& call, const Address& dst, const Address& src, const FractalGrid& grid);
 ASCENDSIM_EXPORT void multiply(const Call& call, const MatrixProduct& product);
 ASCENDSIM_EXPORT void copy_out(const Call& call, const CopyOut& copy);
-ASCENDSIM_EXPORT NzToNdRegister& nz_to_nd_register();
 
 // --- The vector unit
 
@@ -234,17 +252,12 @@ struct Operand {
 
 // The elements that an instruction covers, as the call gave them.
 struct Lanes {
-    enum class Kind : uint8_t { kCount, kLeading, kBits, kRegister };
+    // kAll ignores the mask register, and leaves it alone.
+    enum class Kind : uint8_t { kCount, kLeading, kBits, kRegister, kAll };
     Kind kind;
     uint64_t low;
     uint64_t high = 0;
     int64_t repeats = 0;
-};
-
-struct MaskRegister {
-    bool counts = false;
-    uint64_t low = ~uint64_t{0};
-    uint64_t high = ~uint64_t{0};
 };
 
 // What the 950's Div does only if asked.
@@ -269,6 +282,7 @@ struct Compaction {
     int fixed_pattern;  // 0 when `pattern` is a tensor.
     int64_t elements_per_repeat;
     int64_t repeats;
+    uint32_t mask;  // The argument, which stays in the register.
 };
 
 enum class ResultForm : uint8_t { kValueThenIndex, kIndexThenValue, kValue, kIndex };
@@ -292,7 +306,6 @@ struct Merge {
     bool stop_when_exhausted;
 };
 
-ASCENDSIM_EXPORT MaskRegister& mask_register();
 ASCENDSIM_EXPORT void vector_op(const Call& call, const VectorInstruction& instruction);
 ASCENDSIM_EXPORT void reduce(const Call& call, const Reduction& reduction);
 ASCENDSIM_EXPORT void broadcast_blocks(const Call& call, const Operand& dst, const Address& src, int64_t repeats);

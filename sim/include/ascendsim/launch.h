@@ -26,6 +26,19 @@ struct Region {
     Role role;
 };
 
+// A kind of report that is let pass at one source line.
+struct Waiver {
+    std::string kind;
+    std::string file;
+    int line;
+};
+
+struct Waived {
+    Waiver waiver;
+    int64_t count;
+    std::string first_report;
+};
+
 struct LaunchOptions {
     std::string soc = "ascend910b";
     std::map<std::string, double> figures;  // Overrides for the chip table.
@@ -34,6 +47,8 @@ struct LaunchOptions {
     bool check_uninitialised = true;
     bool check_unwritten = true;
     int64_t max_instructions = 30'000'000;
+    bool every_instruction = false;  // In the timeline, however long that gets.
+    std::vector<Waiver> waivers = {};
     const std::atomic<bool>* interrupted = nullptr;  // Another thread may set it, to end the launch.
 
     void stop_if_interrupted() const {
@@ -50,7 +65,7 @@ struct KernelCall {
     uint8_t* workspace = nullptr;
 };
 
-// One instruction's time on its pipe.
+// One instruction's time on its pipe, or in a long run the total of several. L2 and HBM follow the pipes.
 struct Slice {
     double start_us;
     double duration_us;
@@ -66,8 +81,31 @@ struct Label {
     int line;
 };
 
+// What one source line took of one pipe, over all cores of a kind.
+struct LineCost {
+    uint32_t label;
+    bool on_cube;
+    Pipe pipe;
+    double busy_us;
+    double bytes;
+    int64_t instructions;
+};
+
+// How long that pipe stood idle before the line, for one cause: a pipe, all pipes, or another core.
+struct Stall {
+    static constexpr int kAnotherCore = static_cast<int>(Pipe::kAll) + 1;
+
+    uint32_t label;
+    bool on_cube;
+    Pipe pipe;
+    int cause;
+    double idle_us;
+};
+
 struct LaunchReport {
     double time_us = 0;
+    double launch_us = 0;
+    double grain_us = 0;  // Of the timeline; 0 if it has every instruction.
     double hbm_bytes = 0;
     double l2_bytes = 0;
     double hbm_busy_us = 0;
@@ -75,6 +113,9 @@ struct LaunchReport {
     std::vector<std::string> cores;
     std::vector<Label> labels;
     std::vector<Slice> slices;
+    std::vector<LineCost> costs;
+    std::vector<Stall> stalls;
+    std::vector<Waived> waived;
 };
 
 ASCENDSIM_EXPORT LaunchReport launch(const KernelCall& call, const LaunchOptions& options);
