@@ -17,7 +17,8 @@ std::string describe_dtype(ge::DataType type) { return json::string(name_of(type
 
 std::string describe_parameter(const ParameterSpec* parameter) {
     return json::object({{"name", json::string(parameter->name)},
-                         {"required", json::boolean(parameter->option == 2)},
+                         {"required", json::boolean(parameter->option == kRequired)},
+                         {"dynamic", json::boolean(parameter->option == kDynamic)},
                          {"dtypes", json::array(parameter->types, describe_dtype)},
                          {"formats", json::array(parameter->formats, json::number)},
                          {"auto_contiguous", json::boolean(parameter->auto_contiguous)},
@@ -25,15 +26,30 @@ std::string describe_parameter(const ParameterSpec* parameter) {
                          {"version", std::to_string(parameter->version)}});
 }
 
+template <typename T, typename Describe>
+std::string describe_list(const gert::ContinuousVector& list, const Describe& describe) {
+    const auto* first = static_cast<const T*>(list.GetData());
+    return json::array(std::vector<T>(first, first + list.GetSize()), describe);
+}
+
+std::string describe_value(const AttributeValue& value) {
+    using Kind = AttributeValue::Kind;
+    const auto integer = [](int64_t number) { return std::to_string(number); };
+    if (value.kind == Kind::kIntList) return describe_list<int64_t>(value.list, integer);
+    if (value.kind == Kind::kFloatList) return describe_list<float>(value.list, json::number);
+    if (value.kind == Kind::kBoolList) return describe_list<uint8_t>(value.list, json::boolean);
+    if (value.kind == Kind::kString) return json::string(value.text);
+    if (value.kind == Kind::kFloat) return json::number(value.real);
+    return value.kind == Kind::kBool ? json::boolean(value.boolean) : integer(value.integer);
+}
+
 std::string describe_attribute(const AttributeSpec* attribute) {
     const AttributeValue& value = attribute->default_value;
-    constexpr const char* kKinds[] = {"int", "float", "bool", "str"};
-    const std::string defaults[] = {std::to_string(value.integer), json::number(value.real),
-                                    json::boolean(value.boolean), json::string(value.text)};
+    constexpr const char* kKinds[] = {"int", "float", "bool", "str", "list[int]", "list[float]", "list[bool]"};
     const auto kind = static_cast<int>(value.kind);
     return json::object({{"name", json::string(attribute->name)},
                          {"kind", json::string(kKinds[kind])},
-                         {"default", attribute->required ? "null" : defaults[kind]}});
+                         {"default", attribute->required ? "null" : describe_value(value)}});
 }
 
 std::string describe_operator(const OperatorSpec& spec) {
@@ -41,8 +57,7 @@ std::string describe_operator(const OperatorSpec& spec) {
     return json::object({{"inputs", json::array(spec.inputs, describe_parameter)},
                          {"outputs", json::array(spec.outputs, describe_parameter)},
                          {"attributes", json::array(spec.attributes, describe_attribute)},
-                         {"configs", json::object(spec.configs, flags)},
-                         {"tiling_struct", json::string(spec.tiling_struct)}});
+                         {"configs", json::object(spec.configs, flags)}});
 }
 
 }  // namespace
@@ -62,7 +77,7 @@ OpRuntimeStatus op_runtime_describe_dtypes() {
 #define ROW(name, code, torch_name, bytes, type, ...) \
     {#torch_name,                                     \
      json::object({{"code", #code}, {"cann_name", json::string("DT_" #name)}, {"device_type", json::string(#type)}})},
-    return guarded([] { message() = json::object({OP_RUNTIME_DTYPES(ROW)}); });
+    return guarded([] { message() = json::object({OP_RUNTIME_NAMED_DTYPES(ROW)}); });
 #undef ROW
 }
 
@@ -78,11 +93,10 @@ OpRuntimeStatus op_runtime_open(const char* path, const OpRuntimeLibrary** libra
 OpRuntimeStatus op_runtime_describe_library(const OpRuntimeLibrary* library) {
     return guarded([&] {
         const Registry& operators = registry_of(library);
-        std::map<std::string, std::string> structs;
-        for (const TilingStruct& each : operators.tiling_structs)
-            structs[each.name] = json::array(each.fields, json::string);
+        const auto fields = [](const std::vector<std::string>& each) { return json::array(each, json::string); };
         message() = json::object({{"operators", json::object(operators.operators, describe_operator)},
-                                  {"tiling_structs", json::object({structs.begin(), structs.end()})}});
+                                  {"tiling_structs", json::object(operators.tiling_structs, fields)},
+                                  {"tiling_struct_of", json::object(operators.tiling_struct_of, json::string)}});
     });
 }
 

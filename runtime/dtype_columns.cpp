@@ -108,7 +108,7 @@ void Columns::refuse_dtype(size_t index, const std::set<ge::DataType>& choices,
 const char* name_of(ge::DataType type) {
 #define ROW(name, code, torch_name, ...) \
     if (type == ge::DT_##name) return #torch_name;
-    OP_RUNTIME_DTYPES(ROW)
+    OP_RUNTIME_NAMED_DTYPES(ROW)
 #undef ROW
     return "unknown";
 }

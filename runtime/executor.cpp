@@ -14,7 +14,6 @@ namespace op_runtime {
 namespace {
 
 constexpr size_t kTilingCapacity = 8 << 10;
-constexpr int kRequired = 2;
 constexpr int kMaxRank = sizeof(OpRuntimeTensor::shape) / sizeof(int64_t);
 
 thread_local std::string reported_errors;
@@ -44,6 +43,17 @@ Argument to_argument(const OpRuntimeTensor& tensor, const ParameterSpec& paramet
     return argument;
 }
 
+AttributeValue to_value(const OpRuntimeAttribute& given, AttributeValue::Kind kind) {
+    using Kind = AttributeValue::Kind;
+    AttributeValue value{kind, given.integer, static_cast<float>(given.real), given.integer != 0, {}, {}};
+    const auto length = static_cast<size_t>(given.integer);
+    if (kind == Kind::kString && given.text != nullptr) value.text = given.text;
+    if (kind == Kind::kIntList) value.list = {reinterpret_cast<const int64_t*>(given.text), length};
+    if (kind == Kind::kFloatList) value.list = {reinterpret_cast<const float*>(given.text), length};
+    if (kind == Kind::kBoolList) value.list = {given.text, length};
+    return value;
+}
+
 }  // namespace
 
 void report_error(const char* format, ...) {
@@ -62,6 +72,7 @@ Executor::Executor(const OpRuntimeLibrary* library, const std::string& type, OpR
     : spec(find_operator(registry_of(library), type)), tensors(tensors), family_(std::move(family)) {
     node.type = type;
     node.inputs.reserve(spec.inputs.size());
+    node.instances.reserve(spec.inputs.size());
     node.outputs.reserve(spec.outputs.size());
     node.attributes.reserve(spec.attributes.size());
     for (size_t i = 0; i < tensor_count(); ++i) {
@@ -69,13 +80,17 @@ Executor::Executor(const OpRuntimeLibrary* library, const std::string& type, OpR
         if (is_input && tensors[i].rank < 0 && parameter(i).option == kRequired) {
             throw BadType(text(parameter(i).name, " is None; allowed: a tensor"));
         }
-        (is_input ? node.inputs : node.outputs).push_back(to_argument(tensors[i], parameter(i)));
+        if (!is_input) {
+            if (parameter(i).option == kDynamic) throw Fault("not implemented: a dynamic output");
+            node.outputs.push_back(to_argument(tensors[i], parameter(i)));
+            continue;
+        }
+        const TensorRange items = items_of(i);
+        node.inputs.push_back(items.first == items.last ? Argument() : to_argument(*items.first, parameter(i)));
+        for (const OpRuntimeTensor& item : items) node.instances.emplace_back(to_argument(item, parameter(i))).slot = i;
     }
     for (size_t i = 0; i < spec.attributes.size(); ++i) {
-        const OpRuntimeAttribute& given = attributes[i];
-        node.attributes.push_back({spec.attributes[i]->default_value.kind, given.integer,
-                                   static_cast<float>(given.real), given.integer != 0,
-                                   given.text == nullptr ? "" : given.text});
+        node.attributes.push_back(to_value(attributes[i], spec.attributes[i]->default_value.kind));
     }
     if (!family_.empty() && spec.configs.count(family_) == 0) {
         throw std::invalid_argument(text(type, " has no config for ", family_));
@@ -88,6 +103,14 @@ Executor::Executor(const OpRuntimeLibrary* library, const std::string& type, OpR
 const ParameterSpec& Executor::parameter(size_t index) const {
     const size_t inputs = spec.inputs.size();
     return *(index < inputs ? spec.inputs[index] : spec.outputs[index - inputs]);
+}
+
+TensorRange Executor::items_of(size_t index) const {
+    const OpRuntimeTensor& tensor = tensors[index];
+    if (tensor.rank < 0) return {nullptr, nullptr};
+    if (parameter(index).option != kDynamic) return {&tensor, &tensor + 1};
+    const auto* first = static_cast<const OpRuntimeTensor*>(tensor.data);
+    return {first, first + tensor.shape[0]};
 }
 
 void Executor::infer_outputs() {
@@ -135,6 +158,11 @@ uint64_t Executor::tile(const Platform& platform) {
     static_cast<Platform&>(node.platform) = platform;
     node.tiling.resize(kTilingCapacity);
     noted_template = {};
+    if (spec.parse != nullptr) {
+        node.compile_info = spec.make_compile_info();
+        gert::TilingParseContext context(node);
+        run_step(node.type, "TilingParse", [&] { return spec.parse(&context) == ge::GRAPH_SUCCESS; });
+    }
     gert::TilingContext context(node);
     run_step(node.type, "tiling", [&] {
         return spec.tile(&context) == ge::GRAPH_SUCCESS && node.tiling_key != UINT64_MAX &&

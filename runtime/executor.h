@@ -8,6 +8,14 @@
 
 namespace op_runtime {
 
+struct TensorRange {
+    const OpRuntimeTensor* first;
+    const OpRuntimeTensor* last;
+
+    const OpRuntimeTensor* begin() const { return first; }
+    const OpRuntimeTensor* end() const { return last; }
+};
+
 class OP_RUNTIME_EXPORT Executor {
 public:
     // Checks the dtypes against the OpDef: those of one `family` of chips, or of any. The outputs that the caller left
@@ -31,6 +39,7 @@ public:
     std::string kernel_name(int arch) const;
 
     const ParameterSpec& parameter(size_t index) const;
+    TensorRange items_of(size_t index) const;  // None if it is absent, and any number if it is dynamic.
     size_t tensor_count() const { return spec.inputs.size() + spec.outputs.size(); }
 
     const OperatorSpec& spec;

@@ -69,6 +69,7 @@ const std::vector<Figure>& figure_table() {
         {FIGURE(l0b_kib),               sourced(64),    sourced(64),    "L0B size"},
         {FIGURE(l0c_kib),               sourced(128),   sourced(256),   "L0C size"},
         {FIGURE(bias_kib),              sourced(1),     sourced(4),     "bias table size"},
+        {FIGURE(scales_kib),            sourced(2),     sourced(4),     "size of Fixpipe's buffer of scales"},
         {FIGURE(hbm_tb_per_s),          sourced(1.49),  sourced(1.63),  "HBM bandwidth, shared"},
         {FIGURE(l2_tb_per_s),           sourced(6.0),   sourced(5.4),   "L2 bandwidth, shared"},
         {FIGURE(l2_usable_share),       assumed(0.75),  assumed(0.75),   "share of L2 that holds data"},
@@ -98,6 +99,7 @@ const std::vector<Figure>& figure_table() {
         {FIGURE(fixpipe_start),         assumed(20),    assumed(20),    "start-up cycles of a Fixpipe that stays on chip"},
         {FIGURE(mmad_start),            sourced(10),    sourced(10),    "start-up cycles of an Mmad"},
         {FIGURE(fp32_k_per_cycle),      sourced(4),     sourced(1),     "depth of an fp32 Mmad step"},
+        {FIGURE(hf32_k_per_cycle),      sourced(8),     sourced(8),     "the same in HF32 mode"},
         {FIGURE(vector_start),          sourced(13),    fitted(22),     "start-up cycles of a vector instruction"},
         {FIGURE(vector_drain),          fitted(9),      assumed(9),     "further cycles until its result can be used"},
         {FIGURE(ub_bank_groups),        sourced(16),    sourced(8),     "UB bank groups, each read once a cycle"},
@@ -144,7 +146,7 @@ Chip find_chip(const std::string& soc, const std::map<std::string, double>& over
 }
 
 int64_t Chip::bytes_of(Memory memory) const {
-    const double kib[] = {ub_kib, l1_kib, l0a_kib, l0b_kib, l0c_kib, bias_kib, 0, 0};
+    const double kib[] = {ub_kib, l1_kib, l0a_kib, l0b_kib, l0c_kib, bias_kib, scales_kib, 0, 0};
     return static_cast<int64_t>(kib[static_cast<int>(memory)]) * 1024;
 }
 

@@ -58,6 +58,8 @@ struct Sent {
 
 // Flags of cross-core mode 4 are separate from those of the other modes, and are kept from this id on.
 constexpr int kPairedFlagBase = 100;
+// Not a flag: the messages between the Matmul object's two ends.
+constexpr int kMessages = -1;
 
 struct UnitFlag {
     bool full = false;
@@ -79,6 +81,27 @@ struct RegisterState {
     Call set_by{nullptr, Site::here()};
 
     bool is_set() const { return set_by.name != nullptr; }
+};
+
+// The 950's register instructions, as far as their vector function has come.
+struct VectorFunction {
+    InstructionId id = 0;
+    int live_registers = 0;
+    int64_t steps = 0;
+    double finished_cycles = 0;  // Up to its last barrier.
+    double load_cycles = 0;
+    double store_cycles = 0;
+    double compute_cycles = 0;
+    int64_t squeezed_bytes = 0;                       // By the last Squeeze.
+    std::unordered_map<int64_t, Touch> stores;        // By block, since the last barrier.
+    std::deque<std::pair<int64_t, int64_t>> tensors;  // Those whose addresses the kernel took last.
+};
+
+// Work that a vector core has asked of its cube core.
+struct Request {
+    int client;
+    void (*work)(void*);
+    void* argument;
 };
 
 struct Core {
@@ -104,10 +127,16 @@ struct Core {
     std::vector<uint64_t> recent_lines;  // For the timing model, which evicts. The checks cannot count on that.
     std::unordered_map<uint64_t, CachedLine> cached_lines;
     std::array<RegisterState, static_cast<int>(Register::kCount)> registers;
+    std::array<CopyLoops, 2> copy_loops;
     std::array<uint16_t, 4> merged_counts{};
+    VectorFunction function;
+    std::deque<Request> requests;
+    const Call* composite = nullptr;
+    std::vector<char> local_variables;  // While another core runs.
 
     int agent(int local) const { return index * kAgentsPerCore + local; }
     RegisterState& state(Register which) { return registers[static_cast<int>(which)]; }
+    bool control_bit(int bit) { return ((state(Register::kControlFlips).value ^ kUsualControl) >> bit & 1U) != 0; }
     bool is_blocked() { return waiting_in != nullptr && received[waiting_for].empty(); }
     Clock& clock(Pipe pipe) { return clocks[static_cast<int>(pipe)]; }
 

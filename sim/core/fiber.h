@@ -21,11 +21,11 @@ public:
         makecontext(&inside_, &Fiber::enter, 0);
     }
 
-    // Runs until the body pauses or ends, and passes on what it throws.
-    void resume() {
+    // Runs until the body pauses or ends, and gives what it has thrown.
+    std::exception_ptr resume() {
         starting = this;
         swapcontext(&outside_, &inside_);
-        if (error_) std::rethrow_exception(error_);
+        return error_;
     }
     void pause() { swapcontext(&inside_, &outside_); }
     bool finished() const { return finished_; }

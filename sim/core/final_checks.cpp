@@ -17,8 +17,10 @@ void Machine::report_deadlock() {
         if (each.fiber->finished()) {
             ++finished;
         } else {
-            waiting += text("\n  ", describe(*each.waiting_in, each), " waits for cross-core flag ",
-                            each.waiting_for % kPairedFlagBase);
+            waiting +=
+                text("\n  ", describe(*each.waiting_in, each), " waits for ",
+                     each.waiting_for == kMessages ? "the Matmul object's other end"
+                                                   : text("cross-core flag ", each.waiting_for % kPairedFlagBase));
         }
     }
     if (waiting.empty()) return;

@@ -49,7 +49,9 @@ void Machine::add_core(bool is_cube, int group, int sub_block, int vectors_per_g
     const int block = group * per_group + sub_block;
     added.name = text(is_cube ? "cube core " : "vector core ", block);
     added.identity = {is_cube, block, call.blocks, sub_block, per_group, call.tiling_key, call.workspace, nullptr};
-    added.fiber = std::make_unique<Fiber>(call.body);
+    added.fiber = std::make_unique<Fiber>([this, &added] { call.body(added.identity.is_cube); });
+    const KernelCall::Variables& variables = call.core_local[is_cube ? 1 : 0];
+    added.local_variables.assign(variables.begin, variables.end);
 }
 
 Machine& Machine::current() {
@@ -83,6 +85,7 @@ LaunchReport Machine::run() {
     check_modes_off();
     for (Storage& global : globals_) check_output(global);
     for (const Call& each : labels.calls()) report.labels.push_back({each.name, each.site.file, each.site.line});
+    report.estimated.assign(estimated.begin(), estimated.end());
     std::copy_if(waived_.begin(), waived_.end(), std::back_inserter(report.waived),
                  [](const Waived& each) { return each.count > 0; });
     return report;
@@ -92,7 +95,15 @@ bool Machine::run_turn(Core& each) {
     if (each.fiber->finished() || each.is_blocked()) return false;
     core = &each;
     turn_left_ = kTurnInstructions;
-    each.fiber->resume();
+    // The swap back also leaves the binary's initial values for the next launch.
+    const auto swap_variables = [&] {
+        std::swap_ranges(each.local_variables.begin(), each.local_variables.end(),
+                         call.core_local[each.identity.is_cube ? 1 : 0].begin);
+    };
+    swap_variables();
+    const std::exception_ptr error = each.fiber->resume();
+    swap_variables();
+    if (error) std::rethrow_exception(error);
     return true;
 }
 
@@ -116,18 +127,20 @@ Instruction& Machine::issue(const Call& what, Pipe pipe, Instruction::Kind kind)
 
 Instruction& Machine::issue_as(const Call& what, Pipe pipe, Instruction::Kind kind, int local_agent) {
     if (--turn_left_ < 0) core->fiber->pause();
-    const uint16_t label = labels.number_of(what);
+    const uint16_t label = labels.number_of(core->composite == nullptr ? what : *core->composite);
     running = {running.id + 1, label, static_cast<uint32_t>(core->agent(local_agent)), 0, 0};
     core->records.push_back({running.id, label, static_cast<uint16_t>(core->index), kind, pipe});
     known_ordered_.fill(0);
     if (kind == Instruction::Kind::kWork) core->latest[local_agent] = running;
     require_pipe(pipe);
     options.stop_if_interrupted();
-    if (running.id > options.max_instructions) {
-        fail("runaway", text("the kernel has run ", options.max_instructions,
-                             " instructions; if it is not stuck in a loop, raise max_instructions"));
-    }
+    if (running.id > options.max_instructions) report_runaway();
     return core->records.back();
+}
+
+void Machine::report_runaway() const {
+    fail("runaway", text("the kernel has run ", options.max_instructions,
+                         " instructions; if it is not stuck in a loop, raise max_instructions"));
 }
 
 void Machine::stall_scalar(const Call& what) {
@@ -213,13 +226,32 @@ Core& Machine::vector_core(int group, int sub_block) {
 
 CoreIdentity& identity() { return Machine::current().core->identity; }
 
+Composite::Composite(const Call& call, Kind kind) : call_(call) {
+    Machine& machine = Machine::current();
+    if (machine.core->composite != nullptr) return;
+    machine.core->composite = &call_;
+    if (kind == kHighLevel) machine.estimated.insert(call.name);
+}
+
+Composite::~Composite() {
+    Core& core = *current_machine->core;
+    if (core.composite == &call_) core.composite = nullptr;
+}
+
+uint8_t* shared_scalar_buffer() {
+    constexpr size_t kBytes = 3 << 10;
+    Machine& machine = Machine::current();
+    return machine.scalar_buffers.try_emplace(machine.core->group, kBytes, kPoisonPattern[0]).first->second.data();
+}
+
 int64_t memory_bytes(Memory memory) { return Machine::current().chip.bytes_of(memory); }
 
 namespace {
 
 [[noreturn]] void refuse_call(const Call& call, const std::string& what) {
     const Machine& machine = Machine::current();
-    throw Fault(text(what, "\n  in ", machine.describe(call, *machine.core)));
+    const Call* composite = machine.core->composite;
+    throw Fault(text(what, "\n  in ", machine.describe(composite == nullptr ? call : *composite, *machine.core)));
 }
 
 }  // namespace

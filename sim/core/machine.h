@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "ascendsim/launch.h"
@@ -19,7 +20,7 @@ inline int64_t round_up(int64_t value, int64_t unit) { return ceil_div(value, un
 
 inline int64_t size_of(DType type) {
 #define ROW(cann_name, code, torch_name, bytes, ...) bytes,
-    constexpr int64_t kSizes[] = {OP_RUNTIME_INSTRUCTION_DTYPES(ROW) 1, 8};
+    constexpr int64_t kSizes[] = {OP_RUNTIME_INSTRUCTION_DTYPES(ROW) 1, 1, 1, 8};
 #undef ROW
     return kSizes[static_cast<int>(type)];
 }
@@ -82,6 +83,7 @@ public:
     Stamp stamp_of(const Call& what, const Core& where) {
         return {0, labels.number_of(what), static_cast<uint32_t>(where.agent(0)), 0, 0};
     }
+    [[noreturn]] void report_runaway() const;
     [[noreturn]] void fail(const char* kind, const std::string& what) const;
 
     // For a fault that the run can go on from: it does if the user has waived it at one of the instructions.
@@ -95,6 +97,8 @@ public:
     const LaunchOptions& options;
     const Chip chip;
     Labels labels;
+    std::set<std::string> estimated;                     // The high-level calls that the kernel has made.
+    std::map<int, std::vector<uint8_t>> scalar_buffers;  // By group.
     std::deque<Core> cores;
     Core* core = nullptr;
     Stamp running{};

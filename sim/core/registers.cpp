@@ -14,6 +14,9 @@ constexpr Description kRegisters[] = {
     {"the mask's counter mode", "SetMaskNorm"},
     {"atomic mode", "SetAtomicNone"},
     {"HF32 mode", "SetHF32Mode(false)"},
+    {"loop mode for copies into UB", "ResetLoopModePara"},
+    {"loop mode for copies out of UB", "ResetLoopModePara"},
+    {"a changed bit of the control register", "ResetCtrlSpr"},
     {"the type of atomic writes", "SetAtomicType"},
     {"HF32's rounding", "SetHF32TransMode"},
     {"the vector mask", "SetVectorMask, InitSocState or a TPipe"},
@@ -25,6 +28,8 @@ constexpr Description kRegisters[] = {
     {"Fixpipe's scale", "SetFixpipePreQuantFlag"},
     {"the address of Fixpipe's scales", "SetFixPipeConfig"},
     {"the count and strides of Nz to ND", "SetFixpipeNz2ndFlag"},
+    {"the AR register", "ClearSpr"},
+    {"the result of the last reduction", "a reduction"},
 };
 static_assert(std::size(kRegisters) == static_cast<size_t>(Register::kCount));
 
@@ -34,6 +39,11 @@ constexpr int kModes = static_cast<int>(Register::kAtomicType);
 
 void set_register(const Call& call, Register which, uint64_t value) {
     Machine::current().core->state(which) = {value, call};
+}
+
+void set_copy_loops(const Call& call, Register which, const CopyLoops& loops) {
+    set_register(call, which, loops.counts[0] != 1 || loops.counts[1] != 1 ? 1 : 0);
+    Machine::current().core->copy_loops[which == Register::kLoopOut ? 1 : 0] = loops;
 }
 
 uint64_t read_register(const Call& call, Register which) {

@@ -10,6 +10,7 @@ namespace {
 
 constexpr unsigned kExact = 1U << static_cast<int>(Rounding::kNone);
 constexpr unsigned kOdd = 1U << static_cast<int>(Rounding::kOdd);
+constexpr unsigned kNearest = 1U << static_cast<int>(Rounding::kNearestEven);
 constexpr unsigned kRounded = kOdd - 1 - kExact;
 
 struct Conversion {
@@ -51,6 +52,27 @@ constexpr Conversion kConversions[] = {
     {D::kFloat, D::kInt64, kRounded, kRounded},
     {D::kInt64, D::kInt32, kExact, kExact},
     {D::kInt64, D::kFloat, kRounded, kRounded},
+    {D::kInt16, D::kUint8, 0, kExact},
+    {D::kInt16, D::kUint32, 0, kExact},
+    {D::kUint16, D::kUint8, 0, kExact},
+    {D::kInt32, D::kUint8, 0, kExact},
+    {D::kInt32, D::kUint16, 0, kExact},
+    {D::kUint32, D::kUint8, 0, kExact},
+    {D::kUint32, D::kInt16, 0, kExact},
+    {D::kUint32, D::kUint16, 0, kExact},
+    {D::kHalf, D::kHalf, 0, kRounded},
+    {D::kBf16, D::kBf16, 0, kRounded},
+    {D::kFloat, D::kE4m3, 0, kNearest},
+    {D::kFloat, D::kE5m2, 0, kNearest},
+    {D::kE4m3, D::kFloat, 0, kExact},
+    {D::kE5m2, D::kFloat, 0, kExact},
+    {D::kBf16, D::kE8m0, 0, kExact},
+    {D::kE8m0, D::kBf16, 0, kExact},
+    {D::kHalf, D::kInt4, kRounded | kExact, kRounded | kExact},
+    {D::kInt16, D::kInt4, 0, kExact},
+    {D::kInt4, D::kHalf, kExact, kExact},
+    {D::kInt4, D::kBf16, 0, kExact},
+    {D::kInt4, D::kInt16, 0, kExact},
 };
 
 template <typename Real>
@@ -86,17 +108,32 @@ To round_to_float(Real value, Rounding mode) {
     return To(static_cast<float>(rounded));
 }
 
+template <typename To, typename Real>
+To to_integer(Real whole, bool wraps) {
+    constexpr bool kIsNibble = std::is_same_v<To, int4b_t>;
+    using Bounds = std::numeric_limits<std::conditional_t<kIsNibble, int8_t, To>>;
+    constexpr auto kHighest = Bounds::max() >> (kIsNibble ? 4 : 0);
+    constexpr auto kLowest = Bounds::min() >> (kIsNibble ? 4 : 0);
+    if (std::isnan(whole)) return 0;
+    if (wraps && std::fabs(whole) < 0x1p63) return static_cast<To>(static_cast<int64_t>(whole));
+    if (whole >= static_cast<Real>(kHighest)) return kHighest;
+    return static_cast<To>(static_cast<int64_t>(std::max(whole, static_cast<Real>(kLowest))));
+}
+
 template <typename To, typename From>
-To convert(From from, Rounding mode) {
+To convert(From from, uint8_t settings) {
     using Real = std::conditional_t<sizeof(From) == 8, long double, double>;
+    const auto mode = static_cast<Rounding>(settings & kRoundingBits);
     const auto value = static_cast<Real>(from);
-    if constexpr (std::is_integral_v<To>) {
-        const Real whole = round_to_integer(value, mode);
-        if (std::isnan(whole)) return 0;
-        if (whole >= static_cast<Real>(std::numeric_limits<To>::max())) return std::numeric_limits<To>::max();
-        return static_cast<To>(std::max(whole, static_cast<Real>(std::numeric_limits<To>::min())));
+    if constexpr (std::is_integral_v<To> || std::is_same_v<To, int4b_t>) {
+        return to_integer<To>(round_to_integer(value, mode),
+                              (settings & kWrapsIntegers) != 0 && sizeof(To) <= sizeof(From));
     } else if constexpr (std::is_same_v<To, From>) {
         return To(round_to_integer(value, mode));
+    } else if constexpr (sizeof(To) == 1) {
+        constexpr Real kLargest = std::is_same_v<To, fp8_e4m3fn_t> ? 448 : 57344;
+        if (std::is_same_v<To, fp8_e8m0_t> || (settings & kSaturatesFloats) == 0) return To(value);
+        return To(std::isnan(value) ? 0 : std::clamp(value, -kLargest, kLargest));
     } else {
         // The constructors round to nearest even, and are much faster.
         if (sizeof(From) < 8 && mode <= Rounding::kNearestEven) return To(static_cast<float>(value));
@@ -109,9 +146,9 @@ void cast_lanes(const VectorInstruction& instruction, const LaneArrays& lanes) {
     using To = TypeOf<kConversions[kIndex].to>;
     using From = TypeOf<kConversions[kIndex].from>;
     for (int64_t i = 0; i < lanes.count; ++i) {
-        static_cast<To*>(lanes.dst)[i] =
-            convert<To>(static_cast<const From*>(lanes.src0)[i], static_cast<Rounding>(instruction.mode));
+        static_cast<To*>(lanes.dst)[i] = convert<To>(static_cast<const From*>(lanes.src0)[i], instruction.mode);
     }
+    if ((instruction.mode & kSaturatesFloats) != 0) saturate(lanes.dst, kConversions[kIndex].to, lanes.count);
 }
 
 template <size_t... kIndex>
@@ -122,12 +159,23 @@ LaneFunction function_at(size_t index, std::index_sequence<kIndex...>) {
 
 }  // namespace
 
+void cast_scalar(const Call& call, void* dst, DType to, const void* src, DType from, Rounding rounding) {
+    VectorInstruction instruction{VectorOp::kCast, {}, {}};
+    instruction.dst.at.type = to;
+    instruction.src0.at.type = from;
+    instruction.mode = static_cast<uint8_t>(rounding);
+    const LaneFunction function = find_cast(instruction, Capabilities{});
+    if (function == nullptr) reject(call, "the scalar unit has no cast between these types with this roundMode");
+    function(instruction, {dst, src, nullptr, nullptr, 1, 0});
+}
+
 LaneFunction find_cast(const VectorInstruction& instruction, const Capabilities& chip) {
     constexpr size_t kCount = sizeof(kConversions) / sizeof(Conversion);
     for (size_t i = 0; i < kCount; ++i) {
         const Conversion& each = kConversions[i];
         if (each.from != instruction.src0.at.type || each.to != instruction.dst.at.type) continue;
-        if ((chip.pick(each.modes_on_910b, each.modes_on_950) >> instruction.mode & 1U) == 0) return nullptr;
+        if ((chip.pick(each.modes_on_910b, each.modes_on_950) >> (instruction.mode & kRoundingBits) & 1U) == 0)
+            return nullptr;
         return function_at(i, std::make_index_sequence<kCount>());
     }
     return nullptr;

@@ -1,7 +1,7 @@
-// Mmad, and the Fixpipe that takes its result out of L0C.
+// Mmad.
 #include <cmath>
 
-#include "paths.h"
+#include "unit_flags.h"
 
 #if defined(__x86_64__)
 #define WIDEST_VECTORS __attribute__((target_clones("avx512f", "avx2", "default")))
@@ -12,9 +12,6 @@
 namespace ascendsim {
 namespace {
 
-constexpr int64_t kSide = 16;
-constexpr int64_t kStripRowBytes = kSide * 4;  // L0C holds strips of 16 columns of 32-bit values.
-constexpr int64_t kUnitBytes = 512;
 constexpr int64_t kSelfOrderingFractals = 10;
 
 // One strip: c[rows][16] += a[rows][depth] x b[depth][16], summed in order of depth. Rows come in fours.
@@ -54,7 +51,7 @@ struct Lines {
 // Calls store(line, k, value), and returns which lines are defined throughout.
 template <typename In, typename Store>
 std::vector<uint8_t> unpack(const Lines& lines, int64_t depth, const Store& store) {
-    constexpr int64_t kWidth = kBlockBytes / sizeof(In);
+    constexpr int64_t kWidth = elements_in<In>(kBlockBytes);
     std::vector<uint8_t> defined(round_up(lines.count, kSide), 0);
     for (int64_t line = 0; line < lines.count; ++line) {
         bool all = true;
@@ -62,20 +59,36 @@ std::vector<uint8_t> unpack(const Lines& lines, int64_t depth, const Store& stor
             const Bytes block = lines.bytes + (line / kSide * lines.line_fractal_step + line % kSide * kBlockBytes +
                                                k / kWidth * lines.depth_step);
             const int64_t count = std::min(kWidth, depth - k);
-            all &= block.defined(count * static_cast<int64_t>(sizeof(In)));
-            for (int64_t i = 0; i < count; ++i) store(line, k + i, block.get<In>(i));
+            all &= block.defined(bytes_of<In>(count));
+            for (int64_t i = 0; i < count; ++i) {
+                if constexpr (std::is_same_v<In, int4b_t>) {
+                    store(line, k + i, int4b_t(block.data[i / 2] >> (i % 2 * 4)));
+                } else {
+                    store(line, k + i, block.get<In>(i));
+                }
+            }
         }
         defined[line] = all;
     }
     return defined;
 }
 
-template <typename In, typename Sum>
+void round_to_hf32(Machine& machine, std::vector<float>& values) {
+    const int dropped = 23 - machine.chip.traits.hf32_mantissa_bits;
+    const bool ties_to_even = machine.core->state(Register::kHf32Rounding).value == 0;
+    for (float& value : values) {
+        const auto bits = bit_cast<uint32_t>(value);
+        const uint32_t half_step = (1U << (dropped - 1)) - 1 + (ties_to_even ? bits >> dropped & 1U : 0U);
+        if (std::isfinite(value)) value = bit_cast<float>((bits + half_step) >> dropped << dropped);
+    }
+}
+
+template <typename In, typename Sum, typename Right = In>
 void multiply_as(Machine& machine, const MatrixProduct& product) {
     const int64_t depth = product.k;
     const int64_t rows = round_up(product.m, kSide);
     const int64_t columns = round_up(product.n, kSide);
-    const int64_t depth_fractals = ceil_div(depth * static_cast<int64_t>(sizeof(In)), kBlockBytes);
+    const int64_t depth_fractals = ceil_div(depth, elements_in<In>(kBlockBytes));
     const int64_t a_fractals =
         product.k_aligned_to_16 && sizeof(In) == 4 ? round_up(depth_fractals, 2) : depth_fractals;
 
@@ -91,13 +104,19 @@ void multiply_as(Machine& machine, const MatrixProduct& product) {
 
     std::vector<Sum> a(rows * depth);
     std::vector<Sum> b(columns * depth);
-    using Wide = std::conditional_t<std::is_integral_v<In>, int32_t, float>;
+    using Wide = std::conditional_t<std::is_integral_v<Sum>, int32_t, float>;
     const auto row_defined = unpack<In>(a_lines, depth, [&](int64_t row, int64_t k, In value) {
         a[row * depth + k] = static_cast<Sum>(static_cast<Wide>(value));
     });
-    const auto column_defined = unpack<In>(b_lines, depth, [&](int64_t column, int64_t k, In value) {
+    const auto column_defined = unpack<Right>(b_lines, depth, [&](int64_t column, int64_t k, Right value) {
         b[(column / kSide * depth + k) * kSide + column % kSide] = static_cast<Sum>(static_cast<Wide>(value));
     });
+
+    if constexpr (std::is_same_v<In, float>) {
+        if (machine.core->state(Register::kHf32).value != 0) {
+            for (std::vector<float>* operand : {&a, &b}) round_to_hf32(machine, *operand);
+        }
+    }
 
     const bool has_bias = product.bias.memory != Memory::kNone;
     Bytes bias{};
@@ -122,98 +141,32 @@ void multiply_as(Machine& machine, const MatrixProduct& product) {
     }
 }
 
-// With unit flags, Mmad waits for empty blocks of L0C and Fixpipe for full ones; a value of 3 flips them. Each then
-// also comes after all that the other had waited for.
-class UnitFlags {
-public:
-    UnitFlags(Machine& machine, Instruction& instruction, int value) : machine_(machine), instruction_(instruction) {
-        if (value == 1 || value > 3) machine.fail("parameter", text("unitFlag is ", value, "; allowed: 0, 2, 3"));
-        machine.running.unit_flag = value;
-    }
-
-    void pass(int64_t begin, int64_t bytes) {
-        const Stamp running = machine_.running;
-        if (running.unit_flag == 0) return;
-        Core& core = *machine_.core;
-        const bool needs_full = instruction_.pipe == Pipe::kFixpipe;
-        core.unit_flags.resize(machine_.chip.bytes_of(Memory::kL0c) / kUnitBytes);
-        const int64_t end = std::min<int64_t>(ceil_div(begin + bytes, kUnitBytes), core.unit_flags.size());
-        for (int64_t unit = begin / kUnitBytes; unit < end; ++unit) {
-            UnitFlag& flag = core.unit_flags[unit];
-            if (flag.changed_by.id == running.id) continue;
-            if (flag.full != needs_full) {
-                machine_.fail("deadlock", text("it waits for the unit flag of L0C byte ", unit * kUnitBytes,
-                                               ", which no ", needs_full ? "Mmad has set" : "Fixpipe has cleared"));
-            }
-            if (flag.known && flag.changed_by.id != learnt_from_) core.learn(instruction_.pipe, *flag.known);
-            learnt_from_ = flag.changed_by.id;
-            instruction_.streams_from = std::max(instruction_.streams_from, flag.changed_by.id);
-            if (running.unit_flag != 3) continue;
-            if (!known_) known_ = std::make_shared<Clock>(core.clock(instruction_.pipe));
-            flag = {!needs_full, running, known_};
-        }
-    }
-
-private:
-    Machine& machine_;
-    Instruction& instruction_;
-    InstructionId learnt_from_ = 0;
-    std::shared_ptr<const Clock> known_;
+struct Operands {
+    DType a;
+    DType b;
+    DType c;
+    bool Capabilities::* needs;
+    void (*multiply)(Machine&, const MatrixProduct&);
 };
 
-// The hardware keeps ten bits of the scale's mantissa, and saturates the result.
-float scaled_for_half(int32_t sum, uint64_t scale_bits) {
-    constexpr float kLargestHalf = 65504;
-    const auto scale = bit_cast<float>(static_cast<uint32_t>(scale_bits) & 0xFFFFE000U);
-    return std::clamp(static_cast<float>(sum) * scale, -kLargestHalf, kLargestHalf);
-}
+using D = DType;
+constexpr Operands kOperands[] = {
+    {D::kHalf, D::kHalf, D::kFloat, nullptr, multiply_as<Half, float>},
+    {D::kBf16, D::kBf16, D::kFloat, nullptr, multiply_as<Bf16, float>},
+    {D::kFloat, D::kFloat, D::kFloat, nullptr, multiply_as<float, float>},
+    {D::kInt8, D::kInt8, D::kInt32, nullptr, multiply_as<int8_t, uint32_t>},
+    {D::kInt4, D::kInt4, D::kInt32, &Capabilities::multiplies_int4, multiply_as<int4b_t, uint32_t>},
+    {D::kE4m3, D::kE4m3, D::kFloat, &Capabilities::multiplies_fp8, multiply_as<fp8_e4m3fn_t, float>},
+    {D::kE5m2, D::kE5m2, D::kFloat, &Capabilities::multiplies_fp8, multiply_as<fp8_e5m2_t, float>},
+    {D::kE4m3, D::kE5m2, D::kFloat, &Capabilities::multiplies_fp8, multiply_as<fp8_e4m3fn_t, float, fp8_e5m2_t>},
+    {D::kE5m2, D::kE4m3, D::kFloat, &Capabilities::multiplies_fp8, multiply_as<fp8_e5m2_t, float, fp8_e4m3fn_t>},
+};
 
-void convert_row(const CopyOut& copy, const Bytes& to, const Bytes& from, int64_t count) {
-    if (copy.quantisation == Quantisation::kNone) {
-        to.assign(from, count * 4);
-        if (!copy.relu) return;
-        const bool is_float = copy.src.type == DType::kFloat;
-        for (int64_t i = 0; i < count; ++i) {
-            const auto bits = from.get<uint32_t>(i);
-            const bool negative = bits >= 0x80000000U && (!is_float || bits <= 0xFF800000U);
-            const uint32_t result = negative ? 0 : bits;
-            std::memcpy(to.data + i * 4, &result, 4);
-        }
-        return;
-    }
-    for (int64_t i = 0; i < count; ++i) {
-        auto value = from.get<float>(i);
-        if (copy.quantisation == Quantisation::kScaledToHalf) {
-            const auto sum = from.get<int32_t>(i);
-            value = scaled_for_half(copy.relu ? std::max(sum, 0) : sum, copy.scale_bits);
-        } else if (copy.relu && value <= 0) {
-            value = 0;
-        }
-        const uint16_t bits = copy.dst.type == DType::kHalf ? HalfFormat::encode(value) : Bf16Format::encode(value);
-        std::memcpy(to.data + i * 2, &bits, 2);
-        (to + i * 2).mark(2, (from + i * 4).defined(4));
-    }
-}
-
-void check_conversion(const Machine& machine, const Call& call, const CopyOut& copy) {
-    if (copy.quantisation == Quantisation::kOther) not_implemented(call, "quantPre modes with a scale, except DEQF16");
-    const bool is_scaled = copy.quantisation == Quantisation::kScaledToHalf;
-    constexpr uint64_t kShiftFirst = uint64_t{1} << 36;
-    if (is_scaled && machine.chip.traits.deq_scalar_has_shift && (copy.scale_bits & kShiftFirst) != 0)
-        not_implemented(call, "deqScalar's shift");
-    DType expected = copy.src.type;
-    if (copy.quantisation != Quantisation::kNone) {
-        expected = copy.quantisation == Quantisation::kToBf16 ? DType::kBf16 : DType::kHalf;
-    }
-    const bool valid_source = copy.src.type == DType::kInt32 ? is_scaled || copy.quantisation == Quantisation::kNone
-                                                             : copy.src.type == DType::kFloat && !is_scaled;
-    if (!valid_source || copy.dst.type != expected) {
-        machine.fail("unsupported", text("this quantPre does not turn ", copy.src.type, " into ", copy.dst.type));
-    }
-    if (copy.dst.memory == Memory::kL1 && !machine.chip.traits.fixpipe_writes_any_form_to_l1 &&
-        (size_of(expected) == 4 || copy.row_major)) {
-        machine.fail("unsupported", text(machine.chip.name, " writes only 8-bit and 16-bit Nz data from L0C to L1"));
-    }
+double depth_per_cycle(const Machine& machine, DType type) {
+    if (type == DType::kInt4) return 2 * kBlockBytes;
+    if (type != DType::kFloat) return kBlockBytes / static_cast<double>(size_of(type));
+    return machine.core->state(Register::kHf32).value != 0 ? machine.chip.hf32_k_per_cycle
+                                                           : machine.chip.fp32_k_per_cycle;
 }
 
 }  // namespace
@@ -223,75 +176,28 @@ void multiply(const Call& call, const MatrixProduct& product) {
     Instruction& instruction = machine.issue(call, Pipe::kCube);
     UnitFlags unit_flags(machine, instruction, product.unit_flag);
     const DType type = product.a.type;
-    const bool is_float = type == DType::kHalf || type == DType::kBf16 || type == DType::kFloat;
-    if (product.b.type != type || product.c.type != (is_float ? DType::kFloat : DType::kInt32) ||
-        (!is_float && type != DType::kInt8)) {
+    if (type == DType::kOpaque) not_implemented(call, "Mmad of hifloat8 or fp4");
+    const auto* operands = std::find_if(std::begin(kOperands), std::end(kOperands), [&](const Operands& each) {
+        return each.a == type && each.b == product.b.type && each.c == product.c.type &&
+               (each.needs == nullptr || machine.chip.traits.*each.needs);
+    });
+    if (operands == std::end(kOperands)) {
         machine.fail("unsupported",
                      text("the cube does not multiply ", type, " by ", product.b.type, " into ", product.c.type));
     }
     if (product.m == 0 || product.n == 0 || product.k == 0) return;
-    if (type == DType::kHalf) multiply_as<Half, float>(machine, product);
-    if (type == DType::kBf16) multiply_as<Bf16, float>(machine, product);
-    if (type == DType::kFloat) multiply_as<float, float>(machine, product);
-    if (type == DType::kInt8) multiply_as<int8_t, uint32_t>(machine, product);
+    operands->multiply(machine, product);
 
     const int64_t fractals = ceil_div(product.m, kSide) * ceil_div(product.n, kSide);
     instruction.bytes = fractals * kSide * kStripRowBytes;
     unit_flags.pass(product.c.offset, instruction.bytes);
-    const double depth_per_cycle =
-        type == DType::kFloat ? machine.chip.fp32_k_per_cycle : kBlockBytes / static_cast<double>(size_of(type));
-    instruction.cycles =
-        static_cast<float>(machine.chip.mmad_start +
-                           static_cast<double>(fractals) * std::ceil(static_cast<double>(product.k) / depth_per_cycle));
+    instruction.cycles = static_cast<float>(
+        machine.chip.mmad_start +
+        static_cast<double>(fractals) * std::ceil(static_cast<double>(product.k) / depth_per_cycle(machine, type)));
     // The hardware orders an Mmad of this size before the next one by itself.
     if ((product.m / kSide) * (product.n / kSide) >= kSelfOrderingFractals) {
         machine.core->clock(Pipe::kCube)[machine.running.agent] = machine.running.id;
     }
-}
-
-void copy_out(const Call& call, const CopyOut& copy) {
-    Machine& machine = Machine::current();
-    const Route route = begin_copy(machine, call, copy.dst, copy.src, copy.row_major ? 1 : kBlockBytes);
-    UnitFlags unit_flags(machine, route.instruction, copy.unit_flag);
-    if (copy.src.memory != Memory::kL0c) machine.fail("unsupported", text("Fixpipe reads L0C, not ", copy.src.memory));
-    check_conversion(machine, call, copy);
-    if (copy.m == 0 || copy.n == 0) return;
-
-    const Place second = copy.ub_target == UbTarget::kFirst
-                             ? route.dst
-                             : machine.locate(copy.dst, kBlockBytes, machine.vector_core(machine.core->group, 1));
-    const int64_t element = size_of(copy.dst.type);
-    // The part of the matrix from here on goes to the second vector core.
-    const int64_t row_split = copy.ub_target == UbTarget::kSplitRows ? copy.m / 2 : 0;
-    const int64_t column_split = copy.ub_target == UbTarget::kSplitColumns ? copy.n / 2 : 0;
-    for (int64_t matrix = 0; matrix < copy.matrices; ++matrix) {
-        for (int64_t column = 0; column < copy.n; column += kSide) {
-            const int64_t strip_offset =
-                matrix * copy.src_matrix_step + column / kSide * copy.src_rows * kStripRowBytes;
-            const Bytes strip = machine.read(route.src, strip_offset, copy.m * kStripRowBytes);
-            unit_flags.pass(copy.src.offset + strip_offset,
-                            std::min(round_up(copy.m, kSide), std::max(copy.src_rows, copy.m)) * kStripRowBytes);
-            const int64_t count = std::min(kSide, copy.n - column);
-            for (int64_t row = 0; row < copy.m; ++row) {
-                const bool in_second = row >= row_split && column >= column_split;
-                const int64_t y = in_second ? row - row_split : row;
-                const int64_t x = in_second ? column - column_split : column;
-                const int64_t offset =
-                    copy.row_major ? y * copy.dst_step + x * element : x / kSide * copy.dst_step + y * kSide * element;
-                const Bytes to = machine.write(in_second ? second : route.dst, matrix * copy.dst_matrix_step + offset,
-                                               count * element);
-                convert_row(copy, to, strip + row * kStripRowBytes, count);
-            }
-        }
-    }
-    const Rows rows = copy.row_major ? Rows{copy.m, copy.n * element, copy.dst_step, 0}
-                                     : Rows{ceil_div(copy.n, kSide), copy.m * kSide * element, copy.dst_step, 0};
-    charge_copy(machine, route, copy.dst, copy.src, {rows.count * copy.matrices, rows.bytes, rows.dst_step, 0});
-    const bool on_chip = copy.dst.memory != Memory::kGlobal;
-    const bool half_rate = on_chip && element == 4 && row_split + column_split == 0;
-    route.instruction.cycles = static_cast<float>(
-        (on_chip ? machine.chip.fixpipe_start : 0) +
-        static_cast<double>(copy.matrices * copy.m * copy.n * (half_rate ? 2 : 1)) / machine.chip.fixpipe_elements);
 }
 
 }  // namespace ascendsim

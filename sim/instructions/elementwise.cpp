@@ -28,6 +28,13 @@ void load(Machine& machine, const VectorOperand& operand, int64_t repeat, const 
         }
         return;
     }
+    if (operand.is_nibbles) {
+        for (int64_t lane = run.begin; lane < run.end; ++lane) {
+            (into.bytes() + lane).assign(machine.read(operand.place, operand.offset(repeat, lane / 2), 1), 1);
+            into.data[lane] = into.data[lane] >> (lane % 2 * 4) & 0xFU;
+        }
+        return;
+    }
     operand.for_each_piece(repeat, run.begin * operand.element, run.end * operand.element,
                            [&](int64_t offset, int64_t at, int64_t count) {
                                (into.bytes() + at).assign(machine.read(operand.place, offset, count), count);
@@ -47,6 +54,15 @@ void store(Machine& machine, const VectorOperand& operand, int64_t repeat, const
         }
         return;
     }
+    if (operand.is_nibbles) {
+        if (run.begin % 2 != 0 || run.end % 2 != 0) machine.fail("parameter", "int4 lanes must come in pairs");
+        for (int64_t lane = run.begin; lane < run.end; lane += 2) {
+            const Bytes pair = machine.write(operand.place, operand.offset(repeat, lane / 2), 1);
+            *pair.data = from.data[lane] | from.data[lane + 1] << 4;
+            pair.mark(1, (from.bytes() + lane).defined(2));
+        }
+        return;
+    }
     operand.for_each_piece(repeat, run.begin * operand.element, run.end * operand.element,
                            [&](int64_t offset, int64_t at, int64_t count) {
                                machine.write(operand.place, offset, count).assign(from.bytes() + at, count);
@@ -56,7 +72,7 @@ void store(Machine& machine, const VectorOperand& operand, int64_t repeat, const
 // A repeat's source and destination coincide or are apart, and no repeat reads what an earlier one wrote.
 void check_overlap(Machine& machine, VectorOp op, const VectorOperand& dst, const VectorOperand& src,
                    bool is_second_source, const Coverage& coverage) {
-    if (!src.present || src.is_bits || dst.is_bits) return;
+    if (!src.present || src.is_bits || src.is_nibbles || dst.is_bits || dst.is_nibbles) return;
     const int64_t last = coverage.repeats - 1;
     const auto end_of = [&](const VectorOperand& operand) {
         return operand.place.offset + operand.offset(last, coverage.runs.back().end * operand.element - 1) + 1;
@@ -97,7 +113,7 @@ double bank_cycles(const Chip& chip, const VectorOperand& dst, const std::array<
         std::array<uint8_t, 64> load{};
         std::array<uint8_t, 64> writes{};
         std::array<int64_t, 64> written_bank{};
-        for (int64_t block = 0; block < dst.blocks() && !dst.is_bits; ++block) {
+        for (int64_t block = 0; block < dst.blocks() && dst.present && !dst.is_bits; ++block) {
             const int64_t address = dst.block_address(std::max<int64_t>(repeat - 1, 0), block);
             ++writes[group_of(address)];
             if (repeat > 0 && chip.traits.read_waits_for_written_bank)
@@ -119,7 +135,8 @@ double bank_cycles(const Chip& chip, const VectorOperand& dst, const std::array<
 
 double rate_cycles(const Chip& chip, const VectorInstruction& instruction, int64_t width) {
     const VectorOp op = instruction.op;
-    if (op == VectorOp::kExp || op == VectorOp::kLn || op == VectorOp::kSqrt || op == VectorOp::kDiv) {
+    if (op == VectorOp::kExp || op == VectorOp::kLn || op == VectorOp::kSqrt || op == VectorOp::kDiv ||
+        op == VectorOp::kExpSub) {
         return static_cast<double>(width) / chip.exp_elements;
     }
     return op == VectorOp::kMulAdd && instruction.src1.at.memory != Memory::kNone ? chip.mul_add_cycles : 1;
@@ -135,19 +152,49 @@ void clobber_reserved_ub(const Place& ub) {
     constexpr const char* kModes[] = {"NONE", "RINT", "FLOOR", "CEIL", "ROUND", "TRUNC", "ODD"};
     const DType from = instruction.src0.at.type;
     const DType to = instruction.dst.at.type;
+    if (from == DType::kOpaque || to == DType::kOpaque) machine.fail("not implemented", "hifloat8 and fp4");
     if (instruction.op == VectorOp::kCast) {
         machine.fail("unsupported", text(machine.chip.name, " has no basic cast from ", from, " to ", to, " with CAST_",
-                                         kModes[instruction.mode]));
+                                         kModes[instruction.mode & kRoundingBits]));
     }
     machine.fail("unsupported",
                  text(machine.chip.name, " has no basic form of this for ", from == DType::kNone ? to : from));
 }
 
+constexpr Register kCompareHalves[] = {Register::kCompareLow, Register::kCompareHigh};
+
+// Adds what the call leaves to the core's registers.
+VectorInstruction with_state(Core& core, const Call& call, VectorInstruction instruction) {
+    if (instruction.op == VectorOp::kCast) {
+        if (core.control_bit(kWrapsIntegersBit)) instruction.mode |= kWrapsIntegers;
+        if (!core.control_bit(kKeepsInfinityBit)) instruction.mode |= kSaturatesFloats;
+        if (instruction.src0.at.type == DType::kInt32 && instruction.dst.at.type == DType::kHalf)
+            instruction.op = VectorOp::kDequantise;
+    }
+    if (instruction.op >= VectorOp::kAddDeqRelu) instruction.scalar = read_register(call, Register::kDeqScale);
+    return instruction;
+}
+
 }  // namespace
 
-void vector_op(const Call& call, const VectorInstruction& instruction) {
+void move_compare_register(const Call& call, const Address& tensor, bool into_register) {
     Machine& machine = Machine::current();
     Instruction& record = machine.issue(call, Pipe::kVector);
+    const Place place = machine.locate_in(Memory::kUb, tensor, kBlockBytes);
+    const Bytes bytes = into_register ? machine.read(place, 0, 16) : machine.write(place, 0, 16);
+    for (int64_t half = 0; half < 2; ++half) {
+        if (into_register) set_register(call, kCompareHalves[half], bytes.get<uint64_t>(half));
+        uint64_t bits = read_register(call, kCompareHalves[half]);
+        if (!into_register) (bytes + half * 8).assign({reinterpret_cast<uint8_t*>(&bits), nullptr}, 8);
+    }
+    charge_vector(machine, record, 1, 16);
+}
+
+void vector_op(const Call& call, const VectorInstruction& given) {
+    Machine& machine = Machine::current();
+    Instruction& record = machine.issue(call, Pipe::kVector);
+    const VectorInstruction instruction = with_state(*machine.core, call, given);
+    const bool sets_register = instruction.uses_compare_register && instruction.op == VectorOp::kCompare;
     const LaneFunction function = find_lane_function(instruction, machine.chip.traits);
     if (function == nullptr) refuse_types(machine, instruction);
     const bool has_src0 = instruction.src0.at.memory != Memory::kNone;
@@ -157,7 +204,7 @@ void vector_op(const Call& call, const VectorInstruction& instruction) {
     const int64_t source_bytes = size_of((has_src0 ? instruction.src0 : instruction.dst).at.type);
     const int64_t width = kRepeatBytes / std::max(source_bytes, size_of(instruction.dst.at.type));
 
-    machine.locate(instruction.dst.at, 1);
+    if (!sets_register) machine.locate(instruction.dst.at, 1);
     const VectorOperand dst(machine, instruction.dst, width);
     const VectorOperand src0(machine, instruction.src0, width);
     const VectorOperand src1(machine, instruction.src1, width);
@@ -165,7 +212,7 @@ void vector_op(const Call& call, const VectorInstruction& instruction) {
     const Coverage coverage = cover(machine, instruction.lanes, width);
     if (instruction.op == VectorOp::kIndex) forget_mask(machine);
     if (coverage.repeats == 0) return;
-    if (dst.block_step == 0) machine.fail("parameter", "the destination's block stride is 0");
+    if (dst.present && dst.block_step == 0) machine.fail("parameter", "the destination's block stride is 0");
     // The rule against partial overlap is the repeat form's, and the vendor widens in place with a short count.
     const bool short_cast =
         instruction.op == VectorOp::kCast && instruction.lanes.kind == Lanes::Kind::kCount && coverage.repeats == 1;
@@ -183,7 +230,16 @@ void vector_op(const Call& call, const VectorInstruction& instruction) {
     for (int64_t at = 0; at < kRepeatBytes; at += source_bytes)
         std::memcpy(in1.data + at, &instruction.scalar, source_bytes);
     for (Staging* staging : {&in0, &in1, &choice}) staging->bytes().mark(kRepeatBytes, true);
-    const bool reads_dst = instruction.op == VectorOp::kMulAdd;
+    for (int64_t lane = 0; lane < std::min<int64_t>(width, 128) && instruction.uses_compare_register && !sets_register;
+         ++lane) {
+        choice.data[lane] = read_register(call, kCompareHalves[lane / 64]) >> (lane % 64) & 1U;
+    }
+    const bool reads_dst = reads_destination(instruction.op);
+    const int64_t result_bytes = size_of(instruction.dst.at.type);
+    const bool selects = instruction.op == VectorOp::kSelect;
+    const bool saturates = !machine.core->control_bit(kKeepsInfinityBit) && instruction.op < VectorOp::kDuplicate;
+    Staging& left = instruction.scalar_comes_first ? in1 : in0;
+    Staging& right = instruction.scalar_comes_first ? in0 : in1;
     for (int64_t repeat = 0; repeat < coverage.repeats; ++repeat) {
         const std::vector<Run>& runs = coverage.of(repeat);
         out.bytes().mark(kRepeatBytes, true);
@@ -194,16 +250,24 @@ void vector_op(const Call& call, const VectorInstruction& instruction) {
             if (reads_dst) load(machine, dst, repeat, run, out);
         }
         const int64_t count = runs.back().end;
-        function(instruction, {out.data, in0.data, in1.data, choice.data, count, repeat * width});
-        if (!in0.bytes().defined(kRepeatBytes) || !in1.bytes().defined(kRepeatBytes) || selector.present) {
+        function(instruction, {out.data, left.data, right.data, choice.data, count, repeat * width});
+        if (saturates) saturate(out.data, instruction.dst.at.type, count);
+        if (!in0.bytes().defined(kRepeatBytes) || !in1.bytes().defined(kRepeatBytes) || selects) {
             for (int64_t lane = 0; lane < count; ++lane) {
-                const bool first = (in0.bytes() + lane * source_bytes).defined(source_bytes);
-                const bool second = (in1.bytes() + lane * source_bytes).defined(source_bytes);
-                const bool defined = selector.present
+                const bool first = (left.bytes() + lane * source_bytes).defined(source_bytes);
+                const bool second = (right.bytes() + lane * source_bytes).defined(source_bytes);
+                const bool defined = selects
                                          ? choice.state[lane] == kDefined && (choice.data[lane] != 0 ? first : second)
                                          : first && second;
-                if (!defined) (out.bytes() + lane * dst.element).mark(dst.element, false);
+                if (!defined) (out.bytes() + lane * result_bytes).mark(result_bytes, false);
             }
+        }
+        if (sets_register) {
+            uint64_t bits[2] = {};
+            for (int64_t lane = 0; lane < std::min<int64_t>(count, 128); ++lane)
+                bits[lane / 64] |= uint64_t{out.data[lane]} << (lane % 64);
+            for (int half = 0; half < 2; ++half) set_register(call, kCompareHalves[half], bits[half]);
+            continue;
         }
         for (const Run& run : runs) store(machine, dst, repeat, run, out);
     }

@@ -1,4 +1,4 @@
-// Vector instructions that move elements without computing: Brcb, GatherMask and Gather.
+// Vector instructions that move elements without computing: Brcb, gathers, transposes and interleaving.
 #include "vector_unit.h"
 
 namespace ascendsim {
@@ -6,7 +6,7 @@ namespace {
 
 void require_movable(const Machine& machine, DType type) {
     const int64_t bytes = size_of(type);
-    if (bytes == 2 || bytes == 4 || (bytes == 1 && machine.chip.traits.has_more_vector_types)) return;
+    if (bytes == 2 || bytes == 4 || machine.chip.traits.has_more_vector_types) return;
     machine.fail("unsupported", text(machine.chip.name, " has no basic form of this for ", type));
 }
 
@@ -89,28 +89,98 @@ uint64_t compact(const Call& call, const Compaction& compaction) {
     return kept;
 }
 
-void gather(const Call& call, const Address& dst, const Address& src, const Address& offsets, int64_t count) {
+void gather(const Call& call, const Gathering& gathering) {
     Machine& machine = Machine::current();
     Instruction& record = machine.issue(call, Pipe::kVector);
-    require_movable(machine, dst.type);
-    const int64_t element = size_of(dst.type);
-    const Place from = machine.locate_in(Memory::kUb, src, element);
-    const Bytes where = machine.read(machine.locate_in(Memory::kUb, offsets, kBlockBytes), 0, count * 4);
-    const Place to = machine.locate_in(Memory::kUb, dst, kBlockBytes);
-    const Bytes out = machine.write(to, 0, count * element);
-    for (int64_t i = 0; i < count; ++i) {
-        if (machine.options.check_uninitialised && !(where + i * 4).defined(4)) {
-            machine.fail("uninitialised", text("offset ", i, " in UB depends on memory that was never written"));
+    require_movable(machine, gathering.table.type);
+    const int64_t element = gathering.moves_blocks ? kBlockBytes : size_of(gathering.table.type);
+    const int64_t width = kRepeatBytes / element;
+    const Place table = machine.locate_in(Memory::kUb, gathering.table, element);
+    const Place offsets = machine.locate_in(Memory::kUb, gathering.offsets, kBlockBytes);
+    machine.locate(gathering.dense.at, 1);
+    const VectorOperand dense(machine, gathering.dense, kRepeatBytes / size_of(gathering.table.type));
+    const Coverage coverage = cover(machine, gathering.lanes, width);
+    const int64_t dense_end =
+        coverage.repeats == 0 ? 0 : dense.offset(coverage.repeats - 1, coverage.last_runs.back().end * element - 1) + 1;
+    int64_t count = 0;
+    const auto move = [&](const Bytes& where, const Bytes& lane, int64_t index) {
+        if (machine.options.check_uninitialised && !where.defined(4)) {
+            machine.fail("uninitialised", text("offset ", index, " in UB depends on memory that was never written"));
         }
-        const int64_t offset = where.get<uint32_t>(i);
+        const int64_t offset = where.get<uint32_t>(0);
         if (offset % element != 0) machine.fail("misaligned", text("offset ", offset, " is no multiple of ", element));
-        if (from.offset + offset >= to.offset && from.offset + offset < to.offset + count * element) {
+        const int64_t into_dense = table.offset + offset - dense.place.offset;
+        if (into_dense >= 0 && into_dense < dense_end)
             machine.fail("parameter", "the source and the destination overlap");
+        gathering.scatters ? machine.write(table, offset, element).assign(lane, element)
+                           : lane.assign(machine.read(table, offset, element), element);
+        ++count;
+    };
+    for (int64_t repeat = 0; repeat < coverage.repeats; ++repeat) {
+        for (const Run& run : coverage.of(repeat)) {
+            dense.for_each_piece(repeat, run.begin * element, run.end * element,
+                                 [&](int64_t offset, int64_t at, int64_t bytes) {
+                                     const int64_t first = repeat * width + at / element;
+                                     const Bytes where = machine.read(offsets, first * 4, bytes / element * 4);
+                                     const Bytes lanes = gathering.scatters ? machine.read(dense.place, offset, bytes)
+                                                                            : machine.write(dense.place, offset, bytes);
+                                     for (int64_t i = 0; i < bytes / element; ++i)
+                                         move(where + i * 4, lanes + i * element, first + i);
+                                 });
         }
-        (out + i * element).assign(machine.read(from, offset, element), element);
     }
     forget_mask(machine);
     charge_vector(machine, record, static_cast<double>(count) / machine.chip.gather_elements, count * element);
+}
+
+void transpose_blocks(const Call& call, const BlockTranspose& transpose) {
+    Machine& machine = Machine::current();
+    Instruction& record = machine.issue(call, Pipe::kVector);
+    constexpr int64_t kLines = 16;
+    const int64_t element = size_of(transpose.src[0].type);
+    if (element > 4) machine.fail("unsupported", text("blocks of ", transpose.src[0].type, " cannot be transposed"));
+    const int64_t taken = std::min(kBlockBytes, kLines * element);  // Of each block.
+    uint8_t staged[2][kLines * kBlockBytes];
+    const Bytes turned{staged[0], staged[1]};
+    // With one repeat, the hardware steps before it starts.
+    const int64_t first = transpose.repeats == 1 ? 1 : 0;
+    for (int64_t repeat = first; repeat < first + transpose.repeats; ++repeat) {
+        for (int64_t line = 0; line < kLines; ++line) {
+            const Bytes block =
+                machine.read(machine.locate_in(Memory::kUb, transpose.src[line], kBlockBytes),
+                             repeat * transpose.src_step + (transpose.src_high_half ? kBlockBytes - taken : 0), taken);
+            for (int64_t i = 0; i < taken / element; ++i)
+                (turned + (i * kLines + line) * element).assign(block + i * element, element);
+        }
+        for (int64_t line = 0; line < kLines; ++line) {
+            machine
+                .write(machine.locate_in(Memory::kUb, transpose.dst[line], kBlockBytes),
+                       repeat * transpose.dst_step + (transpose.dst_high_half ? kBlockBytes - taken : 0), taken)
+                .assign(turned + line * taken, taken);
+        }
+    }
+    charge_vector(machine, record, 2.0 * static_cast<double>(transpose.repeats), transpose.repeats * kLines * taken);
+}
+
+void interleave(const Call& call, const Address (&dst)[2], const Address (&src)[2], int64_t count, bool undoes) {
+    Machine& machine = Machine::current();
+    Instruction& record = machine.issue(call, Pipe::kVector);
+    const int64_t element = size_of(src[0].type);
+    const int64_t bytes = count * element;
+    std::vector<uint8_t> staged(4 * bytes);
+    const Bytes both{staged.data(), staged.data() + 2 * bytes};
+    for (int64_t list = 0; list < 2; ++list) {
+        (both + list * bytes).assign(machine.read(machine.locate_in(Memory::kUb, src[list], element), 0, bytes), bytes);
+    }
+    for (int64_t list = 0; list < 2; ++list) {
+        const Bytes to = machine.write(machine.locate_in(Memory::kUb, dst[list], kBlockBytes), 0, bytes);
+        for (int64_t i = 0; i < count; ++i) {
+            const int64_t place = list * count + i;
+            (to + i * element)
+                .assign(both + (undoes ? 2 * i + list : place % 2 * count + place / 2) * element, element);
+        }
+    }
+    charge_vector(machine, record, static_cast<double>(2 * ceil_div(bytes, kRepeatBytes)), 2 * bytes);
 }
 
 }  // namespace ascendsim

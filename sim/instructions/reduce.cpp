@@ -1,4 +1,4 @@
-// Sums, maxima and minima of each repeat or each block.
+// Sums, maxima and minima of each pair, block or repeat, or of everything.
 #include <bitset>
 #include <cmath>
 #include <limits>
@@ -59,13 +59,17 @@ float sum_as_tree(float* values, int64_t count, bool is_half) {
 }
 
 // Of equal extremes the first one wins, and a NaN beats any number.
+bool beats(float value, const Result& best, VectorOp op) {
+    const bool better = std::isnan(value) || (op == VectorOp::kMax ? value > best.value : value < best.value);
+    return !best.any_active || (better && !std::isnan(best.value));
+}
+
 Result reduce_lanes(Repeat& repeat, int64_t first, int64_t count, VectorOp op, bool is_half) {
     Result result{neutral_value(op)};
     for (int64_t lane = first; lane < first + count; ++lane) {
         if (!repeat.active[lane]) continue;
         const float value = repeat.values[lane];
-        const bool better = std::isnan(value) || (op == VectorOp::kMax ? value > result.value : value < result.value);
-        if (!result.any_active || (better && !std::isnan(result.value))) {
+        if (beats(value, result, op)) {
             result.value = value;
             result.lane = lane;
         }
@@ -74,6 +78,18 @@ Result reduce_lanes(Repeat& repeat, int64_t first, int64_t count, VectorOp op, b
     }
     if (op == VectorOp::kAdd) result.value = sum_as_tree(&repeat.values[first], count, is_half);
     return result;
+}
+
+void accumulate(Result& total, const Result& part, int64_t first_lane, VectorOp op, bool is_half) {
+    if (!part.any_active) return;
+    if (op == VectorOp::kAdd) {
+        total.value = is_half ? static_cast<float>(Half(total.value + part.value)) : total.value + part.value;
+    } else if (beats(part.value, total, op)) {
+        total.value = part.value;
+        total.lane = first_lane + part.lane;
+    }
+    total.any_active = true;
+    total.defined &= part.defined;
 }
 
 int64_t result_bytes(ResultForm form, int64_t element) {
@@ -104,15 +120,19 @@ void reduce(const Call& call, const Reduction& reduction) {
     check_types(machine, call, reduction.dst.type, reduction.src.at.type);
     const int64_t element = size_of(reduction.dst.type);
     const int64_t width = kRepeatBytes / element;
-    const int64_t groups = reduction.per_block ? kBlocksPerRepeat : 1;
+    const bool spans_all = reduction.span == Reduction::kAll;
+    const int64_t groups =
+        reduction.span == Reduction::kPair ? width / 2 : (reduction.span == Reduction::kBlock ? kBlocksPerRepeat : 1);
     const int64_t each = result_bytes(reduction.form, element);
-    const Place to = machine.locate_in(Memory::kUb, reduction.dst, groups * each);
+    const Place to =
+        machine.locate_in(Memory::kUb, reduction.dst, spans_all ? element : std::min(groups * each, kBlockBytes));
     machine.locate(reduction.src.at, 1);
     const VectorOperand src(machine, reduction.src, width);
     const Coverage coverage = cover(machine, reduction.lanes, width);
     if (coverage.repeats == 0) return;
 
     std::bitset<8192> written;
+    Result total{neutral_value(reduction.op)};
     for (int64_t index = 0; index < coverage.repeats; ++index) {
         Repeat repeat = load(machine, src, index, coverage.of(index), reduction.op);
         for (int64_t block = 0; block * kBlockBytes < coverage.of(index).back().end * element; ++block) {
@@ -122,6 +142,8 @@ void reduce(const Call& call, const Reduction& reduction) {
         for (int64_t group = 0; group < groups; ++group) {
             const Result result =
                 reduce_lanes(repeat, group * width / groups, width / groups, reduction.op, element == 2);
+            accumulate(total, result, index * width, reduction.op, element == 2);
+            if (spans_all) continue;
             // For a block outside the mask, the 950 writes the neutral value and the 910B nothing.
             if (!result.any_active && !machine.chip.traits.reduction_writes_masked_blocks) continue;
             const int64_t offset = (index * reduction.dst_stride * groups + group) * each;
@@ -129,7 +151,11 @@ void reduce(const Call& call, const Reduction& reduction) {
             written[(to.offset + offset) / kBlockBytes % written.size()] = true;
         }
     }
-    const double per_repeat = reduction.per_block && element == 4 ? 1 : machine.chip.reduce_cycles;
+    if (spans_all) store(machine.write(to, 0, each), total, reduction.form, element);
+    set_register(call, Register::kReduced,
+                 (element == 2 ? bits_of(Half(total.value)) : bits_of(total.value)) | uint64_t{total.lane} << 32);
+    const bool is_quick = reduction.span == Reduction::kPair || (reduction.span == Reduction::kBlock && element == 4);
+    const double per_repeat = is_quick ? 1 : machine.chip.reduce_cycles;
     charge_vector(machine, record, per_repeat * static_cast<double>(coverage.repeats),
                   coverage.repeats * groups * each);
 }

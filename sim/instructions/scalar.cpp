@@ -1,5 +1,5 @@
 // Loads and stores by the scalar unit, and its data cache.
-#include "../core/machine.h"
+#include "atomics.h"
 
 namespace ascendsim {
 namespace {
@@ -111,6 +111,27 @@ void scalar_store(const Call& call, const Address& to, const void* value, int64_
         claim(machine, line);
     }
     put_value(target, value, bytes);
+}
+
+uint64_t update_uncached(const Call& call, const Address& at, Update update, uint64_t value, uint64_t compared) {
+    Machine& machine = Machine::current();
+    Instruction& instruction = machine.issue_as(call, Pipe::kScalar, Instruction::Kind::kWork, kBlocking);
+    const int64_t bytes = size_of(at.type);
+    const Place place = machine.locate(at, bytes);
+    instruction.bytes = bytes;
+    instruction.transfer = transfer_of(line_number(place));
+    machine.running.is_atomic = update > Update::kStore ? 1 : 0;
+    const Bytes target = update == Update::kLoad ? machine.read(place, 0, bytes) : machine.write(place, 0, bytes);
+    machine.core->block_on(machine.running.id);
+    uint64_t old = 0;
+    if (update != Update::kStore) take_value(machine, place, target, &old, bytes);
+    if (update >= Update::kAdd && update <= Update::kMin) {
+        const auto op = static_cast<AtomicOp>(static_cast<int>(update) - static_cast<int>(Update::kStore));
+        combine(op, at.type, target, {reinterpret_cast<uint8_t*>(&value), nullptr}, bytes);
+    } else if (update != Update::kLoad && (update != Update::kSwapIfEqual || old == compared)) {
+        put_value(target, &value, bytes);
+    }
+    return old;
 }
 
 void load_tiling(const Call& call, const void* tiling, void* value, int64_t bytes) {

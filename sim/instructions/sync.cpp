@@ -84,6 +84,30 @@ std::shared_ptr<Signal> next_signal(const Machine& machine, const FlagRoute& rou
         {route.senders.size(), 0}, machine.running, Clock(machine.core->clocks[0].size()), route.receivers.size(), {}});
 }
 
+void take_count(Machine& machine, const Call& call, Pipe pipe, int id) {
+    Core& core = *machine.core;
+    core.waiting_for = id;
+    core.waiting_in = &call;
+    core.holds_only_a_pipe = pipe != Pipe::kScalar;
+    while (core.is_blocked()) core.fiber->pause();
+    core.waiting_in = nullptr;
+
+    Signals& queue = core.received[id];
+    machine.issue_as(call, pipe, Kind::kWait, kBlocking).arrival = queue.front();
+    core.block_on(machine.running.id);
+    queue.front()->waits.push_back(machine.running);
+    core.learn(pipe, queue.front()->clock);
+    queue.pop_front();
+}
+
+void send_message(Machine& machine, const Call& call, Pipe pipe, Core& receiver) {
+    Instruction& record = machine.issue(call, pipe, Kind::kCrossCoreSet);
+    record.latency = static_cast<float>(machine.chip.cross_core_cycles);
+    const auto signal = std::make_shared<Signal>(Signal{{1, 0}, machine.running, {}, 1, {}});
+    machine.core->snapshot(pipe, signal->clock);
+    record.arrival = receiver.received[kMessages].emplace_back(signal);
+}
+
 }  // namespace
 
 void set_flag(const Call& call, Pipe from, Pipe to, int32_t id) {
@@ -130,6 +154,39 @@ void barrier(const Call& call, Pipe pipe) {
     core.learn(Pipe::kScalar, known);
 }
 
+void drain(const Call& call, Pipe pipe) {
+    Machine& machine = Machine::current();
+    machine.issue(call, Pipe::kScalar, Kind::kWait);
+    machine.wait_for(pipe, machine.core->latest[static_cast<int>(pipe)].id);
+    Clock known;
+    machine.core->snapshot(pipe, known);
+    machine.core->learn(Pipe::kScalar, known);
+}
+
+void ask_cube(const Call& call, void (*work)(void*), void* argument) {
+    Machine& machine = Machine::current();
+    Core& self = *machine.core;
+    send_message(machine, call, Pipe::kMte3, machine.cube_core(self.group));
+    machine.cube_core(self.group).requests.push_back({self.index, work, argument});
+    if (work != nullptr) take_count(machine, call, Pipe::kScalar, kMessages);
+}
+
+void serve_vector_cores(const Call& call) {
+    Machine& machine = Machine::current();
+    Core& self = *machine.core;
+    for (size_t clients = machine.cores.size() / machine.call.blocks - 1; clients > 0;) {
+        take_count(machine, call, Pipe::kScalar, kMessages);
+        const Request request = self.requests.front();
+        self.requests.pop_front();
+        if (request.work == nullptr) {
+            --clients;
+            continue;
+        }
+        request.work(request.argument);
+        send_message(machine, call, Pipe::kFixpipe, machine.cores[request.client]);
+    }
+}
+
 void cross_core_set(const Call& call, int mode, Pipe pipe, int id) {
     Machine& machine = Machine::current();
     Instruction& record = machine.issue(call, pipe, Kind::kCrossCoreSet);
@@ -166,7 +223,6 @@ void cross_core_set(const Call& call, int mode, Pipe pipe, int id) {
 
 void cross_core_wait(const Call& call, int mode, Pipe pipe, int id) {
     Machine& machine = Machine::current();
-    Core& core = *machine.core;
     // The 910B ignores the mode and the pipe, and stops the whole core.
     if (!machine.chip.traits.cross_core_wait_holds_one_pipe) {
         pipe = Pipe::kScalar;
@@ -175,19 +231,7 @@ void cross_core_wait(const Call& call, int mode, Pipe pipe, int id) {
     machine.issue_as(call, Pipe::kScalar, Kind::kWait, kBlocking);
     check_cross_core(machine, mode, id);
     if (pipe == Pipe::kAll) machine.fail("unsupported", "a cross-core wait cannot hold PIPE_ALL");
-
-    core.waiting_for = mode == kPairedMode ? kPairedFlagBase + id : id;
-    core.waiting_in = &call;
-    core.holds_only_a_pipe = pipe != Pipe::kScalar;
-    while (core.is_blocked()) core.fiber->pause();
-    core.waiting_in = nullptr;
-
-    Signals& queue = core.received[core.waiting_for];
-    machine.issue_as(call, pipe, Kind::kWait, kBlocking).arrival = queue.front();
-    core.block_on(machine.running.id);
-    queue.front()->waits.push_back(machine.running);
-    core.learn(pipe, queue.front()->clock);
-    queue.pop_front();
+    take_count(machine, call, pipe, mode == kPairedMode ? kPairedFlagBase + id : id);
 }
 
 }  // namespace ascendsim

@@ -10,11 +10,13 @@ constexpr int64_t kBlocksPerRepeat = 8;
 struct VectorOperand {
     VectorOperand() = default;
     VectorOperand(Machine& machine, const Operand& operand, int64_t lanes_per_repeat)
-        : present(operand.at.memory != Memory::kNone), is_bits(operand.at.type == DType::kBit) {
+        : present(operand.at.memory != Memory::kNone),
+          is_bits(operand.at.type == DType::kBit),
+          is_nibbles(operand.at.type == DType::kInt4) {
         if (!present) return;
         place = machine.locate_in(Memory::kUb, operand.at, kBlockBytes);
         element = size_of(operand.at.type);
-        bytes = is_bits ? lanes_per_repeat / 8 : lanes_per_repeat * element;
+        bytes = is_bits ? lanes_per_repeat / 8 : lanes_per_repeat * element / (is_nibbles ? 2 : 1);
         block_step = operand.block_stride * kBlockBytes;
         repeat_step = operand.repeat_stride < 0 ? bytes : operand.repeat_stride * kBlockBytes;
     }
@@ -39,6 +41,7 @@ struct VectorOperand {
 
     bool present = false;
     bool is_bits = false;
+    bool is_nibbles = false;
     Place place{};
     int64_t element = 0;
     int64_t bytes = 0;  // Of one repeat.

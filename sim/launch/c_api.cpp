@@ -20,6 +20,7 @@ std::string describe_kernel(const Simulation& simulation) {
     return json::object({{"name", json::string(executor.kernel_name(simulation.chip.traits.arch))},
                          {"arch", std::to_string(simulation.chip.traits.arch)},
                          {"dtypes", json::array(executor.kernel_types, dtype)},
+                         {"tiling_key", std::to_string(executor.node.tiling_key)},
                          {"template_arguments", json::string(executor.template_arguments)}});
 }
 
@@ -57,10 +58,11 @@ OpRuntimeStatus ascendsim_plan(const OpRuntimeLibrary* library, const char* type
     });
 }
 
-OpRuntimeStatus ascendsim_launch(AscendSimSimulation* simulation, void* workspace, const char* kernel_binary) {
+OpRuntimeStatus ascendsim_launch(AscendSimSimulation* simulation, void* workspace, const char* kernel_binary,
+                                 const char* cube_binary) {
     return guarded([&] {
         Simulation& call = *reinterpret_cast<Simulation*>(simulation);
-        call.run(workspace, kernel_binary);
+        call.run(workspace, kernel_binary, cube_binary);
         message() = call.describe_report();
     });
 }

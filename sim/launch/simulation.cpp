@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <deque>
+#include <mutex>
 #include <numeric>
 
 #include "../../runtime/json.h"
@@ -16,6 +18,20 @@ int64_t bytes_of(const OpRuntimeTensor& tensor, const op_runtime::ParameterSpec&
     const int64_t dense = std::accumulate(tensor.shape, tensor.shape + tensor.rank, element, std::multiplies<>());
     if (dense == 0 || tensor.rank == 0 || !parameter.ignore_contiguous) return dense;
     return (tensor.shape[0] - 1) * tensor.outer_stride * element + dense / tensor.shape[0];
+}
+
+// As ListTensorDesc reads it: the offset of the addresses; each tensor's rank, index and shape; the addresses.
+std::vector<uint64_t> describe_list(const op_runtime::TensorRange& items) {
+    std::vector<uint64_t> words(1);
+    uint64_t index = 0;
+    for (const OpRuntimeTensor& item : items) {
+        words.push_back(item.rank | index++ << 32);
+        words.insert(words.end(), item.shape, item.shape + item.rank);
+        if (item.rank == 0) words.push_back(UINT32_MAX);
+    }
+    words[0] = words.size() * sizeof(uint64_t);
+    for (const OpRuntimeTensor& item : items) words.push_back(reinterpret_cast<uintptr_t>(item.data));
+    return words;
 }
 
 const KernelBinary& load_kernel(const char* path) {
@@ -66,48 +82,70 @@ uint64_t Simulation::tile(std::optional<op_runtime::CoreCounts> allowed) {
 
 std::vector<Region> Simulation::regions() const {
     const size_t inputs = executor.spec.inputs.size();
+    // An operator without outputs can only be meant to write its inputs.
+    const Region::Role input_role = executor.spec.outputs.empty() ? Region::Role::kInPlace : Region::Role::kInput;
     std::vector<Region> found;
     for (size_t i = 0; i < executor.tensor_count(); ++i) {
-        if (executor.tensors[i].rank < 0) continue;
-        const Region region{executor.parameter(i).name, executor.tensors[i].data,
-                            bytes_of(executor.tensors[i], executor.parameter(i)),
-                            i < inputs ? Region::Role::kInput : Region::Role::kOutput};
-        if (region.bytes == 0) continue;
-        const auto same =
-            std::find_if(found.begin(), found.end(), [&](const Region& input) { return input.name == region.name; });
-        if (same == found.end()) {
-            found.push_back(region);
-        } else {
-            same->role = Region::Role::kInPlace;
+        const op_runtime::ParameterSpec& parameter = executor.parameter(i);
+        int item = 0;
+        for (const OpRuntimeTensor& tensor : executor.items_of(i)) {
+            const Region region{
+                parameter.option == op_runtime::kDynamic ? text(parameter.name, "[", item++, "]") : parameter.name,
+                tensor.data, bytes_of(tensor, parameter), i < inputs ? input_role : Region::Role::kOutput};
+            if (region.bytes == 0) continue;
+            const auto same = std::find_if(found.begin(), found.end(),
+                                           [&](const Region& input) { return input.name == region.name; });
+            if (same == found.end()) {
+                found.push_back(region);
+            } else {
+                same->role = Region::Role::kInPlace;
+            }
         }
     }
     return found;
 }
 
-void Simulation::run(void* workspace, const char* kernel_binary) {
-    const KernelBinary& binary = load_kernel(kernel_binary);
+void Simulation::run(void* workspace, const char* kernel_binary, const char* cube_binary) {
+    KernelBinary binary = load_kernel(kernel_binary);
+    const KernelBinary& on_cube = cube_binary == nullptr ? binary : load_kernel(cube_binary);
+    binary.uses_cube |= on_cube.uses_cube;
+    std::vector<Region> memory = regions();
     std::vector<uint8_t*> arguments;
-    arguments.reserve(executor.tensor_count() + 2);
-    for (size_t i = 0; i < executor.tensor_count(); ++i)
-        arguments.push_back(static_cast<uint8_t*>(executor.tensors[i].data));
+    std::deque<std::vector<uint64_t>> lists;
+    for (size_t i = 0; i < executor.tensor_count(); ++i) {
+        void* data = executor.tensors[i].data;
+        if (executor.parameter(i).option == op_runtime::kDynamic && executor.tensors[i].rank >= 0) {
+            data = lists.emplace_back(describe_list(executor.items_of(i))).data();
+            memory.push_back({executor.parameter(i).name, data, static_cast<int64_t>(lists.back().size() * 8),
+                              Region::Role::kInput});
+        }
+        arguments.push_back(static_cast<uint8_t*>(data));
+    }
     arguments.push_back(static_cast<uint8_t*>(workspace));
     arguments.push_back(executor.node.tiling.data());
     if (static_cast<size_t>(binary.argument_count) != arguments.size()) {
         throw Fault(text("parameter: the kernel takes ", binary.argument_count, " arguments, but its OpDef gives it ",
                          arguments.size(), ": inputs, outputs, workspace, tiling"));
     }
-    KernelCall call{[&] { binary.entry(arguments.data()); },
-                    binary.type(),
-                    executor.node.blocks,
-                    regions(),
-                    executor.node.tiling_key,
-                    static_cast<uint8_t*>(workspace)};
     if (workspace_bytes_ > 0) {
-        call.regions.push_back(
+        memory.push_back(
             {"the workspace", workspace, static_cast<int64_t>(workspace_bytes_), Region::Role::kWorkspace});
     }
-    call.regions.push_back({"the tiling data", executor.node.tiling.data(),
-                            static_cast<int64_t>(executor.node.tiling_bytes), Region::Role::kInput});
+    memory.push_back({"the tiling data", executor.node.tiling.data(), static_cast<int64_t>(executor.node.tiling_bytes),
+                      Region::Role::kInput});
+    const KernelCall call{
+        [&](bool is_cube) { (is_cube ? on_cube : binary).entry(arguments.data()); },
+        binary.type(),
+        executor.node.blocks,
+        memory,
+        executor.node.tiling_key,
+        static_cast<uint8_t*>(workspace),
+        {{binary.core_local_begin, binary.core_local_end}, {on_cube.core_local_begin, on_cube.core_local_end}}};
+    // A binary has one copy of its variables, so two threads cannot run it at once.
+    static std::mutex variables_in_use;
+    std::unique_lock lock(variables_in_use, std::defer_lock);
+    if (binary.core_local_begin != binary.core_local_end || on_cube.core_local_begin != on_cube.core_local_end)
+        lock.lock();
     LaunchOptions options = options_;
     options.interrupted = &interrupted;
     report = launch(call, options);
@@ -141,6 +179,7 @@ std::string Simulation::describe_report() const {
                          {"costs", json::array(report.costs, cost)},
                          {"stalls", json::array(report.stalls, stall)},
                          {"waived", json::array(report.waived, waived)},
+                         {"estimated", json::array(report.estimated, json::string)},
                          {"hbm_bytes", json::number(report.hbm_bytes)},
                          {"l2_bytes", json::number(report.l2_bytes)},
                          {"hbm_busy_us", json::number(report.hbm_busy_us)},

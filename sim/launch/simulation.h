@@ -22,7 +22,8 @@ public:
 
     // Returns the workspace size. Unless `allowed` says otherwise, tiling counts all of the chip's cores.
     uint64_t tile(std::optional<op_runtime::CoreCounts> allowed = std::nullopt);
-    void run(void* workspace, const char* kernel_binary);
+    // Without a binary of their own, cube cores run the vector cores'.
+    void run(void* workspace, const char* kernel_binary, const char* cube_binary = nullptr);
     std::string describe_report() const;  // As JSON, without its slices.
 
     const Chip chip;

@@ -19,7 +19,7 @@ def prepare(
     parameters, written = operator.parameters, operator.written
     targets = [_span(call.tensors[slot]) for slot in written if call.tensors[slot] is not None] if written else ()
     for slot, tensor in enumerate(call.tensors[: operator.input_count]):
-        if tensor is None:
+        if tensor is None or parameters[slot].dynamic:
             continue
         parameter = parameters[slot]
         if not tensor.data_ptr() and tensor.numel():

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import threading
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
@@ -28,7 +29,7 @@ class Plan:
         self._simulator, self._simulation, size = interface.library(), ctypes.c_void_p(), ctypes.c_uint64()
         self._operator, self._run = operator, run
         self._packed = operator.pack(call)  # The simulation points into it.
-        options = run.options(auto_sync=not operator.is_ours)
+        options = run.options(auto_sync=operator.auto_sync)
         self._simulator.ascendsim_plan(*self._packed, options, size, self._simulation)
         self._workspace_bytes, kernel = size.value, last_description()
         self._variant = KernelVariant(
@@ -36,6 +37,7 @@ class Plan:
             kernel["arch"],
             {parameter.name: dtype for parameter, dtype in zip(operator.parameters, kernel["dtypes"], strict=True)},
             kernel["template_arguments"].split(",") if kernel["template_arguments"] else [],
+            kernel["tiling_key"],
         )
 
     def __del__(self) -> None:
@@ -44,22 +46,24 @@ class Plan:
     def run(self, call: Call) -> list[torch.Tensor]:
         outputs = self._packed.allocate_outputs(call, self._operator.input_count, _CPU)
         # CANN too launches nothing when every output is empty.
-        if any(map(torch.Tensor.numel, outputs)):
+        if not outputs or any(map(torch.Tensor.numel, outputs)):
             workspace = torch.empty(self._workspace_bytes, dtype=torch.uint8, device=_CPU)
-            report = self._launch(workspace, os.fsencode(self._operator.find_kernel(self._variant)))
+            report = self._launch(
+                workspace, [path and os.fsencode(path) for path in self._operator.find_kernel(self._variant)]
+            )
             size = ctypes.c_uint64()
             slices = ctypes.string_at(self._simulator.ascendsim_slices(self._simulation, size), size.value)
             self._run.launches.append(Launch.parse(self._operator.definition.type, len(workspace), report, slices))
         return outputs
 
-    def _launch(self, workspace: torch.Tensor, kernel: bytes) -> Any:
+    def _launch(self, workspace: torch.Tensor, binaries: Sequence[bytes | None]) -> Any:
         """In another thread, since Python handles Ctrl-C only in its main thread, and only between C calls."""
         report: Future[Any] = Future()
 
         def work() -> None:
             if report.set_running_or_notify_cancel():
                 try:
-                    self._simulator.ascendsim_launch(self._simulation, workspace.data_ptr(), kernel)
+                    self._simulator.ascendsim_launch(self._simulation, workspace.data_ptr(), *binaries)
                     report.set_result(last_description())
                 except BaseException as error:
                     report.set_exception(error)

@@ -15,9 +15,10 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from ascend_attention.builder import coverage
 from ascend_attention.runtime.interface import native_folder
 
-_OPTIONS = ("-std=c++17", "-O1", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing")
+_OPTIONS = ("-std=c++17", "-O1", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", "-w")
 _LIBRARIES = ("ascendsim", "op_runtime")
 _REPORT_LINES = 25
 
@@ -48,7 +49,7 @@ def _run(name: str, command: Sequence[str | Path]) -> bytes:
         lines = result.stderr.decode(errors="replace").splitlines()
         errors = [line for line in lines if "error" in line or "undefined reference" in line] or lines
         report = "\n".join(errors[:_REPORT_LINES])
-        raise BuildError(f"{name} does not compile; an unknown name may be one the simulator lacks\n{report}")
+        raise BuildError(f"{name} does not compile{coverage.explain(errors)}\n{report}")
     return result.stdout
 
 
@@ -65,9 +66,8 @@ class Compiler:
         runtime = [_digest((native_folder() / f"lib{name}.so").read_bytes()) for name in _LIBRARIES]
         self._tools = (self._command, _run("an operator", [*_compiler(), "--version"]), runtime)
 
-    def build(self, name: str, sources: Sequence[Path], flags: Sequence[str] = (), prelude: str = "") -> Path:
-        """`flags` are the preprocessor's, and `prelude` comes before each source."""
-        texts = self._preprocess(name, sources, flags, prelude)
+    def build(self, name: str, texts: Sequence[bytes]) -> Path:
+        """A library of what `preprocess` gave."""
         stem = f"{name}-{_digest(repr((self._tools, list(map(_digest, texts)))).encode())}"
         for cached in self._cache.glob(f"{stem}-*.so"):
             if cached.stem == f"{stem}-{_digest(cached.read_bytes())}":
@@ -79,11 +79,14 @@ class Compiler:
             for unit, text in zip(units, texts, strict=True):
                 unit.write_bytes(text)
             libraries = [f"-L{native_folder()}", *(f"-l{name}" for name in _LIBRARIES), "-Wl,--no-undefined"]
-            _run(name, [*self._command, "-shared", *units, "-o", output, *libraries])
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                list(pool.map(lambda unit: _run(name, [*self._command, "-c", unit, "-o", f"{unit}.o"]), units))
+            _run(name, [*self._command, "-shared", *(f"{unit}.o" for unit in units), "-o", output, *libraries])
             # The rename is atomic, so another process never loads half a file.
             return output.replace(self._cache / f"{stem}-{_digest(output.read_bytes())}.so")
 
-    def _preprocess(self, name: str, sources: Sequence[Path], flags: Sequence[str], prelude: str) -> list[bytes]:
+    def preprocess(self, name: str, sources: Sequence[Path], flags: Sequence[str], prelude: str = "") -> list[bytes]:
+        """`prelude` comes before each source."""
         with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
             (header := Path(scratch, "prelude.h")).write_text(prelude)
             command = [*self._command, "-E", *self._preprocessor_options, f"-include{header}", *flags]

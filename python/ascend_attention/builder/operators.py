@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,55 +10,36 @@ import torch
 
 from ascend_attention._backends import launch
 from ascend_attention.builder.compiler import BuildError, Compiler, default_cache
-from ascend_attention.runtime import dtypes
-from ascend_attention.runtime.definition import KernelVariant
-from ascend_attention.runtime.interface import native_folder
-from ascend_attention.runtime.operator import Call, Library, Operator
+from ascend_attention.builder.kernel import build_kernel, dtype_macros, sources_in
+from ascend_attention.runtime.definition import KernelBinaries, KernelVariant
+from ascend_attention.runtime.operator import Call, Library, Operator, TensorList
 from ascend_attention.simulator.run import current_run
 
 __all__ = ["BuildError", "CustomOperator", "build_operators"]
 
-_KERNEL_ENTRY = re.compile(r"__global__[^;{(]*\bvoid\s+(\w+)\s*\(")
+_AUTO_SYNC_OFF = re.compile(r"^[^#\n]*--cce-auto-sync=off", re.MULTILINE)
 
 
-def _template_argument(written: str) -> str:
-    if not written.startswith("dtype"):
-        return written
-    return dtypes.table()[dtypes.with_code(int(written.removeprefix("dtype")))].device_type
-
-
-def _dtype_macros(prefix: str) -> list[str]:
-    return [f"-D{prefix}{row.cann_name}={row.code}" for row in dtypes.table().values()]
-
-
-def _sources(folder: Path) -> Iterator[Path]:
-    # op_api holds hand-written aclnn wrappers, whose place the launcher takes.
-    for file in sorted(folder.rglob("*")):
-        if file.suffix in {".cpp", ".cc"} and "op_api" not in file.relative_to(folder).parts:
-            yield file
-
-
-def _find_entry(folder: Path, type_name: str) -> tuple[Path, str]:
-    for file in _sources(folder):
-        for entry in _KERNEL_ENTRY.findall(file.read_text(errors="replace")):
-            if entry.replace("_", "").lower() == type_name.replace("_", "").lower():
-                return file, entry
-    raise BuildError(f"no file under {folder} defines a __global__ function with {type_name}'s name in snake_case")
+def _uses_auto_sync(root: Path) -> bool:
+    files = [*root.rglob("CMakeLists.txt"), *root.rglob("*.cmake")]
+    return not any(_AUTO_SYNC_OFF.search(file.read_text(errors="replace")) for file in files)
 
 
 class CustomOperator:
     """Call it inside `simulate` with the OpDef's inputs, in order or by name, and its attributes by name.
 
     It returns the output, or a tuple of them. An output may be passed in by name, and must be if the operator has no
-    shape inference. An output that has an input's name is written in place.
+    shape inference. An output that has an input's name is written in place. A dynamic input is a list.
     """
 
     def __init__(self, library: Library, type_name: str, kernels: Path, compiler: Compiler) -> None:
         self._library = library
         self._kernels = kernels
         self._compiler = compiler
-        self._built: dict[str, Path] = {}
-        self._operator = Operator(library, type_name, self._find_kernel, is_ours=False)
+        self._built: dict[str, KernelBinaries] = {}
+        self._operator = Operator(
+            library, type_name, self._find_kernel, is_ours=False, auto_sync=_uses_auto_sync(kernels.parent)
+        )
         self.definition = self._operator.definition
 
     def __repr__(self) -> str:
@@ -67,7 +48,9 @@ class CustomOperator:
         ]
         return f"{self.definition.type}({', '.join(names)})"
 
-    def __call__(self, /, *inputs: torch.Tensor | None, **named: Any) -> torch.Tensor | tuple[torch.Tensor, ...]:
+    def __call__(
+        self, /, *inputs: torch.Tensor | Sequence[torch.Tensor] | None, **named: Any
+    ) -> torch.Tensor | tuple[torch.Tensor, ...]:
         definition = self.definition
         if current_run() is None:
             raise RuntimeError(f"{definition.type} has no CPU kernel: call it inside `with aa.simulate():`")
@@ -79,14 +62,31 @@ class CustomOperator:
             if name in named:
                 raise TypeError(f"{self!r} was given {name} twice")
             named[name] = tensor
+        lists = {each.name for each in definition.inputs if each.dynamic}
         for name, value in named.items():
-            if name in input_names or name in output_names:
+            if name in lists:
+                named[name] = self._as_list(name, value)
+            elif name in input_names or name in output_names:
                 self._check_tensor(name, value, is_output=name in output_names)
             elif all(name != attribute.name for attribute in definition.attributes):
                 raise TypeError(f"{self!r} has no argument {name}")
         tensors = [named.get(name) for name in (*input_names, *output_names)]
         results = launch(self._operator, Call(tensors, [named.get(*each) for each in self._operator.defaults.items()]))
         return results[0] if len(results) == 1 else tuple(results)
+
+    @classmethod
+    def _as_list(cls, name: str, value: object) -> TensorList | None:
+        if not isinstance(value, list | tuple | None):
+            raise TypeError(f"{name} is a {type(value).__name__}; allowed: a list of tensors")
+        if not value:
+            return None
+        for index, tensor in enumerate(value):
+            if tensor is None:
+                raise TypeError(f"{name}[{index}] is None; allowed: a tensor")
+            cls._check_tensor(f"{name}[{index}]", tensor, is_output=True)
+            if tensor.dtype != value[0].dtype:
+                raise TypeError(f"{name}[{index}] has dtype {tensor.dtype}; allowed: that of {name}[0]")
+        return TensorList(value)
 
     @staticmethod
     def _check_tensor(name: str, value: object, *, is_output: bool) -> None:
@@ -97,40 +97,14 @@ class CustomOperator:
         if value.device.type != "cpu":
             raise ValueError(f"{name} is on {value.device}; allowed: cpu")
         if is_output and not value.is_contiguous():
-            raise ValueError(f"{name} has strides {value.stride()}; allowed for an output: contiguous")
+            raise ValueError(f"{name} has strides {value.stride()}; allowed for an output or in a list: contiguous")
 
-    def _find_kernel(self, variant: KernelVariant) -> Path:
-        if (built := self._built.get(repr(variant))) is None or not built.exists():
-            built = self._built[repr(variant)] = self._build_kernel(variant)
+    def _find_kernel(self, variant: KernelVariant) -> KernelBinaries:
+        built = self._built.get(repr(variant))
+        if built is None or not all(path.exists() for path in built if path):
+            built = build_kernel(self._compiler, self._library, self._kernels, self.definition.type, variant)
+        self._built[repr(variant)] = built
         return built
-
-    def _build_kernel(self, variant: KernelVariant) -> Path:
-        source, entry = _find_entry(self._kernels, self.definition.type)
-        if variant.template_arguments:
-            entry += f"<{','.join(map(_template_argument, variant.template_arguments))}>"
-        flags = [
-            f"-D__NPU_ARCH__={variant.arch}",
-            f"-include{source}",
-            f"-DASCENDSIM_KERNEL_ENTRY={entry}",
-            *_dtype_macros(""),
-            *_dtype_macros("C_"),
-        ]
-        for tensor, dtype in variant.dtypes.items():
-            row = dtypes.table()[getattr(torch, dtype)]
-            flags += [f"-DDTYPE_{tensor.upper()}={row.device_type}", f"-DORIG_DTYPE_{tensor.upper()}={row.code}"]
-        main = native_folder() / "include" / "ascendsim" / "kernel_main.cpp"
-        return self._compiler.build(self.definition.type, [main], flags, self._prelude())
-
-    def _prelude(self) -> str:
-        """What CANN puts before a kernel: its copies of the host's structs from BEGIN_TILING_DATA_DEF."""
-        structs = self._library.tiling_structs
-        lines = ['#include "kernel_operator.h"']
-        lines += [
-            f"struct {name} {{ {''.join(f'{field}; ' for field in fields)}}};" for name, fields in structs.items()
-        ]
-        if self.definition.tiling_struct:
-            lines.append(f"REGISTER_TILING_DEFAULT({self.definition.tiling_struct});")
-        return "\n".join(lines)
 
 
 def build_operators(
@@ -138,6 +112,7 @@ def build_operators(
     *,
     include_dirs: Sequence[str | os.PathLike[str]] = (),
     defines: Mapping[str, object] | None = None,
+    host_files: Sequence[str | os.PathLike[str]] = (),
     cache: str | os.PathLike[str] | None = None,
 ) -> dict[str, CustomOperator]:
     """Build a folder that holds op_host/ and op_kernel/ (and perhaps op_def/), and return its operators by type.
@@ -156,13 +131,14 @@ def build_operators(
         if not needed.is_dir():
             raise BuildError(f"{needed} is not a folder")
     parts = [root / name for name in ("op_def", "op_host", "op_kernel") if (root / name).is_dir()]
-    host_sources = [source for part in parts[:-1] for source in _sources(part)]
+    host_sources = [source for part in parts[:-1] for source in sources_in(part)]
+    host_sources += [Path(each).expanduser().resolve() for each in host_files]
     if not host_sources:
         raise BuildError(f"{root / 'op_host'} holds no C++ source")
     cache_folder = default_cache() if cache is None else Path(cache).expanduser().resolve()
     compiler = Compiler(includes, defines or {}, cache_folder)
-    flags = [f"-I{root / 'op_host'}", f"-I{root / 'op_kernel'}", *_dtype_macros("C_")]
-    library = Library(compiler.build("op_host", host_sources, flags))
+    flags = [f"-I{root / 'op_host'}", f"-I{root / 'op_kernel'}", *dtype_macros("C_")]
+    library = Library(compiler.build("op_host", compiler.preprocess("op_host", host_sources, flags)))
     if not library.definitions:
         raise BuildError(f"no source under {root} registers an operator with OP_ADD")
     return {name: CustomOperator(library, name, root / "op_kernel", compiler) for name in library.definitions}

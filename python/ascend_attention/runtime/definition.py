@@ -1,10 +1,12 @@
 """An operator's OpDef, as its compiled library describes it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-AttributeValue = int | float | bool | str
+AttributeValue = int | float | bool | str | Sequence[int] | Sequence[float]
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,7 @@ class Parameter:
     auto_contiguous: bool
     ignore_contiguous: bool
     version: int
+    dynamic: bool = False
 
     @property
     def takes_only_int32(self) -> bool:
@@ -36,7 +39,6 @@ class Definition:
     outputs: list[Parameter]
     attributes: list[Attribute]
     configs: dict[str, dict[str, bool]]
-    tiling_struct: str
 
     @property
     def aclnn_name(self) -> str:
@@ -58,7 +60,6 @@ class Definition:
             [Parameter(**each) for each in described["outputs"]],
             [Attribute(**each) for each in described["attributes"]],
             described["configs"],
-            described["tiling_struct"],
         )
 
 
@@ -70,3 +71,11 @@ class KernelVariant:
     arch: int
     dtypes: dict[str, str]
     template_arguments: list[str]
+    tiling_key: int = 0
+
+
+class KernelBinaries(NamedTuple):
+    """Without one of their own, cube cores run the vector cores' binary."""
+
+    vector: Path
+    cube: Path | None = None

@@ -15,9 +15,16 @@ class Dtype(NamedTuple):
 
 
 @functools.cache
-def table() -> dict[torch.dtype, Dtype]:
+def by_name() -> dict[str, Dtype]:
+    """With those that only an OpDef can name."""
     interface.library().op_runtime_describe_dtypes()
-    return {getattr(torch, name): Dtype(**row) for name, row in interface.last_description().items()}
+    return {name: Dtype(**row) for name, row in interface.last_description().items()}
+
+
+@functools.cache
+def table() -> dict[torch.dtype, Dtype]:
+    rows = {getattr(torch, name, None): row for name, row in by_name().items()}
+    return {dtype: row for dtype, row in rows.items() if isinstance(dtype, torch.dtype)}
 
 
 def code_of(name: str, dtype: torch.dtype) -> int:
@@ -28,4 +35,7 @@ def code_of(name: str, dtype: torch.dtype) -> int:
 
 @functools.cache
 def with_code(code: int) -> torch.dtype:
-    return next(dtype for dtype, row in table().items() if row.code == code)
+    for dtype, row in table().items():
+        if row.code == code:
+            return dtype
+    raise TypeError(f"an output has the dtype with CANN's code {code}, which torch lacks")

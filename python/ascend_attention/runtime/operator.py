@@ -3,6 +3,7 @@
 import ctypes
 import math
 import os
+import struct
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +12,11 @@ from typing import Any, NamedTuple
 import torch
 
 from ascend_attention.runtime import dtypes, interface
-from ascend_attention.runtime.definition import Attribute, AttributeValue, Definition, KernelVariant
+from ascend_attention.runtime.definition import Attribute, AttributeValue, Definition, KernelBinaries, KernelVariant
 from ascend_attention.runtime.interface import ABSENT, MAX_RANK, CAttribute, CTensor
 
 TensorSpec = tuple[Sequence[int], torch.dtype]
+_LIST_FORMATS = {"int": "q", "float": "f", "bool": "?"}
 
 
 class Library:
@@ -26,8 +28,11 @@ class Library:
         interface.library().op_runtime_describe_library(self.handle)
         described = interface.last_description()
         self.tiling_structs: dict[str, list[str]] = described["tiling_structs"]
+        self.tiling_struct_of: dict[str, str] = described["tiling_struct_of"]
         self.definitions = {
-            name: Definition.parse(name, each) for name, each in described["operators"].items() if each["outputs"]
+            name: Definition.parse(name, each)
+            for name, each in described["operators"].items()
+            if each["inputs"] or each["outputs"]
         }
 
 
@@ -63,9 +68,19 @@ class CCall(NamedTuple):
         return outputs
 
 
-def _pack_tensor(name: str, tensor: torch.Tensor | TensorSpec | None) -> CTensor:
+class TensorList(list[torch.Tensor]):
+    """A dynamic input."""
+
+    is_cpu = True
+    packed: "ctypes.Array[CTensor]"  # Lives as long as the call.
+
+
+def _pack_tensor(name: str, tensor: torch.Tensor | TensorSpec | TensorList | None) -> CTensor:
     if tensor is None:
         return CTensor(rank=ABSENT)
+    if isinstance(tensor, TensorList):
+        tensor.packed = (CTensor * len(tensor))(*(_pack_tensor(name, each) for each in tensor))
+        return CTensor(ctypes.addressof(tensor.packed), tensor.packed[0].dtype, 1, (len(tensor),))
     shape, dtype = (tensor.shape, tensor.dtype) if isinstance(tensor, torch.Tensor) else tensor
     code = dtypes.code_of(name, dtype)
     if len(shape) > MAX_RANK:
@@ -76,7 +91,18 @@ def _pack_tensor(name: str, tensor: torch.Tensor | TensorSpec | None) -> CTensor
     return CTensor(tensor.data_ptr(), code, len(shape), tuple(shape), outer_stride)
 
 
+def _pack_list(attribute: Attribute, values: object) -> CAttribute:
+    if not isinstance(values, list | tuple):
+        raise TypeError(f"{attribute.name} is {values!r}; allowed: a {attribute.kind}")
+    kind = attribute.kind.removeprefix("list[").removesuffix("]")
+    items = [_pack_attribute(Attribute(f"{attribute.name}[{i}]", kind, None), each) for i, each in enumerate(values)]
+    numbers = [item.real if kind == "float" else item.integer for item in items]
+    return CAttribute(integer=len(items), text=struct.pack(f"{len(items)}{_LIST_FORMATS[kind]}", *numbers))
+
+
 def _pack_attribute(attribute: Attribute, value: object) -> CAttribute:
+    if attribute.kind.startswith("list"):
+        return _pack_list(attribute, value)
     if attribute.kind == "str":
         return CAttribute(text=interface.c_string(attribute.name, value))
     if attribute.kind == "float" and isinstance(value, int | float):
@@ -90,13 +116,20 @@ def _pack_attribute(attribute: Attribute, value: object) -> CAttribute:
 
 class Operator:
     def __init__(
-        self, library: Library, type_name: str, find_kernel: Callable[[KernelVariant], Path], *, is_ours: bool
+        self,
+        library: Library,
+        type_name: str,
+        find_kernel: Callable[[KernelVariant], KernelBinaries],
+        *,
+        is_ours: bool,
+        auto_sync: bool = False,
     ) -> None:
         self.definition = definition = library.definitions[type_name]
         self.find_kernel = find_kernel
         """The simulator's binary."""
         self.is_ours = is_ours
-        """Ours take int64 for int32, and must not lean on the compiler's auto-sync."""
+        """Ours take int64 for int32."""
+        self.auto_sync = auto_sync
         self.parameters = [*definition.inputs, *definition.outputs]
         self.input_count = len(definition.inputs)
         self.written = [slot for slot in definition.overwritten if slot is not None]

@@ -1,9 +1,8 @@
 """The operators that ship with the package."""
 
 import functools
-from pathlib import Path
 
-from ascend_attention.runtime.definition import KernelVariant
+from ascend_attention.runtime.definition import KernelBinaries, KernelVariant
 from ascend_attention.runtime.interface import native_folder
 from ascend_attention.runtime.operator import Library, Operator
 
@@ -13,8 +12,8 @@ def library() -> Library:
     return Library(native_folder() / "libascend_attention_ops.so")
 
 
-def _find_kernel(variant: KernelVariant) -> Path:
-    return native_folder() / "kernels" / f"{variant.name}.so"
+def _find_kernel(variant: KernelVariant) -> KernelBinaries:
+    return KernelBinaries(native_folder() / "kernels" / f"{variant.name}.so")
 
 
 @functools.cache

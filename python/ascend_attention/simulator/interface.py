@@ -36,7 +36,7 @@ def library() -> ctypes.CDLL:
         simulator,
         ascendsim_describe_chip=[POINTER(COptions)],
         ascendsim_plan=[*CALL_TYPES, POINTER(COptions), POINTER(c_uint64), POINTER(c_void_p)],
-        ascendsim_launch=[c_void_p, c_void_p, c_char_p],
+        ascendsim_launch=[c_void_p, c_void_p, c_char_p, c_char_p],
     )
     simulator.ascendsim_slices.argtypes = [c_void_p, POINTER(c_uint64)]
     simulator.ascendsim_slices.restype = c_void_p

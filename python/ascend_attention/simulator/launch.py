@@ -82,6 +82,7 @@ class Launch:
     costs: list[LineCost] = field(repr=False, default_factory=list)
     stalls: list[Stall] = field(repr=False, default_factory=list)
     waived: list[Waived] = field(default_factory=list)
+    estimated: list[str] = field(default_factory=list)
 
     @classmethod
     def parse(cls, operator: str, workspace_bytes: int, report: dict[str, Any], slices: bytes) -> "Launch":
@@ -113,6 +114,7 @@ class Launch:
             sorted(costs, key=lambda each: -each.busy_us),
             sorted(stalls, key=lambda each: -each.idle_us),
             [Waived(**each) for each in report["waived"]],
+            report["estimated"],
         )
 
     @cached_property

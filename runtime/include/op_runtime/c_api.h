@@ -16,6 +16,7 @@ enum OpRuntimeStatus : int32_t {
     kOpRuntimeFailed
 };
 
+// A dynamic input is a vector of OpRuntimeTensor, and has their dtype.
 struct OpRuntimeTensor {
     void* data;
     int32_t dtype;  // A ge::DataType.
@@ -24,6 +25,7 @@ struct OpRuntimeTensor {
     int64_t outer_stride;  // In elements. For a host kernel, or an IgnoreContiguous input.
 };
 
+// For a list, `integer` is the length, and `text` points to the values as CANN holds them.
 struct OpRuntimeAttribute {
     int64_t integer;
     double real;

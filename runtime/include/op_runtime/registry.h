@@ -1,7 +1,6 @@
 // What an operator library tells the runtime. C++11, since the host headers include it.
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <map>
 #include <string>
@@ -12,9 +11,12 @@
 
 namespace op_runtime {
 
+constexpr int kRequired = 2;
+constexpr int kDynamic = 3;
+
 struct ParameterSpec {
     std::string name;
-    int option = 2;  // An ops::Option.
+    int option = kRequired;  // An ops::Option.
     std::vector<ge::DataType> types;
     bool types_are_a_list = false;  // A list combines with every column; otherwise there is one type per column.
     std::vector<ge::Format> formats;
@@ -29,11 +31,6 @@ struct AttributeSpec {
     std::string name;
     bool required = true;
     AttributeValue default_value;
-};
-
-struct TilingStruct {
-    std::string name;
-    std::vector<std::string> fields;  // As C++ declarations.
 };
 
 // What an operator declares for one family of chips.
@@ -66,7 +63,8 @@ struct OperatorSpec {
     ge::graphStatus (*infer_shape)(gert::InferShapeContext*) = nullptr;
     ge::graphStatus (*infer_dtype)(gert::InferDataTypeContext*) = nullptr;
     ge::graphStatus (*tile)(gert::TilingContext*) = nullptr;
-    std::string tiling_struct;
+    ge::graphStatus (*parse)(gert::TilingParseContext*) = nullptr;
+    std::shared_ptr<void> (*make_compile_info)() = nullptr;
 
     // Beyond CANN. Only the package's own operators have these.
     std::function<bool(const gert::TilingContext&, ValueCheck&)> check;
@@ -77,7 +75,8 @@ struct OperatorSpec {
 
 struct Registry {
     std::map<std::string, OperatorSpec> operators;
-    std::deque<TilingStruct> tiling_structs;
+    std::map<std::string, std::vector<std::string>> tiling_structs;  // Their fields, as C++ declarations.
+    std::map<std::string, std::string> tiling_struct_of;             // By `Type`, or by `Type_key` for one tiling key.
 };
 
 // Hidden, so each operator library has its own.

@@ -8,7 +8,7 @@
 
 namespace ops {
 
-enum Option { IGNORE = 0, OPTIONAL = 1, REQUIRED = 2 };
+enum Option { IGNORE = 0, OPTIONAL = 1, REQUIRED = op_runtime::kRequired, DYNAMIC = op_runtime::kDynamic };
 
 enum class DependScope : uint32_t { ALL, TILING };
 
@@ -59,6 +59,11 @@ public:
     OpAttrDef& String(const char* value = "") {
         return set(Kind::kString, spec_.default_value.text, std::string(value));
     }
+    OpAttrDef& ListInt(const std::vector<int64_t>& value = {}) { return set_list(Kind::kIntList, value); }
+    OpAttrDef& ListFloat(const std::vector<float>& value = {}) { return set_list(Kind::kFloatList, value); }
+    OpAttrDef& ListBool(const std::vector<bool>& value = {}) {
+        return set_list(Kind::kBoolList, std::vector<uint8_t>(value.begin(), value.end()));
+    }
 
 private:
     friend class OpDef;
@@ -67,6 +72,11 @@ private:
         spec_.default_value.kind = kind;
         field = std::move(value);
         return *this;
+    }
+
+    template <typename T>
+    OpAttrDef& set_list(Kind kind, const std::vector<T>& values) {
+        return set(kind, spec_.default_value.list, gert::ContinuousVector(values.data(), values.size()));
     }
 
     op_runtime::AttributeSpec spec_;

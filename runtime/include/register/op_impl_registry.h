@@ -1,9 +1,17 @@
 // Registers inference and tiling apart from the OpDef.
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <set>
+#include <unordered_map>
+
 #include "op_runtime/registry.h"
 
 namespace gert {
+
+enum class TilingPlacement : uint8_t { TILING_ON_HOST, TILING_ON_AICPU };
 
 class OpImplRegisterV2 {
 public:
@@ -17,9 +25,15 @@ public:
     OpImplRegisterV2& InferShape(InferShapeKernelFunc function) { return set(spec_->infer_shape, function); }
     OpImplRegisterV2& InferDataType(InferDataTypeKernelFunc function) { return set(spec_->infer_dtype, function); }
     OpImplRegisterV2& Tiling(TilingKernelFunc function) { return set(spec_->tile, function); }
-    // Compile info is not simulated: TilingContext has no GetCompileInfo, so nothing can depend on it.
     template <typename CompileInfo>
-    OpImplRegisterV2& TilingParse(TilingParseFunc) {
+    OpImplRegisterV2& TilingParse(TilingParseFunc function) {
+        spec_->make_compile_info = []() -> std::shared_ptr<void> { return std::make_shared<CompileInfo>(); };
+        return set(spec_->parse, function);
+    }
+    // The OpDef's ValueDepend says the same.
+    OpImplRegisterV2& InputsDataDependency(std::initializer_list<int32_t>) { return *this; }
+    OpImplRegisterV2& TilingInputsDataDependency(std::initializer_list<int32_t>,
+                                                 std::initializer_list<TilingPlacement> = {}) {
         return *this;
     }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <initializer_list>
+#include <limits>
 #include <type_traits>
 
 #include "ascendsim/capabilities.h"
@@ -15,6 +16,7 @@
 #define __CCE_AICORE__ 220
 #elif __NPU_ARCH__ == 3510
 #define __CCE_AICORE__ 310
+#define __DAV_C310__
 #else
 #error "Define __NPU_ARCH__ as 2201 (910B, 910_93) or 3510 (950)"
 #endif
@@ -23,6 +25,17 @@
 #define __global__
 #define __gm__
 #define __ubuf__
+#define __local_mem__
+#define __cbuf__
+#define __ca__
+#define __cb__
+#define __cc__
+#define __fbuf__
+#define __simd_vf__
+#define __simd_callee__
+#define __forceinline__ inline
+#define __force_inline__ inline
+#define __BLOCK_LOCAL__ __attribute__((section("ascendsim_core_local")))
 #define GM_ADDR __gm__ uint8_t*
 #ifndef likely
 #define likely(condition) __builtin_expect(!!(condition), 1)
@@ -35,18 +48,40 @@ namespace ascendsim {
 
 constexpr Capabilities kChip{__NPU_ARCH__};
 
+inline bool on_cube() { return identity().is_cube; }
+
+// SSBUF starts at address 0, which a host cannot map. The operator builder puts this into each cast to __ssbuf__.
+template <typename T>
+void* in_scalar_buffer(T address) {
+    if constexpr (std::is_pointer_v<T>)
+        return address;
+    else
+        return shared_scalar_buffer() + address;
+}
+
 template <typename Narrow, typename Wide>
 using CopyField = std::conditional_t<kChip.has_wide_copy_fields, Wide, Narrow>;
 
 }  // namespace ascendsim
 
 using ascendsim::bfloat16_t;
+using ascendsim::fp8_e4m3fn_t;
+using ascendsim::fp8_e5m2_t;
+using ascendsim::fp8_e8m0_t;
 using ascendsim::half;
+using ascendsim::int4b_t;
 using float16_t = half;
+using float32_t = float;
+using float8_e4m3_t = fp8_e4m3fn_t;
+using float8_e5m2_t = fp8_e5m2_t;
+using float8_e8m0_t = fp8_e8m0_t;
+using hifloat8_t = ascendsim::OpaqueByte<0>;
+using fp4x2_e2m1_t = ascendsim::OpaqueByte<1>;
+using fp4x2_e1m2_t = ascendsim::OpaqueByte<2>;
+using int4x2_t = ascendsim::OpaqueByte<3>;
 
 enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX, PIPE_ALL };
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
-enum QuantMode_t { NoQuant, F322F16, F322BF16, DEQF16, VDEQF16, QF322B8_PRE, VQF322B8_PRE, REQ8, VREQ8 };
 enum KernelMetaType : uint8_t {
     KERNEL_TYPE_AIV_ONLY,
     KERNEL_TYPE_AIC_ONLY,
@@ -59,9 +94,23 @@ enum KernelMetaType : uint8_t {
 #define KERNEL_TASK_TYPE_DEFAULT(type) \
     static_cast<void>(::ascendsim::kDeclaresType<static_cast<::ascendsim::KernelType>(type)>)
 
-// The card compiles the source once for each kind of core; here the test is made at run time.
-#define ASCEND_IS_AIC (::ascendsim::identity().is_cube)
-#define ASCEND_IS_AIV (!::ascendsim::identity().is_cube)
+#define KERNEL_TASK_TYPE(key, type) \
+    static_cast<void>(              \
+        ::ascendsim::kDeclaresKeyedType<TILING_KEY_VAR == (key), static_cast<::ascendsim::KernelType>(type)>)
+
+// The card compiles the source once for each kind of core. So does the operator builder, where the source can tell.
+#ifdef ASCENDSIM_CORE_TYPE
+#define ASCEND_IS_AIC constexpr(g_coreType == ::AscendC::AIC)
+#define ASCEND_IS_AIV constexpr(g_coreType == ::AscendC::AIV)
+constexpr int32_t g_coreType = ASCENDSIM_CORE_TYPE;
+#else
+#define ASCEND_IS_AIC (::ascendsim::on_cube())
+#define ASCEND_IS_AIV (!::ascendsim::on_cube())
+#endif
+
+// As in a release build.
+#define ASSERT(...)
+#define ASCENDC_ASSERT(...)
 
 #define ascendc_assert(condition, ...)  \
     ((condition) ? static_cast<void>(0) \
@@ -71,7 +120,20 @@ enum KernelMetaType : uint8_t {
 
 namespace AscendC {
 
+constexpr int32_t MIX = 0;
+constexpr int32_t AIC = 1;
+constexpr int32_t AIV = 2;
+
 constexpr int32_t ONE_BLK_SIZE = 32;
+constexpr int32_t DEFAULT_C0_SIZE = 32;
+constexpr int32_t BYTE_PER_FRACTAL = 512;
+constexpr int32_t B32_DATA_NUM_PER_BLOCK = 8;
+constexpr int32_t B16_DATA_NUM_PER_BLOCK = 16;
+constexpr int32_t B32_DATA_NUM_PER_REPEAT = 64;
+constexpr int32_t B16_DATA_NUM_PER_REPEAT = 128;
+constexpr uint32_t VECTOR_REG_WIDTH = 256;
+constexpr uint32_t TOTAL_UB_SIZE = ascendsim::kChip.pick(192, 248) << 10;
+constexpr uint32_t TOTAL_L1_SIZE = 512 << 10;
 constexpr int32_t ONE_REPEAT_BYTE_SIZE = 256;
 constexpr int32_t BLOCK_CUBE = 16;
 constexpr int32_t DEFAULT_BLK_NUM = 8;
@@ -79,6 +141,22 @@ constexpr int32_t DEFAULT_BLK_STRIDE = 1;
 constexpr int32_t DEFAULT_REPEAT_STRIDE = 8;
 constexpr int32_t MAX_REPEAT_TIMES = 255;
 constexpr uint64_t MASK_PLACEHOLDER = 0;
+constexpr uint64_t MASK_PLACEHOLDER_LIST[2] = {0, 0};
+constexpr uint64_t FULL_MASK = ~uint64_t{0};
+
+using ::int4b_t;
+
+enum class RoundMode : uint8_t {
+    CAST_NONE,
+    CAST_RINT,
+    CAST_FLOOR,
+    CAST_CEIL,
+    CAST_ROUND,
+    CAST_TRUNC,
+    CAST_ODD,
+    CAST_HYBRID,
+    UNKNOWN
+};
 
 template <typename T, typename U>
 struct IsSameType : std::is_same<T, U> {};
@@ -86,7 +164,16 @@ struct IsSameType : std::is_same<T, U> {};
 template <bool kCondition, typename T, typename U>
 struct Conditional : std::conditional<kCondition, T, U> {};
 
+template <typename T, typename... Types>
+constexpr bool SupportType() {
+    return (std::is_same_v<T, Types> || ...);
+}
+
 using ::printf;
+template <typename... Values>
+void PRINTF(const char* format, Values... values) {
+    printf(format, values...);
+}
 
 namespace Std {
 using std::conditional;
@@ -95,6 +182,14 @@ using std::enable_if;
 using std::enable_if_t;
 using std::is_same;
 using std::is_same_v;
+template <typename T, typename U>
+constexpr auto min(const T& a, const U& b) {
+    return a < b ? a : b;
+}
+template <typename T, typename U>
+constexpr auto max(const T& a, const U& b) {
+    return a > b ? a : b;
+}
 }  // namespace Std
 
 inline int64_t GetBlockIdx() { return ascendsim::identity().block_index; }
@@ -104,6 +199,14 @@ inline int64_t GetSubBlockNum() { return ascendsim::identity().sub_block_count; 
 inline int64_t GetTaskRatio() { return GetSubBlockNum(); }
 inline int64_t GetTaskRation() { return GetSubBlockNum(); }
 
+constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
+constexpr uint32_t GetVecLen() { return ascendsim::kChip.pick(0U, VECTOR_REG_WIDTH); }
+constexpr uint32_t GetUBSizeInBytes() { return ascendsim::kChip.pick(0U, TOTAL_UB_SIZE); }
+inline uint32_t GetRuntimeUBSize() { return GetUBSizeInBytes(); }
+inline void* GetSsbufBaseAddr() { return ascendsim::shared_scalar_buffer(); }
+
+inline void SetSysWorkspace(uint8_t*) {}
+inline void SetSysWorkSpacePtr(uint8_t*) {}
 inline uint8_t* GetSysWorkSpacePtr() { return ascendsim::identity().workspace; }
 inline uint8_t* GetUserWorkspace(uint8_t*) { return GetSysWorkSpacePtr() + ascendsim::kSystemWorkspaceBytes; }
 
@@ -114,6 +217,8 @@ inline void InitSocState(ASCENDSIM_SITE) {
     for (const Register bits : {Register::kMaskLow, Register::kMaskHigh}) set_register(call, bits, ~uint64_t{0});
     if (!ascendsim::kChip.init_resets_more) return;
     set_register(call, Register::kHf32, 0);
+    set_copy_loops(call, Register::kLoopIn, {});
+    set_copy_loops(call, Register::kLoopOut, {});
     set_register(call, Register::kDeqScale, ascendsim::bits_of(half(1)));
 }
 
@@ -124,7 +229,5 @@ constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
 constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return DivCeil(a, b); }
 constexpr uint32_t AlignUp(uint32_t a, uint32_t b) { return DivCeil(a, b) * b; }
 constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b == 0 ? 0 : (a + b - 1) / b; }
-inline int64_t CountLeadingZero(uint64_t value) { return value == 0 ? 64 : __builtin_clzll(value); }
-inline int64_t ScalarCountLeadingZero(uint64_t value) { return CountLeadingZero(value); }
 
 }  // namespace AscendC

@@ -64,8 +64,7 @@ template <typename T>
 void ArithProgression(const LocalTensor<T>& dstLocal, const T firstValue, const T diffValue, const int32_t count,
                       ASCENDSIM_SITE) {
     constexpr int32_t kPerBlock = ONE_BLK_SIZE / sizeof(T);
-    if ASCEND_IS_AIC
-        return;
+    if (ascendsim::on_cube()) return;
     if (count <= kPerBlock) ascendsim::order_pipes<HardEvent::V_S>(site);
     for (int32_t i = 0; i < count && i < kPerBlock; ++i) dstLocal.SetValue(i, firstValue + diffValue * i, site);
     ascendsim::order_pipes<HardEvent::S_V>(site);
@@ -83,14 +82,13 @@ template <typename T, TPosition pos>
 bool PopStackBuffer(LocalTensor<T>& popLocal, ASCENDSIM_SITE) {
     const uint32_t begin = ascendsim::Pipes::end_of_buffers(*GetTPipePtr(site), ascendsim::memory_of(pos));
     const int64_t bytes = ascendsim::memory_bytes(ascendsim::memory_of(pos)) - begin;
-    popLocal = LocalTensor<T>(pos, begin, bytes / sizeof(T), site);
+    if (bytes > 0) popLocal = LocalTensor<T>(pos, begin, bytes / sizeof(T), site);
     return bytes > 0;
 }
 
 template <typename T>
 void InitGlobalMemory(GlobalTensor<T>& gmWorkspaceAddr, const uint64_t size, const T value, ASCENDSIM_SITE) {
-    if ASCEND_IS_AIC
-        return;
+    if (ascendsim::on_cube()) return;
     LocalTensor<T> values;
     if (!PopStackBuffer<T, TPosition::LCM>(values, site))
         ascendsim::reject({"InitGlobalMemory", site}, "UB has no space left");
@@ -103,6 +101,47 @@ void InitGlobalMemory(GlobalTensor<T>& gmWorkspaceAddr, const uint64_t size, con
         DataCopyPad(gmWorkspaceAddr[done], values, DataCopyExtParams(1, bytes, 0, 0, 0), site);
     }
     PipeBarrier<PIPE_MTE3>(site);
+}
+
+template <typename T>
+void InitOutput(GlobalTensor<T> gmWorkspaceAddr, uint32_t size, T value = 0, ASCENDSIM_SITE) {
+    const ascendsim::Composite whole({"InitOutput", site}, ascendsim::Composite::kHighLevel);
+    InitGlobalMemory(gmWorkspaceAddr, size, value, site);
+}
+
+template <typename T>
+void Fill(GlobalTensor<T>& gmWorkspaceAddr, const uint64_t size, const T value, ASCENDSIM_SITE) {
+    InitGlobalMemory(gmWorkspaceAddr, size, value, site);
+}
+
+template <typename T>
+void Arange(const LocalTensor<T>& dst, const T firstValue, const T diffValue, const int32_t count, ASCENDSIM_SITE) {
+    ArithProgression(dst, firstValue, diffValue, count, site);
+}
+
+// On these chips the scores need no other form for sorting.
+template <typename T>
+void Concat(LocalTensor<T>& concat, const LocalTensor<T>& src, const LocalTensor<T>&, const int32_t) {
+    concat = src;
+}
+
+template <typename T>
+constexpr uint32_t GetSortLen(const uint32_t elemCount) {
+    return elemCount * 8 / sizeof(T);
+}
+template <typename T>
+constexpr uint32_t GetSortOffset(const uint32_t elemOffset) {
+    return GetSortLen<T>(elemOffset);
+}
+
+template <typename T, bool isExhaustedSuspension = false>
+void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& sortList, const uint16_t elementCountList[4],
+             uint32_t sortedNum[4], uint16_t validBit, const int32_t repeatTime, ASCENDSIM_SITE) {
+    MrgSort(dst, sortList, {elementCountList, isExhaustedSuspension, validBit, static_cast<uint16_t>(repeatTime)},
+            site);
+    if (!isExhaustedSuspension) return;
+    const uint16_t* counts = ascendsim::merged_counts({"MrgSort", site});
+    for (int list = 0; list < MRG_SORT_ELEMENT_LEN; ++list) sortedNum[list] = counts[list];
 }
 
 }  // namespace AscendC

@@ -117,6 +117,17 @@ struct IsResetLoad3dConfig {
 };
 constexpr IsResetLoad3dConfig IS_RESER_LOAD3D_DEFAULT_CONFIG = {true, true};
 
+template <typename T>
+struct InitConstValueParams {
+    InitConstValueParams() = default;
+    InitConstValueParams(uint16_t repeats, uint16_t blocks, uint16_t gap, T value)
+        : repeatTimes(repeats), blockNum(blocks), dstGap(gap), initValue(value) {}
+    uint16_t repeatTimes = 0;
+    uint16_t blockNum = 0;
+    uint16_t dstGap = 0;
+    T initValue = 0;
+};
+
 struct MmadParams {
     MmadParams() = default;
     MmadParams(uint16_t mIn, uint16_t nIn, uint16_t kIn, uint8_t unit, bool source, bool initVal)
@@ -218,7 +229,7 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadDa
                              {p.mStep, p.kStep, kFractalBytes, dst_column, kFractalBytes, src_column, false});
     }
     // A square is `high` fractals high and `wide` wide, before and after it is turned.
-    constexpr int64_t kHigh = sizeof(T) == 1 ? 2 : 1;
+    constexpr int64_t kHigh = sizeof(T) == 1 ? elements_in<T>(2) : 1;
     constexpr int64_t kWide = sizeof(T) == 4 ? 2 : 1;
     if (p.mStep % kHigh != 0 || p.kStep % kWide != 0)
         reject(call, "mStep and kStep must cover whole squares to transpose");
@@ -239,7 +250,7 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadDa
         p.filterW * p.filterH * p.strideW * p.strideH == 1 && p.padList[0] + p.padList[1] + p.padList[2] == 0;
     if (!kChip.moves_matrices_with_load_3d || !plain || !defaultConfig.isSetFMatrix)
         not_implemented(call, "LoadData3DParamsV2 other than as a matrix move on the 910B");
-    constexpr int64_t kWidth = kBlockBytes / sizeof(T);
+    constexpr int64_t kWidth = elements_in<T>(kBlockBytes);
     const int64_t src_column = int64_t{p.l1H} * p.l1W * kBlockBytes;
     const int64_t rows = (p.mExtension + 15) / 16;
     const int64_t columns = (p.kExtension + kWidth - 1) / kWidth;
@@ -274,7 +285,7 @@ template <typename T>
 void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                            const LoadData2dTransposeParams& loadDataParams, ASCENDSIM_SITE) {
     using namespace ascendsim;
-    constexpr int64_t kSquareBytes = sizeof(T) == 2 ? kFractalBytes : 2 * kFractalBytes;
+    constexpr int64_t kSquareBytes = (std::is_same_v<T, int4b_t> ? 4 : (sizeof(T) == 2 ? 1 : 2)) * kFractalBytes;
     load_squares({"LoadDataWithTranspose", site}, at(dst), at(src), loadDataParams, kSquareBytes, 0);
 }
 
@@ -304,6 +315,22 @@ void Mmad(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor
     static_cast<void>(kUsesCube<T>);
     mmad({"Mmad", site}, at(dst), at(fm), at(filter), at(bias), mmadParams);
 }
+
+template <typename T>
+void Fill(const LocalTensor<T>& dst, const InitConstValueParams<T>& p, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    const int64_t unit = at(dst).memory == Memory::kL1 ? kBlockBytes : kFractalBytes;
+    fill_rows({"Fill", site}, at(dst), {p.repeatTimes, p.blockNum * unit, (p.blockNum + p.dstGap) * unit, 0},
+              bits_of(p.initValue));
+}
+template <typename T>
+void InitConstValue(const LocalTensor<T>& dst, const InitConstValueParams<T>& p, ASCENDSIM_SITE) {
+    Fill(dst, p, site);
+}
+
+// Only a convolution's padding takes this value, and LoadData refuses that.
+template <typename T>
+void SetLoadDataPaddingValue(const T) {}
 
 // These choose the order in which Mmad fills L0C, which changes no result and is not modelled.
 inline void SetMMLayoutTransform(bool) {}

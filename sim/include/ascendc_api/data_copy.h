@@ -48,6 +48,29 @@ struct DataCopyPadParams : DataCopyPadExtParams<uint64_t> {
     using DataCopyPadExtParams::DataCopyPadExtParams;
 };
 
+enum class PaddingMode : uint8_t { Normal, Compact };
+
+struct Nz2NdParamsFull {
+    uint16_t ndNum = 1;
+    uint16_t nValue = 0;
+    uint16_t dValue = 0;
+    uint16_t srcNdMatrixStride = 1;
+    uint16_t srcNStride = 0;
+    uint16_t dstDStride = 0;
+    uint16_t dstNdMatrixStride = 1;
+
+    Nz2NdParamsFull() = default;
+    Nz2NdParamsFull(uint16_t matrices, uint16_t n, uint16_t d, uint16_t srcMatrix, uint16_t srcN, uint16_t dstD,
+                    uint16_t dstMatrix)
+        : ndNum(matrices),
+          nValue(n),
+          dValue(d),
+          srcNdMatrixStride(srcMatrix),
+          srcNStride(srcN),
+          dstDStride(dstD),
+          dstNdMatrixStride(dstMatrix) {}
+};
+
 struct Nd2NzParams {
     uint16_t ndNum = 0;
     uint16_t nValue = 0;
@@ -78,7 +101,8 @@ namespace ascendsim {
 inline void copy_blocks(const Call& call, const Address& dst, const Address& src,
                         const AscendC::DataCopyParams& params) {
     require_range(call, "blockCount", params.blockCount, 0, 4095);
-    const int64_t unit = dst.memory == Memory::kBias ? kChip.bias_table_unit_bytes : kBlockBytes;
+    int64_t unit = dst.memory == Memory::kBias ? kChip.bias_table_unit_bytes : kBlockBytes;
+    if (dst.memory == Memory::kScales) unit = kChip.scale_table_unit_bytes;
     const int64_t bytes = params.blockLen * unit;
     copy_rows(call, dst, src,
               {params.blockCount, bytes, bytes + params.dstGap * unit, bytes + params.srcGap * kBlockBytes});
@@ -99,20 +123,41 @@ inline void copy_bytes(const Call& call, const Address& dst, const Address& src,
     require_range(call, "the right padding in bytes", padding.right_bytes, 0, kBlockBytes);
     if (params.blockLen % element != 0) reject(call, "blockLen is not a whole number of elements");
     const int64_t bytes = params.blockLen;
-    const int64_t padded =
-        (padding.left_bytes + bytes + padding.right_bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
+    const int64_t padded = padding.is_compact ? bytes
+                                              : (padding.left_bytes + bytes + padding.right_bytes + kBlockBytes - 1) /
+                                                    kBlockBytes * kBlockBytes;
     const bool inward = src.memory == Memory::kGlobal;
     if (kChip.limits_ub_stride)
         require_range(call, "the stride in UB", inward ? params.dstStride : params.srcStride, 0, 65535);
-    const int64_t dst_step = inward ? padded + params.dstStride * kBlockBytes : bytes + params.dstStride;
-    const int64_t src_step = inward ? bytes + params.srcStride : padded + params.srcStride * kBlockBytes;
+    const int64_t dst_step =
+        inward ? padded + (padding.is_compact ? 0 : params.dstStride * kBlockBytes) : bytes + params.dstStride;
+    const int64_t src_step =
+        inward ? bytes + params.srcStride : padded + (padding.is_compact ? 0 : params.srcStride * kBlockBytes);
     copy_padded(call, dst, src, {params.blockCount, bytes, dst_step, src_step}, padding);
 }
 
 template <typename T, typename Value>
-Padding padding_of(const AscendC::DataCopyPadExtParams<Value>& pad) {
+Padding padding_of(const AscendC::DataCopyPadExtParams<Value>& pad, AscendC::PaddingMode mode) {
+    if (mode == AscendC::PaddingMode::Compact) return {0, 0, pad.isPad, bits_of(pad.paddingValue), true};
     constexpr int64_t kElement = sizeof(T);
     return {pad.leftPadding * kElement, pad.rightPadding * kElement, pad.isPad, bits_of(pad.paddingValue)};
+}
+
+inline void copy_to_nz(const Call& call, Address dst, Address src, const AscendC::Nd2NzParams& p, int64_t element,
+                       bool transposes) {
+    require_range(call, "ndNum", p.ndNum, 0, 4095);
+    require_range(call, "nValue", p.nValue, 0, 16384);
+    require_range(call, "dValue", p.dValue, 0, 65535);
+    require_range(call, "srcDValue", p.srcDValue, 1, kChip.has_wide_copy_fields ? (int64_t{1} << 40) - 1 : 65535);
+    require_range(call, "dstNzC0Stride", p.dstNzC0Stride, 1, 16384);
+    require_range(call, "dstNzNStride", p.dstNzNStride, 1, 16384);
+    if (p.ndNum > 1) require_range(call, "dstNzMatrixStride", p.dstNzMatrixStride, 0, 16384);
+    for (int64_t matrix = 0; matrix < p.ndNum; ++matrix) {
+        copy_nd_to_nz(call, dst, src, {p.nValue, p.dValue * element, 0, static_cast<int64_t>(p.srcDValue) * element},
+                      {p.dstNzNStride * kBlockBytes, p.dstNzC0Stride * kBlockBytes, transposes});
+        dst.offset += p.dstNzMatrixStride * element;
+        src.offset += static_cast<int64_t>(p.srcNdMatrixStride) * element;
+    }
 }
 
 inline AscendC::DataCopyExtParams widen(const AscendC::DataCopyParams& params) {
@@ -130,58 +175,142 @@ namespace AscendC {
     }                                                                                                         \
     template <typename T>                                                                                     \
     void DataCopy(const Dst<T>& dst, const Src<T>& src, const uint32_t count, ASCENDSIM_SITE) {               \
-        ascendsim::copy_count({"DataCopy", site}, ascendsim::at(dst), ascendsim::at(src), count * sizeof(T)); \
+        ascendsim::copy_count({"DataCopy", site}, ascendsim::at(dst), ascendsim::at(src),                     \
+                              ascendsim::bytes_of<T>(count));                                                 \
     }
 ASCENDSIM_DATA_COPY(LocalTensor, GlobalTensor)
 ASCENDSIM_DATA_COPY(GlobalTensor, LocalTensor)
 ASCENDSIM_DATA_COPY(LocalTensor, LocalTensor)
 #undef ASCENDSIM_DATA_COPY
 
-template <typename T>
+// From L1 to the bias table. blockLen counts the source.
+template <typename U, typename = std::enable_if_t<sizeof(U) == 2>>
+void DataCopy(const LocalTensor<float>& dst, const LocalTensor<U>& src, const DataCopyParams& p, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    const int64_t bytes = int64_t{p.blockLen} * kChip.bias_table_unit_bytes;
+    copy_rows(
+        {"DataCopy", site}, at(dst), at(src),
+        {p.blockCount, bytes, 2 * bytes + p.dstGap * kChip.bias_table_unit_bytes, bytes + p.srcGap * kBlockBytes});
+}
+
+template <typename T, bool enableSmallC0 = false>
 void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Nd2NzParams& intriParams, ASCENDSIM_SITE) {
+    if (enableSmallC0) ascendsim::not_implemented({"DataCopy", site}, "enableSmallC0");
+    ascendsim::copy_to_nz({"DataCopy", site}, ascendsim::at(dst), ascendsim::at(src), intriParams, sizeof(T), false);
+}
+
+// One copy for each strip of 16 columns, as on the card.
+template <typename T>
+void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Nz2NdParamsFull& intriParams,
+              ASCENDSIM_SITE) {
     using namespace ascendsim;
     const Call call{"DataCopy", site};
-    const Nd2NzParams& p = intriParams;
+    const Nz2NdParamsFull& p = intriParams;
     constexpr int64_t kElement = sizeof(T);
-    require_range(call, "ndNum", p.ndNum, 0, 4095);
-    require_range(call, "nValue", p.nValue, 0, 16384);
-    require_range(call, "dValue", p.dValue, 0, 65535);
-    require_range(call, "srcDValue", p.srcDValue, 1, 65535);
-    require_range(call, "dstNzC0Stride", p.dstNzC0Stride, 1, 16384);
-    require_range(call, "dstNzNStride", p.dstNzNStride, 1, 16384);
-    if (p.ndNum > 1) require_range(call, "dstNzMatrixStride", p.dstNzMatrixStride, 0, 16384);
+    constexpr int64_t kStripBytes = BLOCK_CUBE * kElement;
+    if (p.dValue % BLOCK_CUBE != 0) reject(call, "dValue is no multiple of 16");
     for (int64_t matrix = 0; matrix < p.ndNum; ++matrix) {
-        copy_nd_to_nz(call, at(dst, matrix * p.dstNzMatrixStride * kElement),
-                      at(src, matrix * p.srcNdMatrixStride * kElement),
-                      {p.nValue, p.dValue * kElement, 0, static_cast<int64_t>(p.srcDValue) * kElement},
-                      {p.dstNzNStride * kBlockBytes, p.dstNzC0Stride * kBlockBytes});
+        for (int64_t strip = 0; strip < p.dValue / BLOCK_CUBE; ++strip) {
+            copy_rows(call, at(dst, matrix * p.dstNdMatrixStride * kElement + strip * kStripBytes),
+                      at(src, (matrix * p.srcNdMatrixStride * BLOCK_CUBE + strip * p.srcNStride) * kStripBytes),
+                      {p.nValue, kStripBytes, p.dstDStride * kElement, kStripBytes});
+        }
     }
 }
 
+#if __NPU_ARCH__ == 3510
+struct Dn2NzParams {
+    uint16_t dnNum = 0;
+    uint16_t nValue = 0;
+    uint32_t dValue = 0;
+    uint64_t srcDnMatrixStride = 0;
+    uint64_t srcDValue = 0;
+    uint16_t dstNzC0Stride = 0;
+    uint16_t dstNzNStride = 0;
+    uint32_t dstNzMatrixStride = 0;
+};
+
 template <typename T>
+void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Dn2NzParams& p, ASCENDSIM_SITE) {
+    ascendsim::copy_to_nz({"DataCopy", site}, ascendsim::at(dst), ascendsim::at(src),
+                          {p.dnNum, p.nValue, p.dValue, p.srcDnMatrixStride, p.srcDValue, p.dstNzC0Stride,
+                           p.dstNzNStride, p.dstNzMatrixStride},
+                          sizeof(T), true);
+}
+
+struct NdDmaConfig {
+    static constexpr uint16_t unsetPad = 0xFFFF;
+    bool isNearestValueMode = false;
+    uint16_t loopLpSize = unsetPad;
+    uint16_t loopRpSize = unsetPad;
+    bool ascOptimize = false;
+};
+inline constexpr NdDmaConfig kDefaultNdDmaConfig;
+
+template <uint8_t dim>
+struct NdDmaLoopInfo {
+    uint64_t loopSrcStride[dim] = {};
+    uint32_t loopDstStride[dim] = {};
+    uint32_t loopSize[dim] = {};
+    uint8_t loopLpSize[dim] = {};
+    uint8_t loopRpSize[dim] = {};
+};
+template <typename T, uint8_t dim>
+struct NdDmaParams {
+    NdDmaLoopInfo<dim> loopInfo;
+    T constantValue;
+};
+template <uint8_t dim>
+using MultiCopyLoopInfo = NdDmaLoopInfo<dim>;
+template <typename T, uint8_t dim>
+using MultiCopyParams = NdDmaParams<T, dim>;
+using MultiCopyConfig = NdDmaConfig;
+
+template <typename T, uint8_t dim, const NdDmaConfig& config = kDefaultNdDmaConfig>
+void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const NdDmaParams<T, dim>& params,
+              ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    const NdDmaLoopInfo<dim>& loops = params.loopInfo;
+    Axis axes[dim];
+    for (int i = 0; i < dim; ++i) {
+        axes[i] = {loops.loopSize[i], loops.loopDstStride[i], static_cast<int64_t>(loops.loopSrcStride[i]),
+                   config.loopLpSize == config.unsetPad ? loops.loopLpSize[i] : config.loopLpSize,
+                   config.loopRpSize == config.unsetPad ? loops.loopRpSize[i] : config.loopRpSize};
+    }
+    const uint64_t value = bits_of(params.constantValue);
+    copy_axes({"DataCopy", site}, at(dst), at(src), axes, dim, config.isNearestValueMode ? nullptr : &value);
+}
+
+// This copy has a cache of its own, which is not modelled.
+inline void NdDmaDci() {}
+#endif
+
+template <typename T, PaddingMode mode = PaddingMode::Normal>
 void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyExtParams& dataCopyParams,
                  const DataCopyPadExtParams<T>& padParams, ASCENDSIM_SITE) {
     using namespace ascendsim;
-    copy_bytes({"DataCopyPad", site}, at(dst), at(src), dataCopyParams, sizeof(T), padding_of<T>(padParams));
+    copy_bytes({"DataCopyPad", site}, at(dst), at(src), dataCopyParams, sizeof(T), padding_of<T>(padParams, mode));
 }
 
-template <typename T>
+template <typename T, PaddingMode mode = PaddingMode::Normal>
 void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyParams& dataCopyParams,
                  const DataCopyPadParams& padParams, ASCENDSIM_SITE) {
     using namespace ascendsim;
-    copy_bytes({"DataCopyPad", site}, at(dst), at(src), widen(dataCopyParams), sizeof(T), padding_of<T>(padParams));
+    copy_bytes({"DataCopyPad", site}, at(dst), at(src), widen(dataCopyParams), sizeof(T),
+               padding_of<T>(padParams, mode));
 }
 
-template <typename T>
+template <typename T, PaddingMode mode = PaddingMode::Normal>
 void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyExtParams& dataCopyParams,
                  ASCENDSIM_SITE) {
-    ascendsim::copy_bytes({"DataCopyPad", site}, ascendsim::at(dst), ascendsim::at(src), dataCopyParams, sizeof(T), {});
+    ascendsim::copy_bytes({"DataCopyPad", site}, ascendsim::at(dst), ascendsim::at(src), dataCopyParams, sizeof(T),
+                          {0, 0, false, 0, mode == PaddingMode::Compact});
 }
 
-template <typename T>
+template <typename T, PaddingMode mode = PaddingMode::Normal>
 void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& dataCopyParams,
                  ASCENDSIM_SITE) {
-    DataCopyPad(dst, src, ascendsim::widen(dataCopyParams), site);
+    DataCopyPad<T, mode>(dst, src, ascendsim::widen(dataCopyParams), site);
 }
 
 }  // namespace AscendC

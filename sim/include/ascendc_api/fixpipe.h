@@ -1,11 +1,30 @@
 // Copies out of L0C.
 #pragma once
 
-#include "tensor.h"
+#include "data_copy.h"
+#include "queues.h"
+
+// Each mode with a scale has a twin, whose name starts with V, that takes a scale for each column.
+// clang-format off
+#define ASCENDSIM_SCALED_MODES(ROW)                      \
+    ROW(DEQF16,               kInt32, kHalf,   false)    \
+    ROW(QF322B8_PRE,          kFloat, kInt8,   false)    \
+    ROW(REQ8,                 kInt32, kInt8,   false)    \
+    ROW(QF322FP8_PRE,         kFloat, kE4m3,   true)     \
+    ROW(QF322HIF8_PRE,        kFloat, kOpaque, true)     \
+    ROW(QF322HIF8_PRE_HYBRID, kFloat, kOpaque, true)     \
+    ROW(QS322BF16_PRE,        kInt32, kBf16,   true)     \
+    ROW(QF322F16_PRE,         kFloat, kHalf,   true)     \
+    ROW(QF322BF16_PRE,        kFloat, kBf16,   true)     \
+    ROW(QF322F32_PRE,         kFloat, kFloat,  true)
+// clang-format on
+#define ASCENDSIM_ROW(name, ...) name, V##name,
+enum QuantMode_t { NoQuant, F322F16, F322BF16, ASCENDSIM_SCALED_MODES(ASCENDSIM_ROW) };
+#undef ASCENDSIM_ROW
 
 namespace AscendC {
 
-enum class CO2Layout : uint8_t { NZ, ROW_MAJOR };
+enum class CO2Layout : uint8_t { NZ, ROW_MAJOR, COLUMN_MAJOR };
 
 struct FixpipeConfig {
     CO2Layout format;
@@ -15,10 +34,21 @@ struct FixpipeConfig {
 };
 constexpr FixpipeConfig CFG_NZ = {CO2Layout::NZ};
 constexpr FixpipeConfig CFG_ROW_MAJOR = {CO2Layout::ROW_MAJOR};
+constexpr FixpipeConfig CFG_COLUMN_MAJOR = {CO2Layout::COLUMN_MAJOR};
 
 }  // namespace AscendC
 
 namespace ascendsim {
+
+#define ASCENDSIM_ROW(name, from, to, only_on_950)                  \
+    {DType::from, DType::to, Quantisation::kOneScale, only_on_950}, \
+        {DType::from, DType::to, Quantisation::kScalePerColumn, only_on_950},
+constexpr Quantisation kQuantModes[] = {{DType::kNone, DType::kNone, Quantisation::kUnscaled, false},
+                                        {DType::kFloat, DType::kHalf, Quantisation::kUnscaled, false},
+                                        {DType::kFloat, DType::kBf16, Quantisation::kUnscaled, false},
+                                        ASCENDSIM_SCALED_MODES(ASCENDSIM_ROW)};
+#undef ASCENDSIM_ROW
+#undef ASCENDSIM_SCALED_MODES
 
 // The fields that all three parameter structs have.
 struct CopyOutFields {
@@ -34,25 +64,63 @@ struct CopyOutFields {
 };
 
 inline CopyOut describe_copy_out(const Call& call, const Address& dst, const Address& src, const CopyOutFields& fields,
-                                 int64_t stride_unit, bool row_major, bool relu, bool splits_channels) {
-    if (splits_channels) not_implemented(call, "channel split");
+                                 int64_t stride_unit, AscendC::CO2Layout layout, bool relu, bool splits_channels) {
+    const bool row_major = layout == AscendC::CO2Layout::ROW_MAJOR;
     require_range(call, "nSize", fields.nSize, 0, 4095);
     require_range(call, "dstStride", fields.dstStride, 1, UINT32_MAX);
     if (row_major && kChip.fixpipe_limits_rows) require_range(call, "mSize", fields.mSize, 0, 8192);
-    if (!row_major && fields.nSize % 16 != 0) reject(call, "nSize is no multiple of 16");
-    const auto quantisation =
-        fields.quantPre <= DEQF16 ? static_cast<Quantisation>(fields.quantPre) : Quantisation::kOther;
-    return {dst,       src,  fields.mSize, fields.nSize,   fields.srcStride, fields.dstStride * stride_unit,
-            row_major, relu, quantisation, fields.unitFlag};
+    if (layout == AscendC::CO2Layout::NZ && fields.nSize % (splits_channels ? 8 : 16) != 0)
+        reject(call, splits_channels ? "nSize is no multiple of 8" : "nSize is no multiple of 16");
+    CopyOut copy{dst,
+                 src,
+                 fields.mSize,
+                 fields.nSize,
+                 fields.srcStride,
+                 fields.dstStride * stride_unit,
+                 row_major,
+                 relu,
+                 kQuantModes[fields.quantPre],
+                 fields.unitFlag};
+    copy.splits_channels = splits_channels;
+    copy.column_major = layout == AscendC::CO2Layout::COLUMN_MAJOR;
+    return copy;
 }
 
-inline void copy_out_matrices(const Call& call, CopyOut copy, int64_t matrices, int64_t src_step, int64_t dst_step) {
-    if (copy.row_major) {
-        copy.matrices = matrices;
-        copy.src_matrix_step = src_step;
-        copy.dst_matrix_step = dst_step;
+inline void repeat_over_matrices(CopyOut& copy, int64_t matrices, int64_t src_step, int64_t dst_step) {
+    if (!copy.row_major && !copy.column_major) return;
+    copy.matrices = matrices;
+    copy.src_matrix_step = src_step;
+    copy.dst_matrix_step = dst_step;
+}
+
+inline Address scale_table(int64_t offset) {
+    return {Memory::kScales, false, DType::kUint64, offset, INT64_MAX, nullptr};
+}
+
+// Fixpipe itself brings the scales from L1 into its buffer, as many at a time as fit.
+inline void run_fixpipe(const Call& call, CopyOut copy, const Address& scales = {}) {
+    if (copy.quantisation.scale == Quantisation::kOneScale)
+        set_register(call, Register::kFixpipeScale, copy.scale_bits);
+    if (copy.quantisation.scale != Quantisation::kScalePerColumn) return copy_out(call, copy);
+    if (scales.memory == Memory::kNone) reject(call, "this quantPre needs a tensor of scales");
+    const int64_t most = memory_bytes(Memory::kScales) / 8;
+    const int64_t element =
+        copy.dst.type == DType::kFloat ? 4 : (copy.dst.type == DType::kHalf || copy.dst.type == DType::kBf16 ? 2 : 1);
+    const int64_t columns = copy.n;
+    copy.scales = scale_table(0);
+    for (int64_t first = 0; first < columns; first += most) {
+        copy.n = columns - first < most ? columns - first : most;
+        Address from = scales;
+        from.offset += first * 8;
+        barrier(call, Pipe::kFixpipe);
+        copy_rows(call, copy.scales, from, {1, (copy.n + 3) / 4 * kBlockBytes, 0, 0});
+        barrier(call, Pipe::kFixpipe);
+        copy_out(call, copy);
+        copy.src.offset += most * copy.src_rows * 4;
+        copy.dst.offset += copy.row_major
+                               ? most * element
+                               : copy.dst_step * (copy.column_major ? most : most / (element == 1 ? 32 : 16));
     }
-    copy_out(call, copy);
 }
 
 }  // namespace ascendsim
@@ -61,8 +129,18 @@ namespace AscendC {
 
 struct FixpipeParamsV220 : ascendsim::CopyOutFields {
     FixpipeParamsV220() = default;
-    FixpipeParamsV220(uint16_t n, uint16_t m, uint16_t src, uint32_t dst, bool relu)
-        : CopyOutFields(n, m, src, dst), reluEn(relu) {}
+    FixpipeParamsV220(uint16_t n, uint16_t m, uint16_t src, uint32_t dst, bool relu, QuantMode_t quant = NoQuant,
+                      int64_t scale = 0, uint16_t matrices = 1, uint16_t srcNd = 0, uint16_t dstNd = 0,
+                      uint8_t unit = 0)
+        : CopyOutFields(n, m, src, dst),
+          deqScalar(scale),
+          ndNum(matrices),
+          srcNdStride(srcNd),
+          dstNdStride(dstNd),
+          reluEn(relu) {
+        quantPre = quant;
+        unitFlag = unit;
+    }
     uint64_t deqScalar = 0;
     uint16_t ndNum = 1;
     uint16_t srcNdStride = 0;
@@ -84,45 +162,40 @@ struct DataCopyCO12DstParams : ascendsim::CopyOutFields {
     bool nz2ndEn = false;
 };
 
-inline void SetFixpipeNz2ndFlag(uint16_t ndNum, uint16_t srcNdStride, uint16_t dstNdStride, ASCENDSIM_SITE) {
+inline void SetFixpipeNz2ndFlag(uint16_t ndNum, uint16_t srcNdStride,
+                                ascendsim::CopyField<uint16_t, uint32_t> dstNdStride, ASCENDSIM_SITE) {
     set_register({"SetFixpipeNz2ndFlag", site}, ascendsim::Register::kNzToNd,
                  ndNum | uint64_t{srcNdStride} << 16 | uint64_t{dstNdStride} << 32);
 }
 
-// On the 950 the vendor's header hands FixpipeParamsV220's dstStride on unchanged, so there it always counts elements.
-#define ASCENDSIM_FIXPIPE(Dst)                                                                                         \
-    template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR>                                     \
-    void Fixpipe(const Dst<T>& dst, const LocalTensor<U>& src, const FixpipeParamsV220& p, ASCENDSIM_SITE) {           \
-        using namespace ascendsim;                                                                                     \
-        const Call call{"Fixpipe", site};                                                                              \
-        constexpr bool kRowMajor = config.format == CO2Layout::ROW_MAJOR;                                              \
-        if (p.ndNum > 1) require_range(call, "srcNdStride", p.srcNdStride, 0, 512);                                    \
-        CopyOut copy = describe_copy_out(                                                                              \
-            call, at(dst), at(src), p, kRowMajor || kChip.fixpipe_nz_stride_counts_elements ? sizeof(T) : kBlockBytes, \
-            kRowMajor, p.reluEn, p.isChannelSplit);                                                                    \
-        copy.scale_bits = p.deqScalar;                                                                                 \
-        copy_out_matrices(call, copy, p.ndNum, p.srcNdStride * int64_t{1024}, p.dstNdStride * sizeof(T));              \
-    }                                                                                                                  \
-    template <typename T, typename U>                                                                                  \
-    void DataCopy(const Dst<T>& dst, const LocalTensor<U>& src, const DataCopyCO12DstParams& p, ASCENDSIM_SITE) {      \
-        using namespace ascendsim;                                                                                     \
-        const Call call{"DataCopy", site};                                                                             \
-        if (p.quantPre == DEQF16) not_implemented(call, "a scale from SetFixpipePreQuantFlag");                        \
-        const uint64_t nd = p.nz2ndEn ? read_register(call, Register::kNzToNd) : 1;                                    \
-        const CopyOut copy = describe_copy_out(call, at(dst), at(src), p, p.nz2ndEn ? sizeof(T) : kBlockBytes,         \
-                                               p.nz2ndEn, p.reluPre != 0, p.channelSplit);                             \
-        copy_out_matrices(call, copy, nd & 0xFFFF, (nd >> 16 & 0xFFFF) * kChip.fixpipe_nd_stride_unit_bytes,           \
-                          (nd >> 32) * sizeof(T));                                                                     \
-    }
-ASCENDSIM_FIXPIPE(GlobalTensor)
-ASCENDSIM_FIXPIPE(LocalTensor)
-#undef ASCENDSIM_FIXPIPE
+template <typename T, typename U, template <typename> class Dst>
+void DataCopy(const Dst<T>& dst, const LocalTensor<U>& src, const DataCopyCO12DstParams& p, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    const Call call{"DataCopy", site};
+    const uint64_t nd = p.nz2ndEn ? read_register(call, Register::kNzToNd) : 1;
+    CopyOut copy = describe_copy_out(call, at(dst), at(src), p, p.nz2ndEn ? sizeof(T) : kBlockBytes,
+                                     p.nz2ndEn ? CO2Layout::ROW_MAJOR : CO2Layout::NZ, p.reluPre != 0, p.channelSplit);
+    repeat_over_matrices(copy, nd & 0xFFFF, (nd >> 16 & 0xFFFF) * kChip.fixpipe_nd_stride_unit_bytes,
+                         (nd >> 32) * sizeof(T));
+    if (copy.quantisation.scale == Quantisation::kOneScale)
+        copy.scale_bits = read_register(call, Register::kFixpipeScale);
+    if (copy.quantisation.scale == Quantisation::kScalePerColumn)
+        copy.scales = scale_table(read_register(call, Register::kFixpipeScales));
+    copy_out(call, copy);
+}
 
 #if __NPU_ARCH__ == 3510
 struct Nz2NdParams {
     uint16_t ndNum = 1;
     uint16_t srcNdStride = 0;
     uint32_t dstNdStride = 0;
+};
+
+struct Nz2DnParams {
+    uint16_t dnNum = 1;
+    uint16_t srcNzMatrixStride = 0;
+    uint32_t dstDnMatrixStride = 0;
+    uint16_t srcNzC0Stride = 0;
 };
 
 template <CO2Layout format = CO2Layout::ROW_MAJOR>
@@ -132,19 +205,38 @@ struct FixpipeParamsArch3510 : ascendsim::CopyOutFields {
     bool reluEn = false;
     uint8_t dualDstCtl = 0;
     bool subBlockId = false;
-    std::conditional_t<format == CO2Layout::ROW_MAJOR, Nz2NdParams, uint8_t> params = {};
+    std::conditional_t<format == CO2Layout::NZ, uint8_t,
+                       std::conditional_t<format == CO2Layout::ROW_MAJOR, Nz2NdParams, Nz2DnParams>>
+        params = {};
     bool isChannelSplit = false;
 };
 template <CO2Layout format = CO2Layout::ROW_MAJOR>
 using FixpipeParamsC310 = FixpipeParamsArch3510<format>;
+#endif
 
-template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR, template <typename> class Dst>
-void Fixpipe(const Dst<T>& dst, const LocalTensor<U>& src, const FixpipeParamsArch3510<config.format>& p,
-             ASCENDSIM_SITE) {
-    using namespace ascendsim;
-    const Call call{"Fixpipe", site};
-    constexpr bool kRowMajor = config.format == CO2Layout::ROW_MAJOR;
-    CopyOut copy = describe_copy_out(call, at(dst), at(src), p, sizeof(T), kRowMajor, p.reluEn, p.isChannelSplit);
+}  // namespace AscendC
+
+namespace ascendsim {
+
+// On the 950 the vendor's header hands FixpipeParamsV220's dstStride on unchanged, so there it always counts elements.
+inline CopyOut describe_fixpipe(const Call& call, const Address& dst, const Address& src,
+                                const AscendC::FixpipeParamsV220& p, AscendC::CO2Layout layout, int64_t element) {
+    if (layout == AscendC::CO2Layout::COLUMN_MAJOR) reject(call, "FixpipeParamsV220 has no column-major output");
+    if (p.ndNum > 1) require_range(call, "srcNdStride", p.srcNdStride, 0, 512);
+    const bool counts_elements = layout == AscendC::CO2Layout::ROW_MAJOR || kChip.fixpipe_nz_stride_counts_elements;
+    CopyOut copy = describe_copy_out(call, dst, src, p, counts_elements ? element : kBlockBytes, layout, p.reluEn,
+                                     p.isChannelSplit);
+    copy.scale_bits = p.deqScalar;
+    repeat_over_matrices(copy, p.ndNum, p.srcNdStride * int64_t{1024}, p.dstNdStride * element);
+    return copy;
+}
+
+#if __NPU_ARCH__ == 3510
+template <AscendC::CO2Layout kLayout>
+CopyOut describe_fixpipe(const Call& call, const Address& dst, const Address& src,
+                         const AscendC::FixpipeParamsArch3510<kLayout>& p, AscendC::CO2Layout layout, int64_t element) {
+    if (layout != kLayout) reject(call, "the parameters are for another layout than the config");
+    CopyOut copy = describe_copy_out(call, dst, src, p, element, layout, p.reluEn, p.isChannelSplit);
     copy.scale_bits = p.deqScalar;
     if (copy.dst.memory == Memory::kUb) {
         require_range(call, "dualDstCtl", p.dualDstCtl, 0, 2);
@@ -154,13 +246,37 @@ void Fixpipe(const Dst<T>& dst, const LocalTensor<U>& src, const FixpipeParamsAr
             reject(call, "dualDstCtl cannot halve this size");
         copy.ub_target = static_cast<UbTarget>(p.dualDstCtl == 0 ? int{p.subBlockId} : p.dualDstCtl + 1);
     }
-    if constexpr (kRowMajor) {
-        copy_out_matrices(call, copy, p.params.ndNum, p.params.srcNdStride * int64_t{64},
-                          p.params.dstNdStride * sizeof(T));
-    } else {
-        copy_out(call, copy);
+    if constexpr (kLayout == AscendC::CO2Layout::ROW_MAJOR) {
+        repeat_over_matrices(copy, p.params.ndNum, p.params.srcNdStride * int64_t{64}, p.params.dstNdStride * element);
+    } else if constexpr (kLayout == AscendC::CO2Layout::COLUMN_MAJOR) {
+        if (p.params.srcNzC0Stride != 1 && p.mSize > 1) not_implemented(call, "a srcNzC0Stride other than 1");
+        repeat_over_matrices(copy, p.params.dnNum, p.params.srcNzMatrixStride * int64_t{64},
+                             p.params.dstDnMatrixStride * element);
     }
+    return copy;
 }
 #endif
+
+}  // namespace ascendsim
+
+namespace AscendC {
+
+template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR, template <typename> class Dst,
+          typename Params = FixpipeParamsV220>
+void Fixpipe(const Dst<T>& dst, const LocalTensor<U>& src, const Params& intriParams, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    const Call call{"Fixpipe", site};
+    run_fixpipe(call, describe_fixpipe(call, at(dst), at(src), intriParams, config.format, sizeof(T)));
+}
+
+template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR, template <typename> class Dst,
+          typename Params>
+void Fixpipe(const Dst<T>& dst, const LocalTensor<U>& src, const LocalTensor<uint64_t>& cbufWorkspace,
+             const Params& intriParams, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    const Call call{"Fixpipe", site};
+    run_fixpipe(call, describe_fixpipe(call, at(dst), at(src), intriParams, config.format, sizeof(T)),
+                at(cbufWorkspace));
+}
 
 }  // namespace AscendC

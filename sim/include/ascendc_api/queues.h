@@ -2,6 +2,7 @@
 #pragma once
 
 #include <exception>
+#include <new>
 
 #include "sync.h"
 #include "tensor.h"
@@ -13,6 +14,14 @@ struct Pipes {
     template <typename TPipe>
     static uint32_t end_of_buffers(const TPipe& pipe, Memory memory) {
         return pipe.next_address_[static_cast<int>(memory)];
+    }
+    // The Matmul objects of a core share their buffers.
+    template <typename State, typename TPipe>
+    static State& shared_state(TPipe& pipe) {
+        static_assert(sizeof(State) <= sizeof(pipe.shared_state_) && std::is_trivially_destructible_v<State>);
+        if (!pipe.has_shared_state_) new (pipe.shared_state_) State;
+        pipe.has_shared_state_ = true;
+        return *std::launder(reinterpret_cast<State*>(pipe.shared_state_));
     }
 };
 
@@ -40,6 +49,8 @@ constexpr AscendC::HardEvent queue_event(AscendC::TPosition src, AscendC::TPosit
     if (to == Memory::kGlobal) consumer = PIPE_MTE3;
     if (to == Memory::kL1) consumer = PIPE_MTE1;
     if (to == Memory::kL0a || to == Memory::kL0b || to == Memory::kBias) consumer = PIPE_M;
+    if (to == Memory::kScales) producer = consumer = PIPE_FIX;
+    if (from == Memory::kUb && to == Memory::kL1) producer = PIPE_MTE3;
     if (from == Memory::kL0c) consumer = PIPE_FIX;
     return static_cast<AscendC::HardEvent>(forward ? producer * 8 + consumer : consumer * 8 + producer);
 }
@@ -47,7 +58,7 @@ constexpr AscendC::HardEvent queue_event(AscendC::TPosition src, AscendC::TPosit
 constexpr AscendC::TPosition queue_source(AscendC::TPosition position) {
     using P = AscendC::TPosition;
     if (position == P::VECIN || memory_of(position) == Memory::kL1) return P::GM;
-    return position == P::A2 || position == P::B2 || position == P::C2 ? P::A1 : position;
+    return position == P::A2 || position == P::B2 || position == P::C2 || position == P::C2PIPE2GM ? P::A1 : position;
 }
 
 constexpr AscendC::TPosition queue_target(AscendC::TPosition position) {
@@ -66,7 +77,78 @@ class TQueBind;
 template <TPosition pos = TPosition::LCM>
 class TBuf;
 
-class TPipe {
+class TPipe;
+
+// Lays out buffers, for a TPipe or for one of its pools.
+class BufferSource {
+public:
+    template <TPosition src, TPosition dst, int32_t depth, auto mask>
+    bool InitBuffer(TQueBind<src, dst, depth, mask>& que, uint8_t num, uint32_t len, ASCENDSIM_SITE) {
+        ascendsim::require_range({"InitBuffer", site}, "num", num, 1, kMaxBuffers);
+        que = {};
+        que.buffers_ = &buffers_[buffer_count_];
+        que.buffer_count_ = num;
+        for (int i = 0; i < num; ++i) add_buffer(que.kPosition, len, site).freed_event = que.kFreedEvent;
+        return true;
+    }
+    template <TPosition pos>
+    bool InitBuffer(TBuf<pos>& buf, uint32_t len, ASCENDSIM_SITE) {
+        buf.buffer_ = add_buffer(pos, len, site);
+        return true;
+    }
+
+    template <typename Pool>
+    bool InitBufPool(Pool& bufPool, uint32_t len, ASCENDSIM_SITE) {
+        const ascendsim::QueueBuffer& whole = add_buffer(Pool::kPosition, len, site);
+        bufPool.place(whole.address, whole.bytes);
+        return true;
+    }
+    template <typename Pool, typename Other>
+    bool InitBufPool(Pool& bufPool, uint32_t len, Other& shareBuf, ASCENDSIM_SITE) {
+        ascendsim::require_range({"InitBufPool", site}, "len", len, 0, shareBuf.limit_ - shareBuf.begin_);
+        bufPool.place(shareBuf.begin_, AlignUp(len, ONE_BLK_SIZE));
+        return true;
+    }
+
+protected:
+    static constexpr int kMaxBuffers = 64;
+
+    void place(uint32_t begin, uint32_t bytes) {
+        begin_ = begin;
+        limit_ = begin + bytes;
+        buffer_count_ = 0;
+        for (uint32_t& address : next_address_) address = begin;
+    }
+    ascendsim::QueueBuffer& add_buffer(TPosition position, uint32_t len, ascendsim::Site site) {
+        if (buffer_count_ == kMaxBuffers) ascendsim::reject({"InitBuffer", site}, "a TPipe holds at most 64 buffers");
+        uint32_t& next = next_address_[static_cast<int>(ascendsim::memory_of(position))];
+        const uint32_t bytes =
+            len == 0 ? 0 : LocalTensor<uint8_t>(position, next, AlignUp(len, ONE_BLK_SIZE), site).GetSize();
+        next += bytes;
+        if (next > limit_) ascendsim::reject({"InitBuffer", site}, "the buffers are larger than their TBufPool");
+        return buffers_[buffer_count_++] = {next - bytes, bytes};
+    }
+    void await_freed_buffers(ascendsim::Site site);
+
+    ascendsim::QueueBuffer buffers_[kMaxBuffers];
+    int buffer_count_ = 0;
+    uint32_t next_address_[static_cast<int>(ascendsim::Memory::kNone) + 1] = {};
+    uint32_t begin_ = 0;
+    uint32_t limit_ = UINT32_MAX;
+};
+
+template <TPosition pos, uint32_t bufIDSize = 4>
+class TBufPool : public BufferSource {
+public:
+    static constexpr TPosition kPosition = pos;
+
+    void Reset(ASCENDSIM_SITE) {
+        await_freed_buffers(site);
+        place(begin_, limit_ - begin_);
+    }
+};
+
+class TPipe : public BufferSource {
 public:
     TPipe(ASCENDSIM_SITE) : made_at_(site) {
         InitSocState(site);
@@ -83,8 +165,7 @@ public:
         ascendsim::identity().tpipe = this;
         destroyed_ = false;
         forget_buffers();
-        if ASCEND_IS_AIV
-            return;
+        if (!ascendsim::on_cube()) return;
         for (int id = 0; id < kPresetFlags; ++id)
             SetFlag<HardEvent::M_MTE1>(AllocEventID<HardEvent::M_MTE1>(site), site);
     }
@@ -95,28 +176,14 @@ public:
     }
     void Destroy(ASCENDSIM_SITE) {
         destroyed_ = true;
+        ascendsim::identity().tpipe = this;
         await_freed_buffers(site);
-        for (int id = 0; id < kPresetFlags && ASCEND_IS_AIC; ++id) {
+        for (int id = 0; id < kPresetFlags && ascendsim::on_cube(); ++id) {
             WaitFlag<HardEvent::M_MTE1>(id, site);
             ReleaseEventID<HardEvent::M_MTE1>(static_cast<TEventID>(id));
         }
         PipeBarrier<PIPE_ALL>(site);
         ascendsim::identity().tpipe = nullptr;
-    }
-
-    template <TPosition src, TPosition dst, int32_t depth, auto mask>
-    bool InitBuffer(TQueBind<src, dst, depth, mask>& que, uint8_t num, uint32_t len, ASCENDSIM_SITE) {
-        ascendsim::require_range({"InitBuffer", site}, "num", num, 1, kMaxBuffers);
-        que = {};
-        que.buffers_ = &buffers_[buffer_count_];
-        que.buffer_count_ = num;
-        for (int i = 0; i < num; ++i) add_buffer(que.kPosition, len, site).freed_event = que.kFreedEvent;
-        return true;
-    }
-    template <TPosition pos>
-    bool InitBuffer(TBuf<pos>& buf, uint32_t len, ASCENDSIM_SITE) {
-        buf.buffer_ = add_buffer(pos, len, site);
-        return true;
     }
 
     TEventID FetchEventID(HardEvent evt, ASCENDSIM_SITE) {
@@ -136,39 +203,25 @@ public:
     }
     template <HardEvent evt>
     void ReleaseEventID(TEventID id) {
-        used_ids_[static_cast<int>(evt)] &= ~(1U << id);
+        ReleaseEventID(evt, id);
     }
+    void ReleaseEventID(HardEvent evt, TEventID id) { used_ids_[static_cast<int>(evt)] &= ~(1U << id); }
 
 private:
     friend struct ascendsim::Pipes;
-    static constexpr int kMaxBuffers = 64;
     // On a cube core, a pipe starts with these M_MTE1 flags set, for the Matmul object.
     static constexpr int kPresetFlags = 3;
 
-    ascendsim::QueueBuffer& add_buffer(TPosition position, uint32_t len, ascendsim::Site site) {
-        if (buffer_count_ == kMaxBuffers) ascendsim::reject({"InitBuffer", site}, "a TPipe holds at most 64 buffers");
-        uint32_t& next = next_address_[static_cast<int>(ascendsim::memory_of(position))];
-        const uint32_t bytes = LocalTensor<uint8_t>(position, next, AlignUp(len, ONE_BLK_SIZE), site).GetSize();
-        next += bytes;
-        return buffers_[buffer_count_++] = {next - bytes, bytes};
-    }
-    void await_freed_buffers(ascendsim::Site site) {
-        for (int i = 0; i < buffer_count_; ++i) {
-            ascendsim::QueueBuffer& buffer = buffers_[i];
-            if (buffer.freed_id >= 0) ascendsim::wait_event({"TPipe", site}, buffer.freed_event, buffer.freed_id);
-            buffer.freed_id = -1;
-        }
-    }
     void forget_buffers() {
         buffer_count_ = 0;
+        has_shared_state_ = false;
         for (uint32_t& address : next_address_) address = 0;
         for (uint8_t& ids : used_ids_) ids = 0;
     }
 
     ascendsim::Site made_at_;
-    ascendsim::QueueBuffer buffers_[kMaxBuffers];
-    int buffer_count_ = 0;
-    uint32_t next_address_[8] = {};
+    alignas(8) unsigned char shared_state_[512];
+    bool has_shared_state_ = false;
     uint8_t used_ids_[static_cast<int>(HardEvent::MAX)] = {};
     bool destroyed_ = false;
 };
@@ -184,12 +237,22 @@ inline AscendC::TPipe* GetTPipePtr(ASCENDSIM_SITE) {
 
 namespace AscendC {
 
+inline void BufferSource::await_freed_buffers(ascendsim::Site site) {
+    for (int i = 0; i < buffer_count_; ++i) {
+        ascendsim::QueueBuffer& buffer = buffers_[i];
+        if (buffer.freed_id < 0) continue;
+        ascendsim::wait_event({"TPipe", site}, buffer.freed_event, buffer.freed_id);
+        GetTPipePtr(site)->ReleaseEventID(buffer.freed_event, buffer.freed_id);
+        buffer.freed_id = -1;
+    }
+}
+
 template <TPosition pos>
 class TBuf {
 public:
     template <typename T>
     LocalTensor<T> Get(ASCENDSIM_SITE) {
-        return GetWithOffset<T>(buffer_.bytes / sizeof(T), 0, site);
+        return GetWithOffset<T>(ascendsim::elements_in<T>(buffer_.bytes), 0, site);
     }
     template <typename T>
     LocalTensor<T> Get(uint32_t len, ASCENDSIM_SITE) {
@@ -197,20 +260,22 @@ public:
     }
     template <typename T>
     LocalTensor<T> GetWithOffset(uint32_t size, uint32_t bufOffset, ASCENDSIM_SITE) {
-        ascendsim::require_range({"TBuf::Get", site}, "the end in bytes", bufOffset + size * sizeof(T), 0,
+        ascendsim::require_range({"TBuf::Get", site}, "the end in bytes", bufOffset + ascendsim::bytes_of<T>(size), 0,
                                  buffer_.bytes);
-        return LocalTensor<uint8_t>(pos, buffer_.address + bufOffset, AlignUp(size * sizeof(T), ONE_BLK_SIZE), site)
+        return LocalTensor<uint8_t>(pos, buffer_.address + bufOffset,
+                                    AlignUp(ascendsim::bytes_of<T>(size), ONE_BLK_SIZE), site)
             .template ReinterpretCast<T>();
     }
 
 private:
-    friend class TPipe;
+    friend class BufferSource;
     ascendsim::QueueBuffer buffer_;
 };
 
 template <TPosition src, TPosition dst, int32_t depth, auto mask>
 class TQueBind {
-    static_assert(depth > 0, "The simulator does not implement in-place queues (depth 0)");
+    // At depth 0 the kernel keeps its tensors itself, and may queue all of its buffers.
+    static constexpr int kDepth = depth == 0 ? 8 : depth;
     using State = ascendsim::QueueBuffer::State;
 
 public:
@@ -231,7 +296,7 @@ public:
         ascendsim::QueueBuffer& buffer = find_held(call, tensor);
         buffer.state = State::kQueued;
         buffer.queued_id = announce<kQueuedEvent>(call);
-        queue_[(head_ + queued_++) % depth] = &buffer;
+        queue_[(head_ + queued_++) % kDepth] = &buffer;
         return true;
     }
     template <typename T>
@@ -239,7 +304,7 @@ public:
         const ascendsim::Call call{"DeQue", site};
         if (queued_ == 0) ascendsim::reject(call, "the queue is empty");
         ascendsim::QueueBuffer& buffer = *queue_[head_];
-        head_ = (head_ + 1) % depth;
+        head_ = (head_ + 1) % kDepth;
         --queued_;
         consume<kQueuedEvent>(call, buffer.queued_id);
         return hand_out<T>(buffer, site);
@@ -252,7 +317,21 @@ public:
         buffer.freed_id = announce<kFreedEvent>(call);
     }
 
-    bool VacantInQue() { return queued_ < depth; }
+    template <typename T>
+    void AllocTensor(LocalTensor<T>& tensor, ASCENDSIM_SITE) {
+        tensor = AllocTensor<T>(site);
+    }
+    template <typename T>
+    void DeQue(LocalTensor<T>& tensor, ASCENDSIM_SITE) {
+        tensor = DeQue<T>(site);
+    }
+    void FreeAllEvent(ASCENDSIM_SITE) {
+        for (int i = 0; i < buffer_count_; ++i) {
+            if (buffers_[i].freed_id >= 0) consume<kFreedEvent>({"FreeAllEvent", site}, buffers_[i].freed_id);
+        }
+    }
+
+    bool VacantInQue() { return queued_ < kDepth; }
     bool HasTensorInQue() { return queued_ > 0; }
     int32_t GetTensorCountInQue() { return queued_; }
     bool HasIdleBuffer() {
@@ -263,7 +342,7 @@ public:
     }
 
 private:
-    friend class TPipe;
+    friend class BufferSource;
     static constexpr TPosition kPosition = dst == TPosition::GM ? src : dst;
     static constexpr HardEvent kQueuedEvent = ascendsim::queue_event(src, dst, true);
     static constexpr HardEvent kFreedEvent = ascendsim::queue_event(src, dst, false);
@@ -283,7 +362,7 @@ private:
     template <typename T>
     static LocalTensor<T> hand_out(ascendsim::QueueBuffer& buffer, ascendsim::Site site) {
         buffer.state = State::kHeld;
-        return LocalTensor<T>(kPosition, buffer.address, buffer.bytes / sizeof(T), site);
+        return LocalTensor<T>(kPosition, buffer.address, ascendsim::elements_in<T>(buffer.bytes), site);
     }
     template <typename T>
     ascendsim::QueueBuffer& find_held(const ascendsim::Call& call, const LocalTensor<T>& tensor) {
@@ -295,7 +374,7 @@ private:
     }
 
     ascendsim::QueueBuffer* buffers_ = nullptr;
-    ascendsim::QueueBuffer* queue_[depth] = {};
+    ascendsim::QueueBuffer* queue_[kDepth] = {};
     int buffer_count_ = 0;
     int cursor_ = 0;
     int head_ = 0;

@@ -90,11 +90,116 @@ void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const uin
                              mask});
 }
 
+#define ASCENDSIM_GATHER(Name, dense, table, scatters)                                                             \
+    template <typename T>                                                                                          \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint32_t>& offsets,          \
+              const uint32_t baseOffset, const uint32_t count, ASCENDSIM_SITE) {                                   \
+        using namespace ascendsim;                                                                                 \
+        gather({#Name, site}, {{at(dense)}, at(table, baseOffset), at(offsets), first(count), scatters});          \
+    }                                                                                                              \
+    template <typename T>                                                                                          \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint32_t>& offsets,          \
+              const uint32_t baseOffset, ascendsim::Mask mask, const uint8_t repeatTime, const uint16_t repStride, \
+              ASCENDSIM_SITE) {                                                                                    \
+        using namespace ascendsim;                                                                                 \
+        gather({#Name, site},                                                                                      \
+               {{at(dense), 1, repStride}, at(table, baseOffset), at(offsets), mask.over(repeatTime), scatters});  \
+    }
+ASCENDSIM_GATHER(Gather, dst, src, false)
+#if __NPU_ARCH__ == 3510
+ASCENDSIM_GATHER(Scatter, src, dst, true)
+
 template <typename T>
-void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint32_t>& srcOffset,
-            const uint32_t srcBaseAddr, const uint32_t count, ASCENDSIM_SITE) {
+void Interleave(const LocalTensor<T>& dst0, const LocalTensor<T>& dst1, const LocalTensor<T>& src0,
+                const LocalTensor<T>& src1, const int32_t count, ASCENDSIM_SITE) {
     using namespace ascendsim;
-    gather({"Gather", site}, at(dst), at(src, srcBaseAddr), at(srcOffset), count);
+    interleave({"Interleave", site}, {at(dst0), at(dst1)}, {at(src0), at(src1)}, count, false);
+}
+template <typename T>
+void DeInterleave(const LocalTensor<T>& dst0, const LocalTensor<T>& dst1, const LocalTensor<T>& src0,
+                  const LocalTensor<T>& src1, const int32_t count, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    interleave({"DeInterleave", site}, {at(dst0), at(dst1)}, {at(src0), at(src1)}, count, true);
+}
+template <typename T>
+void DeInterleave(const LocalTensor<T>& dst0, const LocalTensor<T>& dst1, const LocalTensor<T>& src,
+                  const int32_t srcCount, ASCENDSIM_SITE) {
+    DeInterleave(dst0, dst1, src, src[srcCount / 2], srcCount / 2, site);
+}
+#endif
+#undef ASCENDSIM_GATHER
+
+struct GatherRepeatParams {
+    GatherRepeatParams() = default;
+    GatherRepeatParams(uint8_t dstBlk, uint8_t dstRep) : dstBlkStride(dstBlk), dstRepStride(dstRep) {}
+    uint8_t dstBlkStride = 1;
+    uint8_t dstRepStride = 8;
+};
+
+template <typename T>
+void Gatherb(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint32_t>& offset,
+             const uint8_t repeatTime, const GatherRepeatParams& p, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    gather({"Gatherb", site}, {{at(dst), p.dstBlkStride == 0 ? 1 : p.dstBlkStride, p.dstRepStride},
+                               at(src),
+                               at(offset),
+                               {Lanes::Kind::kAll, 0, 0, repeatTime},
+                               false,
+                               true});
+}
+
+constexpr int32_t NCHW_CONV_ADDR_LIST_SIZE = 16;
+
+struct TransDataTo5HDParams {
+    TransDataTo5HDParams() = default;
+    TransDataTo5HDParams(bool dstHigh, bool srcHigh, uint8_t repeats, uint16_t dstRep, uint16_t srcRep)
+        : dstHighHalf(dstHigh),
+          srcHighHalf(srcHigh),
+          repeatTimes(repeats),
+          dstRepStride(dstRep),
+          srcRepStride(srcRep) {}
+    bool dstHighHalf = false;
+    bool srcHighHalf = false;
+    uint8_t repeatTimes = 1;
+    uint16_t dstRepStride = 0;
+    uint16_t srcRepStride = 0;
+};
+
+template <typename T>
+void TransDataTo5HD(const LocalTensor<T> (&dstList)[NCHW_CONV_ADDR_LIST_SIZE],
+                    const LocalTensor<T> (&srcList)[NCHW_CONV_ADDR_LIST_SIZE], const TransDataTo5HDParams& p,
+                    ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    BlockTranspose transpose{
+        {},           {}, p.repeatTimes, p.dstRepStride * kBlockBytes, p.srcRepStride * kBlockBytes, p.dstHighHalf,
+        p.srcHighHalf};
+    for (int i = 0; i < NCHW_CONV_ADDR_LIST_SIZE; ++i) {
+        transpose.dst[i] = at(dstList[i]);
+        transpose.src[i] = at(srcList[i]);
+    }
+    transpose_blocks({"TransDataTo5HD", site}, transpose);
+}
+
+template <typename T>
+void TransDataTo5HD(const uint64_t* dstList, const uint64_t* srcList, const TransDataTo5HDParams& p, ASCENDSIM_SITE) {
+    LocalTensor<T> lists[2][NCHW_CONV_ADDR_LIST_SIZE];
+    for (int i = 0; i < NCHW_CONV_ADDR_LIST_SIZE; ++i) {
+        lists[0][i].SetAddr({0, static_cast<uint32_t>(dstList[i]), static_cast<uint8_t>(TPosition::VECCALC)});
+        lists[1][i].SetAddr({0, static_cast<uint32_t>(srcList[i]), static_cast<uint8_t>(TPosition::VECCALC)});
+    }
+    TransDataTo5HD(lists[0], lists[1], p, site);
+}
+
+template <typename T>
+void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    static_assert(sizeof(T) == 2, "This form turns a square of 16-bit elements");
+    BlockTranspose transpose;
+    for (int i = 0; i < BLOCK_CUBE; ++i) {
+        transpose.dst[i] = at(dst, i * kBlockBytes);
+        transpose.src[i] = at(src, i * kBlockBytes);
+    }
+    transpose_blocks({"Transpose", site}, transpose);
 }
 
 template <typename T>

@@ -67,6 +67,15 @@ void CrossCoreWaitFlag(uint16_t flagId, ASCENDSIM_SITE) {
     ascendsim::cross_core_wait({"CrossCoreWaitFlag", site}, modeId, static_cast<ascendsim::Pipe>(pipe), flagId);
 }
 
+template <pipe_t src, pipe_t dst>
+struct TQueSync {
+    void SetFlag(int8_t id, ASCENDSIM_SITE) const { ascendsim::set_event({"SetFlag", site}, kEvent, id); }
+    void WaitFlag(int8_t id, ASCENDSIM_SITE) const { ascendsim::wait_event({"WaitFlag", site}, kEvent, id); }
+
+private:
+    static constexpr auto kEvent = static_cast<HardEvent>(src * 8 + dst);
+};
+
 // Built from cross-core flags 11 to 14, as on the card, so that a kernel which uses those ids too is caught.
 template <bool isAIVOnly = true>
 void SyncAll(ASCENDSIM_SITE) {
@@ -78,7 +87,7 @@ void SyncAll(ASCENDSIM_SITE) {
     };
     ascendsim::barrier(call, Pipe::kAll);
     if (isAIVOnly) return exchange(0, Pipe::kMte3, 14, 14);
-    if ASCEND_IS_AIV {
+    if (!ascendsim::on_cube()) {
         exchange(2, Pipe::kMte3, 12, 13);
     } else {
         ascendsim::cross_core_wait(call, 2, Pipe::kScalar, 12);
@@ -88,3 +97,14 @@ void SyncAll(ASCENDSIM_SITE) {
 }
 
 }  // namespace AscendC
+
+// The device compiler's own names for these.
+inline void pipe_barrier(pipe_t pipe, ASCENDSIM_SITE) {
+    ascendsim::barrier({"pipe_barrier", site}, static_cast<ascendsim::Pipe>(pipe));
+}
+inline void set_flag(pipe_t from, pipe_t to, int32_t id, ASCENDSIM_SITE) {
+    ascendsim::set_event({"set_flag", site}, static_cast<AscendC::HardEvent>(from * 8 + to), id);
+}
+inline void wait_flag(pipe_t from, pipe_t to, int32_t id, ASCENDSIM_SITE) {
+    ascendsim::wait_event({"wait_flag", site}, static_cast<AscendC::HardEvent>(from * 8 + to), id);
+}

@@ -1,16 +1,54 @@
 // LocalTensor, GlobalTensor and the allocator for static tensors.
 #pragma once
 
+#include "ascendsim/register_isa.h"
 #include "base.h"
 
 namespace AscendC {
 
-enum class TPosition : uint8_t { GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC };
+enum class TPosition : uint8_t {
+    GM,
+    A1,
+    A2,
+    B1,
+    B2,
+    C1,
+    C2,
+    CO1,
+    CO2,
+    VECIN,
+    VECOUT,
+    VECCALC,
+    C2PIPE2GM,
+    TSCM,
+    MAX,
+    LCM = VECCALC
+};
 using QuePosition = TPosition;
-enum class Hardware : uint8_t { GM, UB, L1, L0A, L0B, L0C, BIAS };
+enum class Hardware : uint8_t { GM, UB, L1, L0A, L0B, L0C, BIAS, FIXBUF };
 enum class CacheMode : uint8_t { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL };
+enum class CacheRwMode : uint8_t { READ = 1, WRITE, RW };
 enum class CacheLine : uint8_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum class DcciDst : uint8_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC };
+
+// A note that a tensor carries for its kernel.
+struct ShapeInfo {
+    ShapeInfo() = default;
+    ShapeInfo(uint8_t dims, const uint32_t sizes[], DataFormat format = DataFormat::ND)
+        : shapeDim(dims), dataFormat(format) {
+        for (int axis = 0; axis < dims; ++axis) shape[axis] = sizes[axis];
+    }
+    uint8_t shapeDim = 0;
+    uint32_t shape[8] = {};
+    DataFormat dataFormat = DataFormat::ND;
+};
+
+struct TBuffAddr {
+    uint32_t dataLen = 0;
+    uint32_t bufferAddr = 0;
+    uint8_t logicPos = 0;
+};
 
 }  // namespace AscendC
 
@@ -18,8 +56,8 @@ namespace ascendsim {
 
 constexpr Memory memory_of(AscendC::TPosition position) {
     using M = Memory;
-    constexpr M kMemories[] = {M::kGlobal, M::kL1,  M::kL0a,    M::kL1, M::kL0b, M::kL1,
-                               M::kBias,   M::kL0c, M::kGlobal, M::kUb, M::kUb,  M::kUb};
+    constexpr M kMemories[] = {M::kGlobal, M::kL1, M::kL0a, M::kL1, M::kL0b,    M::kL1, M::kBias, M::kL0c,
+                               M::kGlobal, M::kUb, M::kUb,  M::kUb, M::kScales, M::kL1, M::kNone};
     return kMemories[static_cast<int>(position)];
 }
 
@@ -35,6 +73,29 @@ struct Tensors {
     static int64_t start(const Tensor& tensor) {
         return tensor.start_;
     }
+};
+
+// What a tensor's operator() gives.
+template <typename Tensor>
+class Element {
+    using T = typename Tensor::PrimType;
+
+public:
+    Element(const Tensor& tensor, Site site) : tensor_(tensor), site_(site) {}
+    Element(const Element&) = default;
+    ~Element() = default;
+    operator T() const { return tensor_.GetValue(0, site_); }
+    Element& operator=(T value) {
+        tensor_.SetValue(0, value, site_);
+        return *this;
+    }
+    Element& operator=(const Element& other) {
+        return *this = static_cast<T>(other);
+    }  // NOLINT(bugprone-unhandled-self-assignment)
+
+private:
+    Tensor tensor_;
+    Site site_;
 };
 
 template <typename Tensor>
@@ -57,13 +118,13 @@ public:
     LocalTensor(TPosition pos, uint32_t addr, uint32_t tileSize, ASCENDSIM_SITE) : start_(addr), position_(pos) {
         address_.memory = ascendsim::memory_of(pos);
         address_.offset = addr;
-        address_.end = addr + int64_t{tileSize} * sizeof(T);
+        address_.end = addr + ascendsim::bytes_of<T>(tileSize);
         ascendsim::require_fits({"LocalTensor", site}, address_);
     }
 
     LocalTensor operator[](const uint32_t offset) const {
         LocalTensor rest = *this;
-        rest.address_.offset += int64_t{offset} * sizeof(T);
+        rest.address_.offset += ascendsim::bytes_of<T>(offset);
         return rest;
     }
     template <typename U>
@@ -86,9 +147,23 @@ public:
         ascendsim::scalar_store({"SetValue", site}, ascendsim::at((*this)[index]), &converted, sizeof(T));
     }
 
-    uint32_t GetSize() const { return (address_.end - address_.offset) / sizeof(T); }
-    void SetSize(const uint32_t size) { address_.end = address_.offset + int64_t{size} * sizeof(T); }
-    uint64_t GetPhyAddr() const { return address_.offset; }
+    ascendsim::Element<LocalTensor> operator()(const uint32_t offset, ASCENDSIM_SITE) const {
+        return {(*this)[offset], site};
+    }
+
+    void SetAddr(const TBuffAddr& address) {
+        position_ = static_cast<TPosition>(address.logicPos);
+        address_.memory = ascendsim::memory_of(position_);
+        start_ = address_.offset = address.bufferAddr;
+        address_.end = address.dataLen == 0 ? ascendsim::memory_bytes(address_.memory) : start_ + address.dataLen;
+    }
+    uint32_t GetLength() const { return address_.end - address_.offset; }
+    uint32_t GetSize() const { return ascendsim::elements_in<T>(GetLength()); }
+    void SetSize(const uint32_t size) { address_.end = address_.offset + ascendsim::bytes_of<T>(size); }
+    uint64_t GetPhyAddr(const uint32_t offset = 0) const {
+        ascendsim::note_address_taken(address_);
+        return (*this)[offset].address_.offset;
+    }
     int32_t GetPosition() const { return static_cast<int32_t>(position_); }
 
 private:
@@ -115,7 +190,8 @@ public:
     }
     GlobalTensor operator[](const uint64_t offset) const {
         GlobalTensor rest = *this;
-        rest.address_.offset = static_cast<int64_t>(address_.offset + offset * sizeof(T));
+        rest.address_.offset =
+            static_cast<int64_t>(address_.offset + (std::is_same_v<T, int4b_t> ? offset / 2 : offset * sizeof(T)));
         rest.size_ = size_ > offset ? size_ - offset : 0;
         return rest;
     }
@@ -129,14 +205,30 @@ public:
         ascendsim::scalar_store({"SetValue", site}, ascendsim::at((*this)[offset]), &value, sizeof(T));
     }
 
+    ascendsim::Element<GlobalTensor> operator()(const uint64_t offset, ASCENDSIM_SITE) const {
+        return {(*this)[offset], site};
+    }
+    template <typename U>
+    GlobalTensor<U> ReinterpretCast() const {
+        GlobalTensor<U> cast;
+        cast.address_ = address_;
+        cast.size_ = ascendsim::elements_in<U>(ascendsim::bytes_of<T>(size_));
+        return cast;
+    }
+
     uint64_t GetSize() const { return size_; }
     const T* GetPhyAddr() const { return GetPhyAddr(0); }
     T* GetPhyAddr(const uint64_t offset) const {
         return reinterpret_cast<T*>(static_cast<char*>(const_cast<void*>(address_.base)) + address_.offset) + offset;
     }
-    void SetL2CacheHint(CacheMode mode) { address_.bypass_l2 = mode == CacheMode::CACHE_MODE_DISABLE; }
+    template <CacheRwMode = CacheRwMode::RW>
+    void SetL2CacheHint(CacheMode mode) {
+        address_.bypass_l2 = mode == CacheMode::CACHE_MODE_DISABLE;
+    }
 
 private:
+    template <typename>
+    friend class GlobalTensor;
     friend struct ascendsim::Tensors;
 
     ascendsim::Address address_;
@@ -151,6 +243,10 @@ void DataCacheCleanAndInvalid(const GlobalTensor<T>& dst, ASCENDSIM_SITE) {
                                 entireType == CacheLine::SINGLE_CACHE_LINE ? &line : nullptr);
 }
 
+// A hint: it changes no value, and the load that follows is timed as if it had not been given.
+template <typename T>
+void DataCachePreload(const GlobalTensor<uint64_t>&, const T) {}
+
 template <Hardware hard = Hardware::UB>
 class LocalMemAllocator {
 public:
@@ -158,9 +254,10 @@ public:
 
     template <TPosition pos, typename DataType>
     LocalTensor<DataType> Alloc(uint32_t tileSize, ASCENDSIM_SITE) {
-        const LocalTensor<DataType> tensor(pos, next_,
-                                           AlignUp(tileSize * sizeof(DataType), ONE_BLK_SIZE) / sizeof(DataType), site);
-        next_ += tensor.GetSize() * sizeof(DataType);
+        const LocalTensor<DataType> tensor(
+            pos, next_,
+            ascendsim::elements_in<DataType>(AlignUp(ascendsim::bytes_of<DataType>(tileSize), ONE_BLK_SIZE)), site);
+        next_ += tensor.GetLength();
         return tensor;
     }
     template <TPosition pos, typename DataType, uint32_t tileSize>
@@ -178,7 +275,7 @@ public:
 
 private:
     static constexpr TPosition kPositions[] = {TPosition::GM, TPosition::VECCALC, TPosition::A1, TPosition::A2,
-                                               TPosition::B2, TPosition::CO1,     TPosition::C2};
+                                               TPosition::B2, TPosition::CO1,     TPosition::C2, TPosition::C2PIPE2GM};
     uint32_t next_ = 0;
 };
 

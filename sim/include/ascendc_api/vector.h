@@ -1,11 +1,10 @@
 // Lane-by-lane vector instructions. Each comes with a count, with a number of leading lanes, and with a bit mask.
 #pragma once
 
-#include "tensor.h"
+#include "modes.h"
 
 namespace AscendC {
 
-enum class RoundMode : uint8_t { CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD };
 enum class CMPMODE : uint8_t { LT, GT, EQ, LE, GE, NE };
 enum class SELMODE : uint8_t { VSEL_CMPMASK_SPR, VSEL_TENSOR_SCALAR_MODE, VSEL_TENSOR_TENSOR_MODE };
 enum class MaskMode : uint8_t { NORMAL, COUNTER };
@@ -18,6 +17,16 @@ struct UnaryRepeatParams {
     uint16_t srcBlkStride = 1;
     uint8_t dstRepStride = 8;
     uint8_t srcRepStride = 8;
+};
+
+struct CopyRepeatParams {
+    CopyRepeatParams() = default;
+    CopyRepeatParams(uint16_t dst, uint16_t src, uint16_t dstRepeat, uint16_t srcRepeat)
+        : dstStride(dst), srcStride(src), dstRepeatSize(dstRepeat), srcRepeatSize(srcRepeat) {}
+    uint16_t dstStride = 1;
+    uint16_t srcStride = 1;
+    uint16_t dstRepeatSize = 8;
+    uint16_t srcRepeatSize = 8;
 };
 
 struct BinaryRepeatParams {
@@ -63,6 +72,8 @@ struct Strides {
     Strides() = default;
     Strides(const AscendC::UnaryRepeatParams& p)
         : block{p.dstBlkStride, p.srcBlkStride, 1}, repeat{p.dstRepStride, p.srcRepStride, -1} {}
+    Strides(const AscendC::CopyRepeatParams& p)
+        : block{p.dstStride, p.srcStride, 1}, repeat{p.dstRepeatSize, p.srcRepeatSize, -1} {}
     Strides(const AscendC::BinaryRepeatParams& p)
         : block{p.dstBlkStride, p.src0BlkStride, p.src1BlkStride},
           repeat{p.dstRepStride, p.src0RepStride, p.src1RepStride} {}
@@ -91,6 +102,7 @@ struct Source {
     Address address;
     uint64_t scalar = 0;
     bool is_tensor = false;
+    bool comes_first = false;
 };
 
 template <typename T>
@@ -109,7 +121,10 @@ void run(const Call& call, VectorOp op, const Address& dst, const Address& src0,
                      {src1.address, strides.block[2], strides.repeat[2]},
                      src1.scalar,
                      mode,
-                     selector});
+                     selector,
+                     src1.comes_first,
+                     dst.type == DType::kBit ? dst.memory == Memory::kNone
+                                             : selector.at.type == DType::kBit && selector.at.memory == Memory::kNone});
 }
 
 template <typename T>
@@ -159,6 +174,9 @@ namespace AscendC {
 #define ASCENDSIM_BINARY(Name, op)                                  \
     ASCENDSIM_VECTOR_OP(Name, op, (typename T), BinaryRepeatParams, \
                         (const LocalTensor<T>& src0, const LocalTensor<T>& src1), src1, 0)
+#define ASCENDSIM_MIXED(Name, op)                                               \
+    ASCENDSIM_VECTOR_OP(Name, op, (typename T, typename U), BinaryRepeatParams, \
+                        (const LocalTensor<U>& src0, const LocalTensor<U>& src1), src1, 0)
 #define ASCENDSIM_WITH_SCALAR(Name, op)                                                                                \
     ASCENDSIM_VECTOR_OP(Name, op, (typename T), UnaryRepeatParams, (const LocalTensor<T>& src0, const T& scalarValue), \
                         scalarValue, 0)
@@ -169,6 +187,9 @@ ASCENDSIM_UNARY(Not, kNot)
 ASCENDSIM_UNARY(Exp, kExp)
 ASCENDSIM_UNARY(Ln, kLn)
 ASCENDSIM_UNARY(Sqrt, kSqrt)
+ASCENDSIM_UNARY(Reciprocal, kReciprocal)
+ASCENDSIM_UNARY(Rsqrt, kRsqrt)
+ASCENDSIM_VECTOR_OP(Copy, kCopy, (typename T), CopyRepeatParams, (const LocalTensor<T>& src0), Source(), 0)
 ASCENDSIM_BINARY(Add, kAdd)
 ASCENDSIM_BINARY(Sub, kSub)
 ASCENDSIM_BINARY(Mul, kMul)
@@ -177,6 +198,15 @@ ASCENDSIM_BINARY(Min, kMin)
 ASCENDSIM_BINARY(And, kAnd)
 ASCENDSIM_BINARY(Or, kOr)
 ASCENDSIM_BINARY(AddRelu, kAddRelu)
+ASCENDSIM_BINARY(SubRelu, kSubRelu)
+ASCENDSIM_BINARY(FusedMulAdd, kScaleDst)
+ASCENDSIM_BINARY(MulAddRelu, kScaleDstRelu)
+ASCENDSIM_BINARY(FusedMulAddRelu, kScaleDstRelu)
+ASCENDSIM_MIXED(MulAddDst, kMulAdd)
+ASCENDSIM_MIXED(MulCast, kMul)
+ASCENDSIM_MIXED(AddReluCast, kAddRelu)
+ASCENDSIM_MIXED(SubReluCast, kSubRelu)
+ASCENDSIM_MIXED(AddDeqRelu, kAddDeqRelu)
 ASCENDSIM_WITH_SCALAR(Adds, kAdd)
 ASCENDSIM_WITH_SCALAR(Muls, kMul)
 ASCENDSIM_WITH_SCALAR(Maxs, kMax)
@@ -184,14 +214,25 @@ ASCENDSIM_WITH_SCALAR(Mins, kMin)
 ASCENDSIM_WITH_SCALAR(LeakyRelu, kLeakyRelu)
 ASCENDSIM_WITH_SCALAR(ShiftLeft, kShiftLeft)
 ASCENDSIM_WITH_SCALAR(ShiftRight, kShiftRight)
-ASCENDSIM_VECTOR_OP(MulAddDst, kMulAdd, (typename T, typename U), BinaryRepeatParams,
-                    (const LocalTensor<U>& src0, const LocalTensor<U>& src1), src1, 0)
 ASCENDSIM_VECTOR_OP(Axpy, kMulAdd, (typename T, typename U), UnaryRepeatParams,
                     (const LocalTensor<U>& src0, const U& scalarValue), scalarValue, 0)
 ASCENDSIM_VECTOR_OP(Cast, kCast, (typename T, typename U), UnaryRepeatParams,
                     (const LocalTensor<U>& src0, const RoundMode& roundMode), Source(), static_cast<uint8_t>(roundMode))
 
 #if __NPU_ARCH__ == 3510
+ASCENDSIM_UNARY(Neg, kNeg)
+ASCENDSIM_BINARY(ShiftLeft, kShiftLeft)
+ASCENDSIM_BINARY(ShiftRight, kShiftRight)
+ASCENDSIM_BINARY(Prelu, kLeakyRelu)
+ASCENDSIM_BINARY(AbsSub, kAbsSub)
+ASCENDSIM_BINARY(FusedAbsSub, kAbsSub)
+ASCENDSIM_MIXED(ExpSub, kExpSub)
+ASCENDSIM_MIXED(FusedExpSub, kExpSub)
+ASCENDSIM_WITH_SCALAR(Subs, kSub)
+ASCENDSIM_WITH_SCALAR(Divs, kDiv)
+ASCENDSIM_WITH_SCALAR(Ands, kAnd)
+ASCENDSIM_WITH_SCALAR(Ors, kOr)
+
 enum class DivAlgo : uint8_t {
     INTRINSIC,
     DIFF_COMPENSATION,
@@ -209,7 +250,7 @@ constexpr uint8_t precision_of(DivAlgo algo) {
     const bool keeps_subnormals = algo >= DivAlgo::PRECISION_0ULP_FTZ_FALSE;
     const bool is_exact = algo == DivAlgo::DIFF_COMPENSATION || algo == DivAlgo::PRECISION_0ULP_FTZ_TRUE ||
                           algo == DivAlgo::PRECISION_0ULP_FTZ_FALSE;
-    return (is_exact ? ascendsim::kDividesExactly : 0) | (keeps_subnormals ? ascendsim::kDividesSubnormals : 0);
+    return (is_exact ? ascendsim::kDividesExactly : 0) | (keeps_subnormals ? ascendsim::kKeepsSubnormals : 0);
 }
 
 template <typename T, const DivConfig& config = DEFAULT_DIV_CONFIG>
@@ -230,6 +271,7 @@ ASCENDSIM_BINARY(Div, kDiv)
 #endif
 
 #undef ASCENDSIM_WITH_SCALAR
+#undef ASCENDSIM_MIXED
 #undef ASCENDSIM_BINARY
 #undef ASCENDSIM_UNARY
 #undef ASCENDSIM_VECTOR_OP
@@ -270,6 +312,32 @@ ASCENDSIM_COMPARE(Compares, T, UnaryRepeatParams)
 ASCENDSIM_COMPARE(CompareScalar, T, UnaryRepeatParams)
 #undef ASCENDSIM_COMPARE
 
+// These two go through the comparison mask register.
+template <typename T, bool isSetMask = true>
+void Compare(const LocalTensor<T>& src0, const LocalTensor<T>& src1, CMPMODE cmpMode, ascendsim::Mask mask,
+             const BinaryRepeatParams& repeatParams, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    run<T>({"Compare", site}, VectorOp::kCompare, as_bits({}), at(src0), src1, mask.over(1, isSetMask), repeatParams,
+           static_cast<uint8_t>(cmpMode));
+}
+template <typename T, SELMODE selMode>
+void Select(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, uint8_t repeatTime,
+            const BinaryRepeatParams& repeatParams, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    if (selMode != SELMODE::VSEL_CMPMASK_SPR)
+        not_implemented({"Select", site}, "a mask whose address is in the register");
+    run<T>({"Select", site}, VectorOp::kSelect, at(dst), at(src0), src1, Mask(0).over(repeatTime, false), repeatParams,
+           0, {as_bits({})});
+}
+template <typename T>
+void GetCmpMask(const LocalTensor<T>& dst, ASCENDSIM_SITE) {
+    ascendsim::move_compare_register({"GetCmpMask", site}, ascendsim::at(dst), false);
+}
+template <typename T>
+void SetCmpMask(const LocalTensor<T>& src, ASCENDSIM_SITE) {
+    ascendsim::move_compare_register({"SetCmpMask", site}, ascendsim::at(src), true);
+}
+
 #define ASCENDSIM_SELECT(Second)                                                                          \
     template <typename T, typename U>                                                                     \
     void Select(const LocalTensor<T>& dst, const LocalTensor<U>& selMask, const LocalTensor<T>& src0,     \
@@ -308,5 +376,22 @@ void SetVectorMask(int32_t len, ASCENDSIM_SITE) {
 }
 
 inline void ResetMask(ASCENDSIM_SITE) { SetVectorMask<half>(~uint64_t{0}, ~uint64_t{0}, site); }
+
+struct AscendCUtils {
+    template <typename T>
+    static void SetMask(int32_t len, ASCENDSIM_SITE) {
+        SetVectorMask<T>(len, site);
+    }
+    template <typename T>
+    static void SetMask(uint64_t maskHigh, uint64_t maskLow, ASCENDSIM_SITE) {
+        SetVectorMask<T>(maskHigh, maskLow, site);
+    }
+    static void ResetMask(ASCENDSIM_SITE) { AscendC::ResetMask(site); }
+    static int32_t GetC0Size() { return DEFAULT_C0_SIZE; }
+    static int32_t GetC0Count(int32_t dtypeSize) { return DEFAULT_C0_SIZE / dtypeSize; }
+    static void SetOverflow(uint64_t ctrlValue, ASCENDSIM_SITE) {
+        SetCtrlSpr<ascendsim::kKeepsInfinityBit, ascendsim::kKeepsInfinityBit>(ctrlValue == 1 ? 1 : 0, site);
+    }
+};
 
 }  // namespace AscendC

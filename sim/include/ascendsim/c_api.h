@@ -41,7 +41,7 @@ ASCENDSIM_EXPORT OpRuntimeStatus ascendsim_plan(const OpRuntimeLibrary* library,
 
 // Leaves its report as the message, and its slices with the simulation.
 ASCENDSIM_EXPORT OpRuntimeStatus ascendsim_launch(AscendSimSimulation* simulation, void* workspace,
-                                                  const char* kernel_binary);
+                                                  const char* kernel_binary, const char* cube_binary);
 
 // Makes a launch that another thread is running fail at its next instruction.
 ASCENDSIM_EXPORT void ascendsim_interrupt(AscendSimSimulation* simulation);

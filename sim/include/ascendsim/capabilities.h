@@ -17,6 +17,7 @@ struct Capabilities {
     // Copies.
     bool has_wide_copy_fields = pick(false, true);
     bool limits_ub_stride = pick(false, true);
+    bool fills_l0 = pick(true, false);
     int bias_table_unit_bytes = pick(64, 32);
 
     // The cube and its loads.
@@ -25,6 +26,9 @@ struct Capabilities {
     bool transposes_into_l0a = pick(true, false);
     bool has_load_2d_v2 = pick(false, true);
     bool moves_matrices_with_load_3d = pick(true, false);
+    bool multiplies_int4 = pick(true, false);
+    bool multiplies_fp8 = pick(false, true);
+    int hf32_mantissa_bits = pick(11, 10);
     bool obeys_k_direction_align = pick(true, false);
 
     // Fixpipe.
@@ -32,6 +36,8 @@ struct Capabilities {
     bool fixpipe_nz_stride_counts_elements = pick(false, true);
     int fixpipe_nd_stride_unit_bytes = pick(1024, 64);
     bool fixpipe_writes_any_form_to_l1 = pick(false, true);
+    bool has_more_quant_modes = pick(false, true);
+    int scale_table_unit_bytes = pick(128, 64);
     bool deq_scalar_has_shift = pick(true, false);
 
     // The vector unit.
@@ -42,6 +48,7 @@ struct Capabilities {
     bool compare_obeys_mask = pick(false, true);
     bool reduction_writes_masked_blocks = pick(false, true);
     bool select_uses_reserved_ub = pick(true, false);
+    bool count_sum_ends_in_scalar = pick(true, false);  // ReduceSum with a count waits for its own result.
     bool vec_index_needs_tpipe = pick(true, false);
     bool read_waits_for_written_bank = pick(true, false);
 

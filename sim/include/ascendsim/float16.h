@@ -43,20 +43,22 @@ struct Bf16Format {
     static float decode(uint16_t bits) { return bit_cast<float>(static_cast<uint32_t>(bits) << 16); }
 };
 
-template <typename Format>
-class Float16 {
+template <typename Format, typename Bits = uint16_t>
+class SmallFloat {
 public:
-    Float16() = default;
+    SmallFloat() = default;
     template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T>>>
-    Float16(T value) : bits_(Format::encode(static_cast<float>(value))) {}
+    SmallFloat(T value) : bits_(Format::encode(static_cast<float>(value))) {}
+    template <typename Other, typename OtherBits>
+    explicit SmallFloat(SmallFloat<Other, OtherBits> value) : SmallFloat(static_cast<float>(value)) {}
     operator float() const { return Format::decode(bits_); }
 
 private:
-    uint16_t bits_;
+    Bits bits_;
 };
 
-using Half = Float16<HalfFormat>;
-using Bf16 = Float16<Bf16Format>;
+using Half = SmallFloat<HalfFormat>;
+using Bf16 = SmallFloat<Bf16Format>;
 
 // As kernels and the table of dtypes call them.
 using half = Half;

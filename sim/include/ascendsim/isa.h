@@ -5,8 +5,8 @@
 #include <type_traits>
 
 #include "export.h"
-#include "float16.h"
 #include "op_runtime/dtypes.h"
+#include "small_types.h"
 
 namespace ascendsim {
 
@@ -27,9 +27,9 @@ struct Call {
 };
 
 enum class Pipe : uint8_t { kScalar, kVector, kCube, kMte1, kMte2, kMte3, kFixpipe, kAll };
-enum class Memory : uint8_t { kUb, kL1, kL0a, kL0b, kL0c, kBias, kGlobal, kNone };
+enum class Memory : uint8_t { kUb, kL1, kL0a, kL0b, kL0c, kBias, kScales, kGlobal, kNone };
 #define ASCENDSIM_ROW(cann_name, code, torch_name, bytes, type, name) k##name,
-enum class DType : uint8_t { OP_RUNTIME_INSTRUCTION_DTYPES(ASCENDSIM_ROW) kBit, kNone };
+enum class DType : uint8_t { OP_RUNTIME_INSTRUCTION_DTYPES(ASCENDSIM_ROW) kBit, kInt4, kOpaque, kNone };
 #undef ASCENDSIM_ROW
 
 template <typename T>
@@ -38,8 +38,9 @@ constexpr DType dtype_of() {
     if (std::is_same_v<T, type>) return DType::k##name;
     OP_RUNTIME_INSTRUCTION_DTYPES(ASCENDSIM_ROW)
 #undef ASCENDSIM_ROW
+    if (std::is_same_v<T, int4b_t>) return DType::kInt4;
+    if (!std::is_integral_v<T>) return sizeof(T) == 1 ? DType::kOpaque : DType::kNone;
     // Other spellings of an integer, such as char and long long.
-    if (!std::is_integral_v<T>) return DType::kNone;
     const bool is_signed = std::is_signed_v<T>;
     if (sizeof(T) == 1) return is_signed ? DType::kInt8 : DType::kUint8;
     if (sizeof(T) == 2) return is_signed ? DType::kInt16 : DType::kUint16;
@@ -81,7 +82,23 @@ struct CoreIdentity {
     void* tpipe;
 };
 
+// While one of these lives, all instructions count as the one call that the kernel made.
+class ASCENDSIM_EXPORT Composite {
+public:
+    // The vendor builds its high-level calls from other instructions than we do, so their times are estimates.
+    enum Kind : uint8_t { kBasic, kHighLevel };
+
+    explicit Composite(const Call& call, Kind kind = kBasic);
+    Composite(const Composite&) = delete;
+    Composite& operator=(const Composite&) = delete;
+    ~Composite();
+
+private:
+    Call call_;
+};
+
 ASCENDSIM_EXPORT CoreIdentity& identity();
+ASCENDSIM_EXPORT uint8_t* shared_scalar_buffer();  // Of a cube core and its vector cores.
 ASCENDSIM_EXPORT int64_t memory_bytes(Memory memory);
 [[noreturn]] ASCENDSIM_EXPORT void reject(const Call& call, const char* reason);
 [[noreturn]] ASCENDSIM_EXPORT void not_implemented(const Call& call, const char* feature);
@@ -94,6 +111,9 @@ enum class Register : uint8_t {
     kMaskCounts,
     kAtomicOp,
     kHf32,
+    kLoopIn,
+    kLoopOut,
+    kControlFlips,  // The bits of the control register that differ from how a kernel finds it.
     kAtomicType,
     kHf32Rounding,
     kMaskLow,
@@ -105,9 +125,25 @@ enum class Register : uint8_t {
     kFixpipeScale,
     kFixpipeScales,
     kNzToNd,
+    kSqueezedBytes,
+    kReduced,
     kCount
 };
 enum class AtomicOp : uint8_t { kNone, kAdd, kMax, kMin };
+
+// As under torch_npu: floats overflow to infinity, integers saturate, and a Cast's own SatMode does not count.
+constexpr int kKeepsInfinityBit = 48;
+constexpr int kWrapsIntegersBit = 59;
+constexpr int kOverridesSatModeBit = 60;
+constexpr uint64_t kUsualControl = uint64_t{1} << kKeepsInfinityBit | uint64_t{1} << kOverridesSatModeBit;
+
+// The 950 can repeat each copy in two nested loops. The inner one comes first.
+struct CopyLoops {
+    int64_t counts[2] = {1, 1};
+    int64_t dst_steps[2] = {};
+    int64_t src_steps[2] = {};
+};
+ASCENDSIM_EXPORT void set_copy_loops(const Call& call, Register which, const CopyLoops& loops);
 
 ASCENDSIM_EXPORT void set_register(const Call& call, Register which, uint64_t value);
 // Reports a register that this kernel has not set.
@@ -118,6 +154,12 @@ ASCENDSIM_EXPORT uint64_t read_register(const Call& call, Register which);
 ASCENDSIM_EXPORT void scalar_load(const Call& call, const Address& from, void* value, int64_t bytes);
 ASCENDSIM_EXPORT void scalar_store(const Call& call, const Address& to, const void* value, int64_t bytes);
 ASCENDSIM_EXPORT void load_tiling(const Call& call, const void* tiling, void* value, int64_t bytes);
+// These go past the data cache. An update gives the old value; `compared` is for kSwapIfEqual.
+enum class Update : uint8_t { kLoad, kStore, kAdd, kMax, kMin, kSwap, kSwapIfEqual };
+ASCENDSIM_EXPORT uint64_t update_uncached(const Call& call, const Address& at, Update update, uint64_t value,
+                                          uint64_t compared = 0);
+// Prints as DumpTensor does. It costs no time, and takes part in no check.
+ASCENDSIM_EXPORT void dump(const Call& call, const Address& from, uint32_t tag, int64_t count, int64_t per_line);
 // The line of `only`, or all if that is null.
 ASCENDSIM_EXPORT void clean_data_cache(const Call& call, const Address* only);
 
@@ -128,6 +170,12 @@ ASCENDSIM_EXPORT void wait_flag(const Call& call, Pipe from, Pipe to, int32_t id
 ASCENDSIM_EXPORT void barrier(const Call& call, Pipe pipe);
 ASCENDSIM_EXPORT void cross_core_set(const Call& call, int mode, Pipe pipe, int id);
 ASCENDSIM_EXPORT void cross_core_wait(const Call& call, int mode, Pipe pipe, int id);
+// Holds the scalar unit, and so all later instructions, until the pipe is idle.
+ASCENDSIM_EXPORT void drain(const Call& call, Pipe pipe);
+
+// A vector core has its cube core do some work, and waits for it. A null `work` tells the cube that no more will come.
+ASCENDSIM_EXPORT void ask_cube(const Call& call, void (*work)(void*), void* argument);
+ASCENDSIM_EXPORT void serve_vector_cores(const Call& call);
 
 // --- Data movement
 
@@ -144,11 +192,13 @@ struct Padding {
     int64_t right_bytes;
     bool has_value;
     uint64_t value;
+    bool is_compact = false;  // Only the last row is padded.
 };
 
 struct NzTarget {
     int64_t row_step;
     int64_t column_step;
+    bool transposes = false;  // The source holds columns, `src_step` apart.
 };
 
 ASCENDSIM_EXPORT void copy_rows(const Call& call, const Address& dst, const Address& src, const Rows& rows);
@@ -156,6 +206,19 @@ ASCENDSIM_EXPORT void copy_padded(const Call& call, const Address& dst, const Ad
                                   const Padding& padding);
 ASCENDSIM_EXPORT void copy_nd_to_nz(const Call& call, const Address& dst, const Address& src, const Rows& rows,
                                     const NzTarget& target);
+ASCENDSIM_EXPORT void fill_rows(const Call& call, const Address& dst, const Rows& rows, uint64_t value);
+
+// One axis of a copy of single elements, innermost first. Steps are in elements.
+struct Axis {
+    int64_t size;
+    int64_t dst_step;
+    int64_t src_step;
+    int64_t before;
+    int64_t after;
+};
+// Padding repeats the nearest element, unless it has a value.
+ASCENDSIM_EXPORT void copy_axes(const Call& call, const Address& dst, const Address& src, const Axis* axes, int rank,
+                                const uint64_t* padding);
 
 // --- The cube
 
@@ -187,7 +250,14 @@ struct MatrixProduct {
     int unit_flag;
 };
 
-enum class Quantisation : uint8_t { kNone, kToHalf, kToBf16, kScaledToHalf, kOther };
+// What a quantPre mode does. With `from` as kNone, it keeps the type.
+struct Quantisation {
+    enum Scale : uint8_t { kUnscaled, kOneScale, kScalePerColumn };
+    DType from;
+    DType to;
+    Scale scale;
+    bool only_on_950;
+};
 enum class UbTarget : uint8_t { kFirst, kSecond, kSplitRows, kSplitColumns };
 
 struct CopyOut {
@@ -206,6 +276,9 @@ struct CopyOut {
     int64_t dst_matrix_step = 0;
     UbTarget ub_target = UbTarget::kFirst;
     uint64_t scale_bits = 0;  // deqScalar.
+    Address scales = {};
+    bool splits_channels = false;  // Into strips of 8 columns.
+    bool column_major = false;     // Then `dst_step` is between columns.
 };
 
 ASCENDSIM_EXPORT void load_fractals(const Call& call, const Address& dst, const Address& src, const FractalGrid& grid);
@@ -238,7 +311,21 @@ enum class VectorOp : uint8_t {
     kIndex,
     kCast,
     kCompare,
-    kSelect
+    kSelect,
+    kCopy,
+    kXor,
+    kNeg,
+    kReciprocal,
+    kRsqrt,
+    kLog2,
+    kLog10,
+    kSubRelu,
+    kAbsSub,
+    kExpSub,
+    kScaleDst,  // dst * src0 + src1
+    kScaleDstRelu,
+    kAddDeqRelu,
+    kDequantise
 };
 enum class Rounding : uint8_t { kNone, kNearestEven, kDown, kUp, kNearestAway, kTowardZero, kOdd };
 enum class Comparison : uint8_t { kLess, kGreater, kEqual, kLessEqual, kGreaterEqual, kNotEqual };
@@ -260,9 +347,13 @@ struct Lanes {
     int64_t repeats = 0;
 };
 
-// What the 950's Div does only if asked.
+// What the 950 does only if asked.
 constexpr uint8_t kDividesExactly = 1;
-constexpr uint8_t kDividesSubnormals = 2;
+constexpr uint8_t kKeepsSubnormals = 2;
+// Added to the Rounding of a Cast.
+constexpr uint8_t kRoundingBits = 7;
+constexpr uint8_t kWrapsIntegers = 8;
+constexpr uint8_t kSaturatesFloats = 16;
 
 struct VectorInstruction {
     VectorOp op;
@@ -273,6 +364,8 @@ struct VectorInstruction {
     uint64_t scalar = 0;
     uint8_t mode = 0;  // A Rounding, a Comparison, the bits above, or whether a right shift rounds.
     Operand selector = {};
+    bool scalar_comes_first = false;
+    bool uses_compare_register = false;  // In place of a Compare's `dst`, or of a Select's `selector`.
 };
 
 struct Compaction {
@@ -288,13 +381,36 @@ struct Compaction {
 enum class ResultForm : uint8_t { kValueThenIndex, kIndexThenValue, kValue, kIndex };
 
 struct Reduction {
+    enum Span : uint8_t { kPair, kBlock, kRepeat, kAll };
+
     VectorOp op;  // kAdd, kMax or kMin.
-    bool per_block;
+    Span span;
     ResultForm form;
     Lanes lanes;
     Address dst;
     int64_t dst_stride;  // In units of one repeat's results.
     Operand src;
+};
+
+// Each lane has an offset in bytes into `table`.
+struct Gathering {
+    Operand dense;
+    Address table;
+    Address offsets;
+    Lanes lanes;
+    bool scatters = false;
+    bool moves_blocks = false;
+};
+
+// Sixteen blocks become sixteen others. Steps are in bytes.
+struct BlockTranspose {
+    Address dst[16];
+    Address src[16];
+    int64_t repeats = 1;
+    int64_t dst_step = 0;
+    int64_t src_step = 0;
+    bool dst_high_half = false;  // For 8-bit data.
+    bool src_high_half = false;
 };
 
 struct Merge {
@@ -307,11 +423,17 @@ struct Merge {
 };
 
 ASCENDSIM_EXPORT void vector_op(const Call& call, const VectorInstruction& instruction);
+ASCENDSIM_EXPORT void cast_scalar(const Call& call, void* dst, DType to, const void* src, DType from,
+                                  Rounding rounding);
 ASCENDSIM_EXPORT void reduce(const Call& call, const Reduction& reduction);
 ASCENDSIM_EXPORT void broadcast_blocks(const Call& call, const Operand& dst, const Address& src, int64_t repeats);
 ASCENDSIM_EXPORT uint64_t compact(const Call& call, const Compaction& compaction);
-ASCENDSIM_EXPORT void gather(const Call& call, const Address& dst, const Address& src, const Address& offsets,
-                             int64_t count);
+ASCENDSIM_EXPORT void gather(const Call& call, const Gathering& gathering);
+ASCENDSIM_EXPORT void transpose_blocks(const Call& call, const BlockTranspose& transpose);
+// Takes the elements of two lists in turn, and gives the halves of the result. Or it undoes that.
+ASCENDSIM_EXPORT void interleave(const Call& call, const Address (&dst)[2], const Address (&src)[2], int64_t count,
+                                 bool undoes);
+ASCENDSIM_EXPORT void move_compare_register(const Call& call, const Address& tensor, bool into_register);
 ASCENDSIM_EXPORT void sort32(const Call& call, const Address& dst, const Address& scores, const Address& indices,
                              int64_t repeats);
 ASCENDSIM_EXPORT void merge_sorted(const Call& call, const Merge& merge);

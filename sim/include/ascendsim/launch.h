@@ -57,12 +57,16 @@ struct LaunchOptions {
 };
 
 struct KernelCall {
-    std::function<void()> body;
+    std::function<void(bool is_cube)> body;
     KernelType type;
     int64_t blocks;
     std::vector<Region> regions;
     uint64_t tiling_key = 0;
     uint8_t* workspace = nullptr;
+    struct Variables {
+        char* begin = nullptr;
+        char* end = nullptr;
+    } core_local[2] = {};  // Of vector cores, and of cube cores.
 };
 
 // One instruction's time on its pipe, or in a long run the total of several. L2 and HBM follow the pipes.
@@ -116,6 +120,7 @@ struct LaunchReport {
     std::vector<LineCost> costs;
     std::vector<Stall> stalls;
     std::vector<Waived> waived;
+    std::vector<std::string> estimated;
 };
 
 ASCENDSIM_EXPORT LaunchReport launch(const KernelCall& call, const LaunchOptions& options);

@@ -1,3 +1,8 @@
-// Many kernels include this without using it. What it declares on the card is not implemented, so a use fails to
-// compile.
+// Host code includes this too.
 #pragma once
+
+#include "ascendc_api/high_level/library_tilings.h"
+
+#ifdef __NPU_ARCH__
+#include "kernel_operator.h"
+#endif

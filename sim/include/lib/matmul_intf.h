@@ -1,7 +1,7 @@
-// Many kernels include this only for its arithmetic helpers. The Matmul object is not implemented, so a use of it
-// fails to compile.
+// The Matmul object, and the arithmetic helpers that come with it.
 #pragma once
 
+#include "ascendc_api/high_level/matmul.h"
 #include "kernel_operator.h"
 
 namespace AscendC {

@@ -2,23 +2,27 @@
 #pragma once
 
 #include <cstring>
+#include <memory>
 #include <string>
 #include <vector>
 
+#include "exe_graph/runtime/continuous_vector.h"
 #include "exe_graph/runtime/shape.h"
 #include "platform/platform_info.h"
 
 namespace op_runtime {
 
 struct AttributeValue {
-    enum class Kind : uint8_t { kInt, kFloat, kBool, kString };
+    enum class Kind : uint8_t { kInt, kFloat, kBool, kString, kIntList, kFloatList, kBoolList };
     Kind kind = Kind::kInt;
     int64_t integer = 0;
     float real = 0;
     bool boolean = false;
     std::string text;
+    gert::ContinuousVector list;
 
     const void* data() const {
+        if (kind > Kind::kString) return &list;
         if (kind == Kind::kString) return text.c_str();
         if (kind == Kind::kFloat) return &real;
         return kind == Kind::kBool ? static_cast<const void*>(&boolean) : &integer;
@@ -28,10 +32,12 @@ struct AttributeValue {
 // One call of an operator, shared by its contexts.
 struct Node {
     std::string type;
-    std::vector<Argument> inputs;
+    std::vector<Argument> inputs;     // A dynamic input is its first tensor here.
+    std::vector<Argument> instances;  // Every input tensor that is present.
     std::vector<Argument> outputs;
     std::vector<AttributeValue> attributes;
     fe::PlatFormInfos platform;
+    std::shared_ptr<void> compile_info;
 
     std::vector<uint8_t> tiling;
     size_t tiling_bytes = 0;
@@ -58,6 +64,12 @@ public:
     const float* GetFloat(const size_t index) const { return GetAttrPointer<float>(index); }
     const bool* GetBool(const size_t index) const { return GetAttrPointer<bool>(index); }
     const char* GetStr(const size_t index) const { return GetAttrPointer<char>(index); }
+    const TypedContinuousVector<int64_t>* GetListInt(const size_t index) const {
+        return GetAttrPointer<TypedContinuousVector<int64_t>>(index);
+    }
+    const TypedContinuousVector<float>* GetListFloat(const size_t index) const {
+        return GetAttrPointer<TypedContinuousVector<float>>(index);
+    }
 
 private:
     const op_runtime::Node* node_;
@@ -76,67 +88,97 @@ private:
     op_runtime::Node* node_;
 };
 
-// As in CANN, GetInput... counts only the inputs that are present, and GetOptionalInput... counts all of the OpDef's.
+class ComputeNodeInfo {
+public:
+    explicit ComputeNodeInfo(const op_runtime::Node& node) : node_(&node) {}
+
+    size_t GetInputsNum() const { return node_->instances.size(); }
+    size_t GetOutputsNum() const { return node_->outputs.size(); }
+
+private:
+    const op_runtime::Node* node_;
+};
+
+// The three ways to name an input. As in CANN, the first counts the tensors that are present, and the others count the
+// OpDef's inputs.
+#define OP_RUNTIME_INPUT_GETTERS(Result, What, get)                                                   \
+    Result GetInput##What(const size_t index) const { return get(instance(index)); }                  \
+    Result GetRequiredInput##What(const size_t ir_index) const { return get(instance(ir_index, 0)); } \
+    Result GetOptionalInput##What(const size_t ir_index) const { return get(instance(ir_index, 0)); } \
+    Result GetDynamicInput##What(const size_t ir_index, const size_t relative_index) const {          \
+        return get(instance(ir_index, relative_index));                                               \
+    }
+
 class ExtendedKernelContext {
 public:
-    explicit ExtendedKernelContext(op_runtime::Node& node) : node_(&node), attributes_(node) {
-        tensors_.reserve(node.inputs.size());
-        for (const op_runtime::Argument& input : node.inputs) tensors_.emplace_back(input);
+    explicit ExtendedKernelContext(op_runtime::Node& node) : node_(&node), attributes_(node), info_(node) {
+        tensors_.reserve(node.instances.size());
+        for (const op_runtime::Argument& input : node.instances) tensors_.emplace_back(input);
     }
 
     const char* GetNodeName() const { return node_->type.c_str(); }
     const char* GetNodeType() const { return node_->type.c_str(); }
     const RuntimeAttrs* GetAttrs() const { return &attributes_; }
+    const ComputeNodeInfo* GetComputeNodeInfo() const { return &info_; }
+    size_t GetComputeNodeInputNum() const { return info_.GetInputsNum(); }
+    size_t GetComputeNodeOutputNum() const { return info_.GetOutputsNum(); }
 
-    const CompileTimeTensorDesc* GetInputDesc(const size_t index) const { return GetOptionalInputDesc(slot_of(index)); }
-    const CompileTimeTensorDesc* GetOptionalInputDesc(const size_t ir_index) const {
-        return has_input(ir_index) ? &node_->inputs[ir_index].description : nullptr;
-    }
+    OP_RUNTIME_INPUT_GETTERS(const CompileTimeTensorDesc*, Desc, description_of)
+    OP_RUNTIME_INPUT_GETTERS(const Tensor*, Tensor, tensor_of)
     const CompileTimeTensorDesc* GetOutputDesc(const size_t index) const {
         return has_output(index) ? &node_->outputs[index].description : nullptr;
     }
 
 protected:
-    bool has_input(size_t slot) const { return slot < node_->inputs.size() && node_->inputs[slot].present; }
+    using Input = const op_runtime::Argument*;
+
     bool has_output(size_t slot) const { return slot < node_->outputs.size(); }
-    size_t slot_of(size_t index) const {
-        size_t slot = 0;
-        for (; slot < node_->inputs.size(); ++slot) {
-            if (node_->inputs[slot].present && index-- == 0) break;
+    Input instance(size_t index) const { return index < node_->instances.size() ? &node_->instances[index] : nullptr; }
+    Input instance(size_t slot, size_t item) const {
+        for (const op_runtime::Argument& each : node_->instances) {
+            if (each.slot == slot && item-- == 0) return &each;
         }
-        return slot;
+        return nullptr;
     }
-    const Tensor* tensor_at(size_t slot) const { return has_input(slot) ? &tensors_[slot] : nullptr; }
 
     op_runtime::Node* node_;
 
 private:
+    static const CompileTimeTensorDesc* description_of(Input input) {
+        return input == nullptr ? nullptr : &input->description;
+    }
+    const Tensor* tensor_of(Input input) const {
+        return input == nullptr ? nullptr : &tensors_[input - node_->instances.data()];
+    }
+
     RuntimeAttrs attributes_;
+    ComputeNodeInfo info_;
     std::vector<Tensor> tensors_;
 };
 
 class InferShapeContext : public ExtendedKernelContext {
+    static const Shape* shape_of(Input input) { return input == nullptr ? nullptr : &input->shape.GetStorageShape(); }
+
 public:
     using ExtendedKernelContext::ExtendedKernelContext;
 
-    const Shape* GetInputShape(const size_t index) const { return GetOptionalInputShape(slot_of(index)); }
-    const Shape* GetOptionalInputShape(const size_t ir_index) const {
-        return has_input(ir_index) ? &node_->inputs[ir_index].shape.GetStorageShape() : nullptr;
-    }
-    const Tensor* GetInputTensor(const size_t index) const { return tensor_at(slot_of(index)); }
-    const Tensor* GetOptionalInputTensor(const size_t ir_index) const { return tensor_at(ir_index); }
+    OP_RUNTIME_INPUT_GETTERS(const Shape*, Shape, shape_of)
     Shape* GetOutputShape(const size_t index) {
         return has_output(index) ? &node_->outputs[index].shape.MutableStorageShape() : nullptr;
     }
 };
 
 class InferDataTypeContext : public ExtendedKernelContext {
+    static ge::DataType type_of(Input input) {
+        return input == nullptr ? ge::DT_UNDEFINED : input->description.GetDataType();
+    }
+
 public:
     using ExtendedKernelContext::ExtendedKernelContext;
 
-    ge::DataType GetInputDataType(const size_t index) const { return GetOptionalInputDataType(slot_of(index)); }
-    ge::DataType GetOptionalInputDataType(const size_t ir_index) const {
-        return has_input(ir_index) ? node_->inputs[ir_index].description.GetDataType() : ge::DT_UNDEFINED;
+    OP_RUNTIME_INPUT_GETTERS(ge::DataType, DataType, type_of)
+    ge::DataType GetOutputDataType(const size_t index) const {
+        return type_of(has_output(index) ? &node_->outputs[index] : nullptr);
     }
     ge::graphStatus SetOutputDataType(const size_t index, const ge::DataType datatype) {
         if (!has_output(index)) return ge::GRAPH_FAILED;
@@ -145,16 +187,28 @@ public:
     }
 };
 
+class TilingParseContext : public ExtendedKernelContext {
+public:
+    using ExtendedKernelContext::ExtendedKernelContext;
+
+    fe::PlatFormInfos* GetPlatformInfo() const { return &node_->platform; }
+    template <typename T>
+    T* GetCompiledInfo() const {
+        return static_cast<T*>(node_->compile_info.get());
+    }
+};
+
 class TilingContext : public ExtendedKernelContext {
+    static const StorageShape* shape_of(Input input) { return input == nullptr ? nullptr : &input->shape; }
+
 public:
     explicit TilingContext(op_runtime::Node& node) : ExtendedKernelContext(node), tiling_(node) {}
 
-    const StorageShape* GetInputShape(const size_t index) const { return GetOptionalInputShape(slot_of(index)); }
-    const StorageShape* GetOptionalInputShape(const size_t ir_index) const {
-        return has_input(ir_index) ? &node_->inputs[ir_index].shape : nullptr;
+    OP_RUNTIME_INPUT_GETTERS(const StorageShape*, Shape, shape_of)
+    template <typename T = void>
+    const T* GetCompileInfo() const {
+        return static_cast<const T*>(node_->compile_info.get());
     }
-    const Tensor* GetInputTensor(const size_t index) const { return tensor_at(slot_of(index)); }
-    const Tensor* GetOptionalInputTensor(const size_t ir_index) const { return tensor_at(ir_index); }
     const StorageShape* GetOutputShape(size_t index) const {
         return has_output(index) ? &node_->outputs[index].shape : nullptr;
     }
@@ -190,7 +244,6 @@ private:
     TilingData tiling_;
 };
 
-// Only named, in the signatures of parse functions, which the simulator does not call.
-class TilingParseContext;
+#undef OP_RUNTIME_INPUT_GETTERS
 
 }  // namespace gert

@@ -58,6 +58,7 @@ class StorageShape {
 public:
     const Shape& GetOriginShape() const { return shape_; }
     const Shape& GetStorageShape() const { return shape_; }
+    const Shape& GetShape() const { return shape_; }
     Shape& MutableStorageShape() { return shape_; }
 
 private:
@@ -85,6 +86,7 @@ struct Argument {
     gert::StorageShape shape;
     gert::CompileTimeTensorDesc description;
     const void* host_data = nullptr;  // Set only for a ValueDepend input: the rest stay on the card.
+    size_t slot = 0;                  // Its place in the OpDef. The tensors of a dynamic input share one.
 };
 
 }  // namespace op_runtime
@@ -100,6 +102,8 @@ public:
     const Shape& GetOriginShape() const { return GetStorageShape(); }
     int64_t GetShapeSize() const { return GetStorageShape().GetShapeSize(); }
     ge::DataType GetDataType() const { return argument_->description.GetDataType(); }
+    ge::Format GetStorageFormat() const { return argument_->description.GetStorageFormat(); }
+    ge::Format GetOriginFormat() const { return GetStorageFormat(); }
     template <typename T>
     const T* GetData() const {
         return static_cast<const T*>(argument_->host_data);

@@ -11,10 +11,18 @@ public:
     static std::string DataTypeToSerialString(const DataType data_type) {
 #define OP_RUNTIME_ROW(name, ...) \
     if (data_type == DT_##name) return "DT_" #name;
-        OP_RUNTIME_DTYPES(OP_RUNTIME_ROW)
+        OP_RUNTIME_NAMED_DTYPES(OP_RUNTIME_ROW)
 #undef OP_RUNTIME_ROW
         return "UNDEFINED";
     }
+    static std::string FormatToSerialString(const Format format) {
+        constexpr const char* kFirst[] = {"NCHW", "NHWC", "ND"};
+        return format <= FORMAT_ND ? kFirst[format] : "FRACTAL_NZ";
+    }
+    static AscendString DataTypeToAscendString(const DataType& data_type) {
+        return DataTypeToSerialString(data_type).c_str();
+    }
+    static AscendString FormatToAscendString(const Format& format) { return FormatToSerialString(format).c_str(); }
 };
 
 }  // namespace ge

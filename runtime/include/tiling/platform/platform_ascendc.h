@@ -4,12 +4,20 @@
 
 #include "platform/platform_info.h"
 
-enum class NpuArch : uint32_t { DAV_2201 = 2201, DAV_3510 = 3510 };
+enum class NpuArch : uint32_t { DAV_2002 = 2002, DAV_2201 = 2201, DAV_3510 = 3510, DAV_RESV = 0xFFFF };
 
 namespace platform_ascendc {
 
 enum class CoreMemType : uint8_t { L0_A, L0_B, L0_C, L1, L2, UB, BT };
-enum class SocVersion : uint8_t { ASCEND910, ASCEND910B, ASCEND310P, ASCEND310B, ASCEND950, ASCEND910_93 };
+enum class SocVersion : uint8_t {
+    ASCEND910,
+    ASCEND910B,
+    ASCEND310P,
+    ASCEND310B,
+    ASCEND950,
+    ASCEND910_93,
+    RESERVED_VERSION
+};
 
 class PlatformAscendC {
 public:

@@ -17,7 +17,7 @@
 namespace op_runtime {
 
 struct TemplateParameter {
-    enum Kind : uint8_t { kValue, kListed, kType };
+    enum Kind : uint8_t { kValue, kListed, kType, kRemark };
     Kind kind;
     unsigned bits;
     std::vector<uint64_t> values;
@@ -44,7 +44,9 @@ inline uint64_t template_key(const TemplateParameters& declared, const std::vect
         const std::vector<uint64_t>& values = parameters[i].values;
         return std::find(values.begin(), values.end(), arguments[i]) - values.begin();
     };
-    const auto allows = [&](const TemplateParameters& parameters) {
+    const auto allows = [&](TemplateParameters parameters) {
+        const auto is_remark = [](const TemplateParameter& each) { return each.kind == TemplateParameter::kRemark; };
+        parameters.erase(std::remove_if(parameters.begin(), parameters.end(), is_remark), parameters.end());
         if (parameters.size() != arguments.size()) return false;
         for (size_t i = 0; i < arguments.size(); ++i) {
             if (position(parameters, i) == parameters[i].values.size()) return false;
@@ -98,6 +100,8 @@ std::vector<uint64_t> as_numbers(Values... values) {
 #define ASCENDC_TPL_DATATYPE_SEL ASCENDC_TPL_DATATYPE_DECL
 #define ASCENDC_TPL_BOOL_SEL ASCENDC_TPL_BOOL_DECL
 #define ASCENDC_TPL_UINT_SEL(name, form, ...) op_runtime::expand_values(0, form, {__VA_ARGS__})
+#define ASCENDC_TPL_KERNEL_TYPE_SEL(type) ASCENDSIM_TPL(kRemark, 0, 0)
+#define ASCENDC_TPL_TILING_STRUCT_SEL(type) ASCENDSIM_TPL(kRemark, 0, 0)
 #define ASCENDC_TPL_ARGS_DECL(type, ...) \
     static const op_runtime::TemplateParameters ascendsim_declared { __VA_ARGS__ }
 #define ASCENDC_TPL_ARGS_SEL(...) \

@@ -1,0 +1,3 @@
+#pragma once
+
+#include "base/alog_pub.h"

@@ -1,0 +1,150 @@
+// SoftMax, SimpleSoftMax and SoftmaxFlashV2.
+#pragma once
+
+#include "library_tilings.h"
+#include "workbench.h"
+
+namespace AscendC {
+
+enum class SoftmaxMode : uint8_t { SOFTMAX_NORMAL, SOFTMAX_OUTPUT_WITHOUT_BRC };
+
+struct SoftmaxConfig {
+    bool isCheckTiling = true;
+    uint32_t oriSrcM = 0;
+    uint32_t oriSrcK = 0;
+    SoftmaxMode mode = SoftmaxMode::SOFTMAX_NORMAL;
+};
+inline constexpr SoftmaxConfig SOFTMAX_DEFAULT_CFG;
+
+struct SoftMaxShapeInfo {
+    uint32_t srcM = 0;
+    uint32_t srcK = 0;
+    uint32_t oriSrcM = 0;
+    uint32_t oriSrcK = 0;
+};
+
+constexpr SoftMaxTiling SoftMaxFlashV2TilingFunc(const SoftMaxShapeInfo& shapeInfo, uint32_t, uint32_t, uint32_t,
+                                                 bool = false, bool = false, bool = false, bool = false) {
+    return {shapeInfo.srcM, shapeInfo.srcK, shapeInfo.srcM * shapeInfo.srcK};
+}
+
+}  // namespace AscendC
+
+namespace ascendsim {
+
+// The statistics have a block for each row, or with `is_compact` a value. Those without an address are not wanted.
+struct Softmax {
+    enum Kind : uint8_t { kWhole, kFromStatistics, kFirstStep, kNextStep };
+
+    Kind kind;
+    Address dst;
+    Address src;
+    Address sum = {};
+    Address max = {};
+    Address decay = {};
+    Address old_sum = {};
+    Address old_max = {};
+    bool is_compact = false;
+
+    void run(Workbench& bench, const SoftMaxTiling& tiling, AscendC::SoftMaxShapeInfo shape) const {
+        if (shape.srcM == 0) shape = {tiling.srcM, tiling.srcK, tiling.srcM, tiling.srcK};
+        const int64_t floats = (src.type == DType::kFloat ? 0 : 2 * shape.srcK) + 2 * Workbench::kLanes + 32;
+        bench.in_runs(shape.oriSrcM, floats, is_compact ? 16 : 1, AscendC::MAX_REPEAT_TIMES,
+                      [&](int64_t first, int64_t count) {
+                          const auto rows_of = [&](const Address& all) {
+                              return Matrix{all, shape.oriSrcM, shape.oriSrcK, shape.srcK}.part(first, count);
+                          };
+                          run_rows(bench, rows_of(dst), bench.widened(rows_of(src)), first);
+                      });
+    }
+
+private:
+    Matrix statistics(const Address& all, int64_t first, int64_t count) const {
+        Matrix values{all, 1, count, count};
+        if (is_compact) return {values.find(0, first), 1, count, count};
+        values.columns = values.stride = kBlockBytes / values.element();
+        return values.part(first, count);
+    }
+    Matrix read(Workbench& bench, const Address& all, int64_t first, int64_t count) const {
+        Matrix values = statistics(all, first, count);
+        if (is_compact) return bench.widened(values);
+        values.columns = 8;
+        return bench.reduce_rows(VectorOp::kMax, bench.widened(values));
+    }
+    void write(Workbench& bench, const Address& all, int64_t first, const Matrix& vector) const {
+        if (all.memory == Memory::kNone) return;
+        const Matrix out = statistics(all, first, vector.columns);
+        if (is_compact) return bench.store(out, vector);
+        Matrix narrow = bench.take_like(vector);
+        narrow.at.type = all.type;
+        bench.store(narrow, vector);
+        bench.store(out, bench.to_blocks(narrow));
+    }
+
+    void run_rows(Workbench& bench, const Matrix& out, const Matrix& x, int64_t first) const {
+        const bool is_given = kind == kFromStatistics;
+        const Matrix peak = is_given ? read(bench, max, first, x.rows) : bench.reduce_rows(VectorOp::kMax, x);
+        const Matrix faded = bench.take_like(peak);
+        if (kind == kNextStep) {
+            const Matrix before = read(bench, old_max, first, x.rows);
+            bench.combine(VectorOp::kMax, peak, peak, before);
+            bench.combine(VectorOp::kSub, faded, before, peak);
+            bench.map(VectorOp::kExp, faded, faded);
+        }
+        const Matrix weights = bench.target_for(out);
+        bench.combine_rows(VectorOp::kSub, weights, x, peak);
+        bench.map(VectorOp::kExp, weights, weights);
+        const Matrix total = is_given ? read(bench, sum, first, x.rows) : bench.reduce_rows(VectorOp::kAdd, weights);
+        if (kind == kNextStep) {
+            bench.combine(VectorOp::kMulAdd, total, faded, read(bench, old_sum, first, x.rows));
+            write(bench, decay, first, faded);
+        }
+        if (kind <= kFromStatistics) bench.combine_rows(VectorOp::kDiv, weights, weights, total);
+        bench.store(out, weights);
+        if (is_given) return;
+        write(bench, max, first, peak);
+        write(bench, sum, first, total);
+    }
+};
+
+}  // namespace ascendsim
+
+namespace AscendC {
+
+#define ASCENDSIM_SHAPE const SoftMaxTiling &tiling, const SoftMaxShapeInfo &shape = {}, ASCENDSIM_SITE
+#define ASCENDSIM_OPTIONS                                                               \
+    bool isReuseSource = false, bool isBasicBlock = false, bool isDataFormatNZ = false, \
+         const SoftmaxConfig &config = SOFTMAX_DEFAULT_CFG, typename S
+#define ASCENDSIM_RUN(...)                                                                 \
+    using namespace ascendsim;                                                             \
+    static_assert(!isDataFormatNZ, "The simulator does not implement softmax on Nz data"); \
+    Softmax{__VA_ARGS__}.run(bench, tiling, shape)
+
+ASCENDSIM_WITH_SPACE(SoftMax,
+                     (typename T, bool isReuseSource = false, bool isBasicBlock = false,
+                      const SoftmaxConfig& config = SOFTMAX_DEFAULT_CFG),
+                     (const LocalTensor<T>& dst, const LocalTensor<T>& src), (ASCENDSIM_SHAPE),
+                     ascendsim::Softmax{ascendsim::Softmax::kWhole, ascendsim::at(dst), ascendsim::at(src)}.run(bench,
+                                                                                                                tiling,
+                                                                                                                shape))
+ASCENDSIM_WITH_SPACE(SoftMax, (typename T, ASCENDSIM_OPTIONS),
+                     (const LocalTensor<T>& dst, const LocalTensor<S>& sum, const LocalTensor<S>& max,
+                      const LocalTensor<T>& src),
+                     (ASCENDSIM_SHAPE), ASCENDSIM_RUN(Softmax::kWhole, at(dst), at(src), at(sum), at(max)))
+ASCENDSIM_WITH_SPACE(SimpleSoftMax, (typename T, ASCENDSIM_OPTIONS),
+                     (const LocalTensor<T>& dst, const LocalTensor<S>& sum, const LocalTensor<S>& max,
+                      const LocalTensor<T>& src),
+                     (ASCENDSIM_SHAPE), ASCENDSIM_RUN(Softmax::kFromStatistics, at(dst), at(src), at(sum), at(max)))
+ASCENDSIM_WITH_SPACE(SoftmaxFlashV2, (typename T, bool isUpdate = false, ASCENDSIM_OPTIONS),
+                     (const LocalTensor<T>& dst, const LocalTensor<S>& sum, const LocalTensor<S>& max,
+                      const LocalTensor<T>& src, const LocalTensor<T>& expMax, const LocalTensor<S>& inSum,
+                      const LocalTensor<S>& inMax),
+                     (ASCENDSIM_SHAPE),
+                     ASCENDSIM_RUN(isUpdate ? Softmax::kNextStep : Softmax::kFirstStep, at(dst), at(src), at(sum),
+                                   at(max), at(expMax), at(inSum), at(inMax),
+                                   config.mode == SoftmaxMode::SOFTMAX_OUTPUT_WITHOUT_BRC))
+#undef ASCENDSIM_RUN
+#undef ASCENDSIM_OPTIONS
+#undef ASCENDSIM_SHAPE
+
+}  // namespace AscendC
