@@ -58,7 +58,7 @@ struct Sent {
 
 // Flags of cross-core mode 4 are separate from those of the other modes, and are kept from this id on.
 constexpr int kPairedFlagBase = 100;
-// Not a flag: the messages between the Matmul object's two ends.
+// Not a flag: a mailbox, or the messages between the Matmul object's two ends.
 constexpr int kMessages = -1;
 
 struct UnitFlag {
@@ -115,9 +115,11 @@ struct Core {
     std::array<Clock, kPipeCount> clocks;
     std::array<Stamp, kAgentsPerCore> latest{};
     std::map<std::tuple<Pipe, Pipe, int>, Flag> flags;
+    std::map<int, Flag> unlocked;              // By mutex. One that is locked has no setter.
     std::map<std::pair<int, int>, Sent> sent;  // By mode and id.
     std::map<int, Signals> received;
     const Call* waiting_in = nullptr;
+    const Signals* waiting_on = nullptr;
     int waiting_for = 0;
 
     bool holds_only_a_pipe = false;  // In that wait.
@@ -137,7 +139,7 @@ struct Core {
     int agent(int local) const { return index * kAgentsPerCore + local; }
     RegisterState& state(Register which) { return registers[static_cast<int>(which)]; }
     bool control_bit(int bit) { return ((state(Register::kControlFlips).value ^ kUsualControl) >> bit & 1U) != 0; }
-    bool is_blocked() { return waiting_in != nullptr && received[waiting_for].empty(); }
+    bool is_blocked() { return waiting_in != nullptr && waiting_on->empty(); }
     Clock& clock(Pipe pipe) { return clocks[static_cast<int>(pipe)]; }
 
     // What is known once everything issued to `pipe` so far has finished.

@@ -19,7 +19,7 @@ void Machine::report_deadlock() {
         } else {
             waiting +=
                 text("\n  ", describe(*each.waiting_in, each), " waits for ",
-                     each.waiting_for == kMessages ? "the Matmul object's other end"
+                     each.waiting_for == kMessages ? "another core"
                                                    : text("cross-core flag ", each.waiting_for % kPairedFlagBase));
         }
     }

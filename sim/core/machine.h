@@ -97,6 +97,7 @@ public:
     const LaunchOptions& options;
     const Chip chip;
     Labels labels;
+    std::map<std::pair<const void*, int64_t>, Signals> mailboxes;
     std::set<std::string> estimated;                     // The high-level calls that the kernel has made.
     std::map<int, std::vector<uint8_t>> scalar_buffers;  // By group.
     std::deque<Core> cores;

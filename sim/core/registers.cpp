@@ -16,7 +16,7 @@ constexpr Description kRegisters[] = {
     {"HF32 mode", "SetHF32Mode(false)"},
     {"loop mode for copies into UB", "ResetLoopModePara"},
     {"loop mode for copies out of UB", "ResetLoopModePara"},
-    {"a changed bit of the control register", "ResetCtrlSpr"},
+    {"the control register", "SetCtrlSpr"},
     {"the type of atomic writes", "SetAtomicType"},
     {"HF32's rounding", "SetHF32TransMode"},
     {"the vector mask", "SetVectorMask, InitSocState or a TPipe"},
@@ -28,12 +28,13 @@ constexpr Description kRegisters[] = {
     {"Fixpipe's scale", "SetFixpipePreQuantFlag"},
     {"the address of Fixpipe's scales", "SetFixPipeConfig"},
     {"the count and strides of Nz to ND", "SetFixpipeNz2ndFlag"},
+    {"LoadDataWithStride's stride", "SetLoadDataRepeatWithStride"},
     {"the AR register", "ClearSpr"},
     {"the result of the last reduction", "a reduction"},
 };
 static_assert(std::size(kRegisters) == static_cast<size_t>(Register::kCount));
 
-constexpr int kModes = static_cast<int>(Register::kAtomicType);
+constexpr int kModes = static_cast<int>(Register::kControlFlips);
 
 }  // namespace
 
@@ -50,7 +51,7 @@ uint64_t read_register(const Call& call, Register which) {
     Machine& machine = Machine::current();
     const RegisterState& state = machine.core->state(which);
     // A kernel that leaves a mode on is reported, so the next may count on its being off.
-    if (state.is_set() || static_cast<int>(which) < kModes) return state.value;
+    if (state.is_set() || which <= Register::kControlFlips) return state.value;
     const Description& description = kRegisters[static_cast<int>(which)];
     machine.report("state",
                    text("this relies on ", description.name, ", which holds what earlier code left there; set it with ",

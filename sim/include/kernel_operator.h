@@ -7,6 +7,7 @@
 #include "ascendc_api/cube.h"
 #include "ascendc_api/data_copy.h"
 #include "ascendc_api/fixpipe.h"
+#include "ascendc_api/handshakes.h"
 #include "ascendc_api/high_level/activations.h"
 #include "ascendc_api/high_level/rows.h"
 #include "ascendc_api/high_level/softmax.h"
@@ -22,6 +23,7 @@
 #include "ascendc_api/vector.h"
 
 #if __NPU_ARCH__ == 3510
+#include "ascendc_api/free_scalars.h"
 #include "ascendc_api/registers/across_lanes.h"
 #include "ascendc_api/registers/load_store.h"
 #endif

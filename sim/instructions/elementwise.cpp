@@ -234,6 +234,11 @@ void vector_op(const Call& call, const VectorInstruction& given) {
          ++lane) {
         choice.data[lane] = read_register(call, kCompareHalves[lane / 64]) >> (lane % 64) & 1U;
     }
+    if (instruction.scalar_at.memory != Memory::kNone) {
+        const Bytes value =
+            machine.read(machine.locate_in(Memory::kUb, instruction.scalar_at, source_bytes), 0, source_bytes);
+        for (int64_t at = 0; at < kRepeatBytes; at += source_bytes) (in1.bytes() + at).assign(value, source_bytes);
+    }
     const bool reads_dst = reads_destination(instruction.op);
     const int64_t result_bytes = size_of(instruction.dst.at.type);
     const bool selects = instruction.op == VectorOp::kSelect;

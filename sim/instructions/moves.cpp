@@ -59,10 +59,12 @@ int64_t for_each_turn(const Machine& machine, const Address& dst, const Address&
 }
 
 // Fills the bytes around a row, or around all rows of a compact copy.
-void pad_row(Core& core, const Bytes& to, int64_t used, int64_t padded, const Padding& padding, int64_t element) {
-    const RegisterState& value = core.state(Register::kPadValue);
+void pad_row(const Machine& machine, const Bytes& to, int64_t used, int64_t padded, const Padding& padding,
+             int64_t element) {
+    const RegisterState& value = machine.core->state(Register::kPadValue);
     for (const auto& [begin, end] : {std::pair<int64_t, int64_t>{0, padding.left_bytes}, {used, padded}}) {
-        if (padding.left_bytes + padding.right_bytes == 0 && !(padding.is_compact && padding.has_value)) {
+        if (padding.left_bytes + padding.right_bytes == 0 &&
+            !(padding.has_value && machine.chip.traits.pads_without_margins)) {
             for (int64_t at = begin; at < end; at += element) (to + at).assign(to, element);
         } else if (value.is_set()) {
             fill(to + begin, end - begin, value.value, element);
@@ -211,7 +213,7 @@ void copy_padded(const Call& call, const Address& dst, const Address& src, const
             const Bytes to = machine.write(route.dst, dst_offset + row * rows.dst_step, padded);
             for (int64_t i = 0; i < per_unit; ++i)
                 (to + padding.left_bytes + i * rows.bytes).assign(source(row + i), rows.bytes);
-            if (padded != per_unit * rows.bytes) pad_row(*machine.core, to, used, padded, padding, size_of(dst.type));
+            if (padded != per_unit * rows.bytes) pad_row(machine, to, used, padded, padding, size_of(dst.type));
         }
     });
     charge_copy(machine, route, dst, src, {rows.count * turns, rows.bytes, rows.dst_step, rows.src_step});

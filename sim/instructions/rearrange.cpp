@@ -162,6 +162,20 @@ void transpose_blocks(const Call& call, const BlockTranspose& transpose) {
     charge_vector(machine, record, 2.0 * static_cast<double>(transpose.repeats), transpose.repeats * kLines * taken);
 }
 
+void transpose_matrix(const Call& call, const Address& dst, const Address& src, int64_t rows, int64_t columns) {
+    Machine& machine = Machine::current();
+    Instruction& record = machine.issue(call, Pipe::kVector);
+    const int64_t element = size_of(src.type);
+    const int64_t bytes = rows * columns * element;
+    if (std::abs(dst.offset - src.offset) < bytes) machine.fail("parameter", "the source and the destination overlap");
+    const Bytes from = machine.read(machine.locate_in(Memory::kUb, src, kBlockBytes), 0, bytes);
+    const Bytes to = machine.write(machine.locate_in(Memory::kUb, dst, kBlockBytes), 0, bytes);
+    for (int64_t i = 0; i < rows * columns; ++i)
+        (to + (i % columns * rows + i / columns) * element).assign(from + i * element, element);
+    // The card takes three passes, through temporary space.
+    charge_vector(machine, record, static_cast<double>(3 * ceil_div(bytes, kRepeatBytes)), bytes);
+}
+
 void interleave(const Call& call, const Address (&dst)[2], const Address (&src)[2], int64_t count, bool undoes) {
     Machine& machine = Machine::current();
     Instruction& record = machine.issue(call, Pipe::kVector);

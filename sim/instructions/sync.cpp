@@ -84,15 +84,16 @@ std::shared_ptr<Signal> next_signal(const Machine& machine, const FlagRoute& rou
         {route.senders.size(), 0}, machine.running, Clock(machine.core->clocks[0].size()), route.receivers.size(), {}});
 }
 
-void take_count(Machine& machine, const Call& call, Pipe pipe, int id) {
+void take_count(Machine& machine, const Call& call, Pipe pipe, int id, Signals* mailbox = nullptr) {
     Core& core = *machine.core;
+    Signals& queue = mailbox == nullptr ? core.received[id] : *mailbox;
+    core.waiting_on = &queue;
     core.waiting_for = id;
     core.waiting_in = &call;
     core.holds_only_a_pipe = pipe != Pipe::kScalar;
     while (core.is_blocked()) core.fiber->pause();
     core.waiting_in = nullptr;
 
-    Signals& queue = core.received[id];
     machine.issue_as(call, pipe, Kind::kWait, kBlocking).arrival = queue.front();
     core.block_on(machine.running.id);
     queue.front()->waits.push_back(machine.running);
@@ -100,12 +101,12 @@ void take_count(Machine& machine, const Call& call, Pipe pipe, int id) {
     queue.pop_front();
 }
 
-void send_message(Machine& machine, const Call& call, Pipe pipe, Core& receiver) {
+void send_message(Machine& machine, const Call& call, Pipe pipe, Signals& queue) {
     Instruction& record = machine.issue(call, pipe, Kind::kCrossCoreSet);
     record.latency = static_cast<float>(machine.chip.cross_core_cycles);
     const auto signal = std::make_shared<Signal>(Signal{{1, 0}, machine.running, {}, 1, {}});
     machine.core->snapshot(pipe, signal->clock);
-    record.arrival = receiver.received[kMessages].emplace_back(signal);
+    record.arrival = queue.emplace_back(signal);
 }
 
 }  // namespace
@@ -163,10 +164,44 @@ void drain(const Call& call, Pipe pipe) {
     machine.core->learn(Pipe::kScalar, known);
 }
 
+void post(const Call& call, const void* flags, int64_t index) {
+    Machine& machine = Machine::current();
+    barrier(call, Pipe::kAll);
+    send_message(machine, call, Pipe::kMte3, machine.mailboxes[{flags, index}]);
+}
+
+void await(const Call& call, const void* flags, int64_t index) {
+    Machine& machine = Machine::current();
+    barrier(call, Pipe::kAll);
+    take_count(machine, call, Pipe::kScalar, kMessages, &machine.mailboxes[{flags, index}]);
+}
+
+void lock(const Call& call, Pipe pipe, int id) {
+    Machine& machine = Machine::current();
+    machine.issue(call, pipe, Kind::kWait);
+    const auto [found, is_new] = machine.core->unlocked.try_emplace(id);
+    if (is_new) return;
+    Flag& mutex = found->second;
+    if (mutex.set_by.id == 0) machine.fail("deadlock", text("mutex ", id, " is locked, and nothing has unlocked it"));
+    machine.wait_for(pipe_of(mutex.set_by), mutex.set_by.id);
+    machine.core->learn(pipe, mutex.clock);
+    mutex.set_by = {};
+}
+
+void unlock(const Call& call, Pipe pipe, int id) {
+    Machine& machine = Machine::current();
+    machine.issue(call, pipe, Kind::kSet).latency = static_cast<float>(machine.chip.flag_cycles);
+    const auto found = machine.core->unlocked.find(id);
+    if (found == machine.core->unlocked.end() || found->second.set_by.id != 0)
+        machine.fail("flag", text("mutex ", id, " is not locked"));
+    found->second.set_by = machine.running;
+    machine.core->snapshot(pipe, found->second.clock);
+}
+
 void ask_cube(const Call& call, void (*work)(void*), void* argument) {
     Machine& machine = Machine::current();
     Core& self = *machine.core;
-    send_message(machine, call, Pipe::kMte3, machine.cube_core(self.group));
+    send_message(machine, call, Pipe::kMte3, machine.cube_core(self.group).received[kMessages]);
     machine.cube_core(self.group).requests.push_back({self.index, work, argument});
     if (work != nullptr) take_count(machine, call, Pipe::kScalar, kMessages);
 }
@@ -183,7 +218,7 @@ void serve_vector_cores(const Call& call) {
             continue;
         }
         request.work(request.argument);
-        send_message(machine, call, Pipe::kFixpipe, machine.cores[request.client]);
+        send_message(machine, call, Pipe::kFixpipe, machine.cores[request.client].received[kMessages]);
     }
 }
 

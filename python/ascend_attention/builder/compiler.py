@@ -5,8 +5,10 @@ compiler itself says what a build depends on, and an edit during a build cannot 
 in the library's own checksum.
 """
 
+import copy
 import hashlib
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -47,7 +49,7 @@ def _run(name: str, command: Sequence[str | Path]) -> bytes:
     result = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, check=False)
     if result.returncode != 0:
         lines = result.stderr.decode(errors="replace").splitlines()
-        errors = [line for line in lines if "error" in line or "undefined reference" in line] or lines
+        errors = [line for line in lines if re.search("error|undefined reference|multiple definition", line)] or lines
         report = "\n".join(errors[:_REPORT_LINES])
         raise BuildError(f"{name} does not compile{coverage.explain(errors)}\n{report}")
     return result.stdout
@@ -64,11 +66,16 @@ class Compiler:
             *(f"-D{name}={value}" for name, value in defines.items()),
         ]
         runtime = [_digest((native_folder() / f"lib{name}.so").read_bytes()) for name in _LIBRARIES]
-        self._tools = (self._command, _run("an operator", [*_compiler(), "--version"]), runtime)
+        self._tools = (_run("an operator", [*_compiler(), "--version"]), runtime)
+
+    def with_standard(self, standard: str) -> "Compiler":
+        other = copy.copy(self)
+        other._command = [*self._command, f"-std={standard}"]
+        return other
 
     def build(self, name: str, texts: Sequence[bytes]) -> Path:
         """A library of what `preprocess` gave."""
-        stem = f"{name}-{_digest(repr((self._tools, list(map(_digest, texts)))).encode())}"
+        stem = f"{name}-{_digest(repr((self._command, self._tools, list(map(_digest, texts)))).encode())}"
         for cached in self._cache.glob(f"{stem}-*.so"):
             if cached.stem == f"{stem}-{_digest(cached.read_bytes())}":
                 return cached

@@ -2,7 +2,7 @@
 
 import graphlib
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from ascend_attention.runtime.operator import Library
 
 _ENTRY = re.compile(r"__global__[^;{(]*\bvoid\s+(\w+)\s*\(")
 _CORE_TYPES = {"VEC": 2, "CUBE": 1}
-_LIBRARY_TILINGS = {"TCubeTiling", "SoftMaxTiling", "RmsNormTiling", "LayerNormTiling"}
+_STRUCT = re.compile(rb"\bstruct\s+(?:alignas\(\d+\)\s+)?(\w+)\s*\{")
 _FORMATS = {"NCHW": 0, "NHWC": 1, "ND": 2, "FRACTAL_NZ": 29}
 _SSBUF_CAST = re.compile(rb"reinterpret_cast\s*<\s*__ssbuf__([^>]*)>\s*\((\w+)\)|\(\s*__ssbuf__([^)]*)\)\s*\(?(\d+)\)?")
 
@@ -54,14 +54,15 @@ def _macros(variant: KernelVariant) -> list[str]:
     return macros
 
 
-def _prelude(library: Library, type_name: str, tiling_key: int) -> str:
-    """What CANN puts before a kernel: its copies of the host's structs from BEGIN_TILING_DATA_DEF."""
-    structs = {name: fields for name, fields in library.tiling_structs.items() if name not in _LIBRARY_TILINGS}
+def _prelude(library: Library, type_name: str, tiling_key: int, left_out: Collection[str]) -> str:
+    """What CANN puts before a kernel: its copies of those of the host's tiling structs that the kernel lacks."""
+    structs = {name: fields for name, fields in library.tiling_structs.items() if name not in left_out}
     nested = {name: structs.keys() & {field.split()[0] for field in fields} for name, fields in structs.items()}
     lines = ['#include "kernel_operator.h"']
     for name in graphlib.TopologicalSorter({name: sorted(inner) for name, inner in nested.items()}).static_order():
         lines.append(f"struct alignas(8) {name} {{ {''.join(f'{field}; ' for field in structs[name])}}};")
-    if own := library.tiling_struct_of.get(f"{type_name}_{tiling_key}", library.tiling_struct_of.get(type_name)):
+    own = library.tiling_struct_of.get(f"{type_name}_{tiling_key}", library.tiling_struct_of.get(type_name))
+    if own in structs:
         lines.append(f"REGISTER_TILING_DEFAULT({own});")
     return "\n".join(lines)
 
@@ -76,12 +77,24 @@ def _with_ssbuf_mapped(text: bytes) -> bytes:
 def build_kernel(
     compiler: Compiler, library: Library, folder: Path, type_name: str, variant: KernelVariant
 ) -> KernelBinaries:
+    try:
+        return _build(compiler, library, folder, type_name, variant)
+    except BuildError as error:
+        if "internal compiler error" not in str(error):
+            raise
+    return _build(compiler.with_standard("c++20"), library, folder, type_name, variant)  # See ASCENDSIM_CONFIG.
+
+
+def _build(
+    compiler: Compiler, library: Library, folder: Path, type_name: str, variant: KernelVariant
+) -> KernelBinaries:
     source, entry = _find_entry(folder, type_name, variant.arch)
     if variant.template_arguments:
         entry += f"<{','.join(map(_template_argument, variant.template_arguments))}>"
     flags = [*_macros(variant), f"-I{folder}", f"-include{source}", f"-DASCENDSIM_KERNEL_ENTRY={entry}"]
     main = native_folder() / "include" / "ascendsim" / "kernel_main.cpp"
-    prelude = _prelude(library, type_name, variant.tiling_key)
+    declared = _STRUCT.findall(compiler.preprocess(type_name, [main], flags, '#include "kernel_operator.h"')[0])
+    prelude = _prelude(library, type_name, variant.tiling_key, {name.decode() for name in declared})
 
     def preprocess(*more: str) -> bytes:
         return _with_ssbuf_mapped(compiler.preprocess(type_name, [main], [*flags, *more], prelude)[0])

@@ -112,7 +112,7 @@ def build_operators(
     *,
     include_dirs: Sequence[str | os.PathLike[str]] = (),
     defines: Mapping[str, object] | None = None,
-    host_files: Sequence[str | os.PathLike[str]] = (),
+    host_sources: Sequence[str | os.PathLike[str]] | None = None,
     cache: str | os.PathLike[str] | None = None,
 ) -> dict[str, CustomOperator]:
     """Build a folder that holds op_host/ and op_kernel/ (and perhaps op_def/), and return its operators by type.
@@ -131,14 +131,15 @@ def build_operators(
         if not needed.is_dir():
             raise BuildError(f"{needed} is not a folder")
     parts = [root / name for name in ("op_def", "op_host", "op_kernel") if (root / name).is_dir()]
-    host_sources = [source for part in parts[:-1] for source in sources_in(part)]
-    host_sources += [Path(each).expanduser().resolve() for each in host_files]
-    if not host_sources:
+    if host_sources is None:
+        host_sources = [source for part in parts[:-1] for source in sources_in(part)]
+    files = [root / Path(each).expanduser() for each in host_sources]
+    if not files:
         raise BuildError(f"{root / 'op_host'} holds no C++ source")
     cache_folder = default_cache() if cache is None else Path(cache).expanduser().resolve()
     compiler = Compiler(includes, defines or {}, cache_folder)
     flags = [f"-I{root / 'op_host'}", f"-I{root / 'op_kernel'}", *dtype_macros("C_")]
-    library = Library(compiler.build("op_host", compiler.preprocess("op_host", host_sources, flags)))
+    library = Library(compiler.build("op_host", compiler.preprocess("op_host", files, flags)))
     if not library.definitions:
         raise BuildError(f"no source under {root} registers an operator with OP_ADD")
     return {name: CustomOperator(library, name, root / "op_kernel", compiler) for name in library.definitions}

@@ -2,9 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
-#include <utility>
-#include <vector>
 
 #include "op_runtime/dtypes.h"
 
@@ -34,32 +31,5 @@ inline int GetSizeByDataType(DataType data_type) {
 #undef OP_RUNTIME_ROW
     return -1;
 }
-
-class AscendString {
-public:
-    AscendString(const char* text = "") : text_(text) {}
-    const char* GetString() const { return text_.c_str(); }
-
-private:
-    std::string text_;
-};
-
-// As the high-level API's tiling functions take it.
-class Shape {
-public:
-    explicit Shape(std::vector<int64_t> dims = {}) : dims_(std::move(dims)) {}
-
-    std::vector<int64_t> GetDims() const { return dims_; }
-    size_t GetDimNum() const { return dims_.size(); }
-    int64_t GetDim(size_t idx) const { return idx < dims_.size() ? dims_[idx] : 0; }
-    int64_t GetShapeSize() const {
-        int64_t size = dims_.empty() ? 0 : 1;
-        for (const int64_t dim : dims_) size *= dim;
-        return size;
-    }
-
-private:
-    std::vector<int64_t> dims_;
-};
 
 }  // namespace ge

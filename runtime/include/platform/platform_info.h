@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 namespace op_runtime {
 
@@ -19,6 +20,23 @@ struct Platform {
 
 namespace fe {
 
-class PlatFormInfos : public op_runtime::Platform {};
+class PlatFormInfos : public op_runtime::Platform {
+public:
+    // The platform's table of texts is not simulated, so it has no entry.
+    bool GetPlatformRes(const std::string&, const std::string&, std::string&) const { return false; }
+};
+
+struct OptionalInfo {};
+struct PlatformInfo {
+    struct {
+        std::string short_soc_version;
+    } str_info;
+};
+
+// Shape inference runs without a chip, so this always fails.
+struct PlatformInfoManager {
+    static PlatformInfoManager Instance() { return {}; }
+    uint32_t GetPlatformInfoWithOutSocVersion(PlatformInfo&, OptionalInfo&) const { return UINT32_MAX; }
+};
 
 }  // namespace fe

@@ -1,13 +1,16 @@
 // Registers inference and tiling apart from the OpDef.
 #pragma once
 
+// Host code counts on CANN's headers to bring these.
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <set>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "op_runtime/registry.h"
+#include "securec.h"
 
 namespace gert {
 

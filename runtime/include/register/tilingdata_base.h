@@ -6,6 +6,9 @@
 #include "base/err_msg.h"
 #include "op_runtime/registry.h"
 
+// Tiling code often opens this namespace without using anything in it.
+namespace AscendC {}
+
 namespace optiling {
 
 class TilingDef {

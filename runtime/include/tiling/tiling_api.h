@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "graph/tensor.h"
 #include "register/tilingdata_base.h"
 #include "tiling/matmul_tiling.h"
 #include "tiling/platform/platform_ascendc.h"
@@ -30,7 +31,12 @@ void describe_rows(const ge::Shape& shape, const ge::Shape& original, Tiling& ti
 
 }  // namespace op_runtime
 
+// Host code only takes its size.
+using half = uint16_t;
+
 namespace AscendC {
+
+constexpr int32_t BLOCK_CUBE = 16;
 
 #define OP_RUNTIME_SIZES(Name)                                              \
     template <typename... Options>                                          \

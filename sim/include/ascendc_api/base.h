@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <initializer_list>
 #include <limits>
+#include <tuple>
 #include <type_traits>
 
 #include "ascendsim/capabilities.h"
@@ -40,6 +41,13 @@
 #ifndef likely
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+#endif
+
+// GCC 12 crashes on a reference to a template's local constant. The operator builder then turns to C++20, for values.
+#if __cplusplus >= 202002L
+#define ASCENDSIM_CONFIG(Type) Type
+#else
+#define ASCENDSIM_CONFIG(Type) const Type&
 #endif
 
 #define ASCENDSIM_SITE ::ascendsim::Site site = ::ascendsim::Site::here()
@@ -78,6 +86,9 @@ using float8_e8m0_t = fp8_e8m0_t;
 using hifloat8_t = ascendsim::OpaqueByte<0>;
 using fp4x2_e2m1_t = ascendsim::OpaqueByte<1>;
 using fp4x2_e1m2_t = ascendsim::OpaqueByte<2>;
+using hifloat4x2_t = ascendsim::OpaqueByte<4>;
+using mx_fp8_e4m3_t = ascendsim::OpaqueByte<5>;
+using mx_fp8_e5m2_t = ascendsim::OpaqueByte<6>;
 using int4x2_t = ascendsim::OpaqueByte<3>;
 
 enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX, PIPE_ALL };
@@ -142,6 +153,8 @@ constexpr int32_t DEFAULT_REPEAT_STRIDE = 8;
 constexpr int32_t MAX_REPEAT_TIMES = 255;
 constexpr uint64_t MASK_PLACEHOLDER = 0;
 constexpr uint64_t MASK_PLACEHOLDER_LIST[2] = {0, 0};
+constexpr uint32_t F32_INF = 0x7F800000;
+constexpr uint32_t F32_NEG_INF = 0xFF800000;
 constexpr uint64_t FULL_MASK = ~uint64_t{0};
 
 using ::int4b_t;
@@ -180,8 +193,13 @@ using std::conditional;
 using std::conditional_t;
 using std::enable_if;
 using std::enable_if_t;
+using std::false_type;
+using std::get;
 using std::is_same;
 using std::is_same_v;
+using std::make_tuple;
+using std::true_type;
+using std::tuple;
 template <typename T, typename U>
 constexpr auto min(const T& a, const U& b) {
     return a < b ? a : b;
@@ -191,6 +209,19 @@ constexpr auto max(const T& a, const U& b) {
     return a > b ? a : b;
 }
 }  // namespace Std
+
+template <typename... Sizes>
+using Shape = Std::tuple<Sizes...>;
+template <typename... Steps>
+using Stride = Std::tuple<Steps...>;
+template <typename... Sizes>
+constexpr Shape<Sizes...> MakeShape(const Sizes&... sizes) {
+    return {sizes...};
+}
+template <typename... Steps>
+constexpr Stride<Steps...> MakeStride(const Steps&... steps) {
+    return {steps...};
+}
 
 inline int64_t GetBlockIdx() { return ascendsim::identity().block_index; }
 inline int64_t GetBlockNum() { return ascendsim::identity().block_count; }

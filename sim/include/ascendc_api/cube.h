@@ -108,6 +108,10 @@ struct LoadData3DParamsV2 {
     bool filterSizeW = false;
     bool filterSizeH = false;
     bool fMatrixCtrl = false;
+
+    bool only_moves() const {
+        return filterW * filterH * strideW * strideH == 1 && padList[0] + padList[1] + padList[2] == 0;
+    }
 };
 
 struct IsResetLoad3dConfig {
@@ -240,15 +244,13 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadDa
 }
 
 // Only as a matrix move: a 1 x 1 filter without padding.
-template <typename T, const IsResetLoad3dConfig& defaultConfig = IS_RESER_LOAD3D_DEFAULT_CONFIG>
+template <typename T, ASCENDSIM_CONFIG(IsResetLoad3dConfig) defaultConfig = IS_RESER_LOAD3D_DEFAULT_CONFIG>
 void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadData3DParamsV2<T>& loadDataParams,
               ASCENDSIM_SITE) {
     using namespace ascendsim;
     const Call call{"LoadData", site};
     const LoadData3DParamsV2<T>& p = loadDataParams;
-    const bool plain =
-        p.filterW * p.filterH * p.strideW * p.strideH == 1 && p.padList[0] + p.padList[1] + p.padList[2] == 0;
-    if (!kChip.moves_matrices_with_load_3d || !plain || !defaultConfig.isSetFMatrix)
+    if (!kChip.moves_matrices_with_load_3d || !p.only_moves() || !defaultConfig.isSetFMatrix)
         not_implemented(call, "LoadData3DParamsV2 other than as a matrix move on the 910B");
     constexpr int64_t kWidth = elements_in<T>(kBlockBytes);
     const int64_t src_column = int64_t{p.l1H} * p.l1W * kBlockBytes;
@@ -290,6 +292,48 @@ void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
 }
 
 #if __NPU_ARCH__ == 3510
+struct LoadDataRepeatParamWithStride {
+    uint16_t repeatStride = 0;
+    uint8_t repeatTime = 1;
+    uint8_t repeatMode = 0;
+    uint16_t dstStride = 0;
+};
+
+inline void SetLoadDataRepeatWithStride(const LoadDataRepeatParamWithStride& repeatParams, ASCENDSIM_SITE) {
+    const ascendsim::Call call{"SetLoadDataRepeatWithStride", site};
+    if (repeatParams.repeatTime != 1) not_implemented(call, "a repeatTime other than 1");
+    set_register(call, ascendsim::Register::kLoadStride, repeatParams.dstStride);
+}
+
+// Only as a matrix move, which is the two-dimensional load under other names.
+template <typename T, ASCENDSIM_CONFIG(IsResetLoad3dConfig) defaultConfig = IS_RESER_LOAD3D_DEFAULT_CONFIG>
+void LoadDataWithStride(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadData3DParamsV2<T>& p,
+                        ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    const Call call{"LoadDataWithStride", site};
+    const Composite whole(call);
+    if (!p.only_moves() || !defaultConfig.isSetFMatrix)
+        not_implemented(call, "LoadDataWithStride other than as a matrix move");
+    constexpr uint32_t kWidth = kBlockBytes / sizeof(T);
+    const bool transposes = p.enTranspose || at(dst).memory == Memory::kL0b;
+    const auto columns =
+        static_cast<uint16_t>(AlignUp(DivCeil(p.kExtension, kWidth), transposes && sizeof(T) == 4 ? 2 : 1));
+    LoadData(
+        dst, src,
+        LoadData2DParamsV2(p.mStartPt / BLOCK_CUBE, p.kStartPt / kWidth, DivCeil(p.mExtension, BLOCK_CUBE), columns,
+                           p.l1H * p.l1W / BLOCK_CUBE, read_register(call, Register::kLoadStride), transposes, 0));
+}
+
+// Kernels name these in branches that they do not take. No call takes them.
+struct LoadData2DMxParams {
+    uint16_t xStartPosition = 0;
+    uint16_t yStartPosition = 0;
+    uint8_t xStep = 0;
+    uint8_t yStep = 0;
+    uint16_t srcStride = 0;
+    uint16_t dstStride = 0;
+};
+
 template <typename T>
 void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                            const LoadData2dTransposeParamsV2& loadDataParams, ASCENDSIM_SITE) {

@@ -50,6 +50,17 @@ struct DataCopyPadParams : DataCopyPadExtParams<uint64_t> {
 
 enum class PaddingMode : uint8_t { Normal, Compact };
 
+constexpr uint32_t K_MAX_DIM = 8;
+
+// One axis, innermost first. That one counts burstLen in blocks, and `stride` is the gap between bursts.
+struct SliceInfo {
+    uint32_t startIndex = 0;
+    uint32_t endIndex = ONE_BLK_SIZE - 1;
+    uint32_t stride = 0;
+    uint32_t burstLen = ONE_BLK_SIZE;
+    uint32_t shapeValue = 0;
+};
+
 struct Nz2NdParamsFull {
     uint16_t ndNum = 1;
     uint16_t nValue = 0;
@@ -160,6 +171,25 @@ inline void copy_to_nz(const Call& call, Address dst, Address src, const AscendC
     }
 }
 
+inline void copy_slices(const Call& call, Address dst, Address src, const AscendC::SliceInfo* to,
+                        const AscendC::SliceInfo* from, int64_t axis, int64_t element) {
+    const auto pitch = [&](const AscendC::SliceInfo* slices) {
+        int64_t bytes = element;
+        for (int64_t inner = 0; inner < axis; ++inner) bytes *= slices[inner].shapeValue;
+        return bytes;
+    };
+    const int64_t burst = axis == 0 ? from->burstLen * kBlockBytes / element : 1;
+    const int64_t count =
+        (from[axis].endIndex - from[axis].startIndex + 1 + from[axis].stride) / (burst + from[axis].stride);
+    const Rows rows{count, burst * element, (burst + to[axis].stride) * pitch(to),
+                    (burst + from[axis].stride) * pitch(from)};
+    dst.offset += to[axis].startIndex * pitch(to);
+    src.offset += from[axis].startIndex * pitch(from);
+    if (axis == 0) return copy_rows(call, dst, src, rows);
+    for (int64_t i = 0; i < count; ++i, dst.offset += rows.dst_step, src.offset += rows.src_step)
+        copy_slices(call, dst, src, to, from, axis - 1, element);
+}
+
 inline AscendC::DataCopyExtParams widen(const AscendC::DataCopyParams& params) {
     return {params.blockCount, params.blockLen, params.srcGap, params.dstGap, 0};
 }
@@ -197,6 +227,14 @@ template <typename T, bool enableSmallC0 = false>
 void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Nd2NzParams& intriParams, ASCENDSIM_SITE) {
     if (enableSmallC0) ascendsim::not_implemented({"DataCopy", site}, "enableSmallC0");
     ascendsim::copy_to_nz({"DataCopy", site}, ascendsim::at(dst), ascendsim::at(src), intriParams, sizeof(T), false);
+}
+
+template <typename T, template <typename> class Dst, template <typename> class Src>
+void DataCopy(const Dst<T>& dst, const Src<T>& src, const SliceInfo dstSliceInfo[], const SliceInfo srcSliceInfo[],
+              const uint32_t dimValue = 1, ASCENDSIM_SITE) {
+    ascendsim::require_range({"DataCopy", site}, "dimValue", dimValue, 1, K_MAX_DIM);
+    ascendsim::copy_slices({"DataCopy", site}, ascendsim::at(dst), ascendsim::at(src), dstSliceInfo, srcSliceInfo,
+                           dimValue - 1, sizeof(T));
 }
 
 // One copy for each strip of 16 columns, as on the card.
@@ -266,7 +304,7 @@ template <typename T, uint8_t dim>
 using MultiCopyParams = NdDmaParams<T, dim>;
 using MultiCopyConfig = NdDmaConfig;
 
-template <typename T, uint8_t dim, const NdDmaConfig& config = kDefaultNdDmaConfig>
+template <typename T, uint8_t dim, ASCENDSIM_CONFIG(NdDmaConfig) config = kDefaultNdDmaConfig>
 void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const NdDmaParams<T, dim>& params,
               ASCENDSIM_SITE) {
     using namespace ascendsim;

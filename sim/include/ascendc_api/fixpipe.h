@@ -261,7 +261,7 @@ CopyOut describe_fixpipe(const Call& call, const Address& dst, const Address& sr
 
 namespace AscendC {
 
-template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR, template <typename> class Dst,
+template <typename T, typename U, ASCENDSIM_CONFIG(FixpipeConfig) config = CFG_ROW_MAJOR, template <typename> class Dst,
           typename Params = FixpipeParamsV220>
 void Fixpipe(const Dst<T>& dst, const LocalTensor<U>& src, const Params& intriParams, ASCENDSIM_SITE) {
     using namespace ascendsim;
@@ -269,7 +269,7 @@ void Fixpipe(const Dst<T>& dst, const LocalTensor<U>& src, const Params& intriPa
     run_fixpipe(call, describe_fixpipe(call, at(dst), at(src), intriParams, config.format, sizeof(T)));
 }
 
-template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR, template <typename> class Dst,
+template <typename T, typename U, ASCENDSIM_CONFIG(FixpipeConfig) config = CFG_ROW_MAJOR, template <typename> class Dst,
           typename Params>
 void Fixpipe(const Dst<T>& dst, const LocalTensor<U>& src, const LocalTensor<uint64_t>& cbufWorkspace,
              const Params& intriParams, ASCENDSIM_SITE) {

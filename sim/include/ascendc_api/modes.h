@@ -79,7 +79,7 @@ void SetCtrlSpr(int64_t value, ASCENDSIM_SITE) {
 template <int8_t startBit, int8_t endBit>
 void ResetCtrlSpr(ASCENDSIM_SITE) {
     using namespace ascendsim;
-    set_control({"ResetCtrlSpr", site}, bit_field(startBit, endBit), kUsualControl);
+    set_control({"ResetCtrlSpr", site}, bit_field(startBit, endBit), uint64_t{1} << kOverridesSatModeBit);
 }
 template <int8_t startBit, int8_t endBit>
 int64_t GetCtrlSpr(ASCENDSIM_SITE) {

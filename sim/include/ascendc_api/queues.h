@@ -110,6 +110,8 @@ public:
         return true;
     }
 
+    static void await_freed(ascendsim::QueueBuffer* buffers, int count, ascendsim::Site site);
+
 protected:
     static constexpr int kMaxBuffers = 64;
 
@@ -128,7 +130,7 @@ protected:
         if (next > limit_) ascendsim::reject({"InitBuffer", site}, "the buffers are larger than their TBufPool");
         return buffers_[buffer_count_++] = {next - bytes, bytes};
     }
-    void await_freed_buffers(ascendsim::Site site);
+    void await_freed_buffers(ascendsim::Site site) { await_freed(buffers_, buffer_count_, site); }
 
     ascendsim::QueueBuffer buffers_[kMaxBuffers];
     int buffer_count_ = 0;
@@ -147,6 +149,34 @@ public:
         place(begin_, limit_ - begin_);
     }
 };
+
+// What EXTERN_IMPL_BUFPOOL gives a pool that lays out its buffers itself.
+#define EXTERN_IMPL_BUFPOOL(Pool, position, count)                                     \
+public:                                                                                \
+    static constexpr ::AscendC::TPosition kPosition = position;                        \
+    void Init() {                                                                      \
+        next_ = begin_;                                                                \
+        size_ = 0;                                                                     \
+    }                                                                                  \
+    void Reset(ASCENDSIM_SITE) {                                                       \
+        ::AscendC::BufferSource::await_freed(buffers_, size_, site);                   \
+        Init();                                                                        \
+    }                                                                                  \
+    ::ascendsim::QueueBuffer* GetBufHandle(uint8_t index) { return &buffers_[index]; } \
+    uint32_t GetCurAddr() const { return next_; }                                      \
+    void SetCurAddr(uint32_t address) { next_ = address; }                             \
+    uint8_t GetCurBufSize() const { return size_; }                                    \
+    void SetCurBufSize(uint8_t size) { size_ = size; }                                 \
+    void place(uint32_t begin, uint32_t) {                                             \
+        begin_ = begin;                                                                \
+        Init();                                                                        \
+    }                                                                                  \
+                                                                                       \
+private:                                                                               \
+    ::ascendsim::QueueBuffer buffers_[count];                                          \
+    uint32_t begin_ = 0;                                                               \
+    uint32_t next_ = 0;                                                                \
+    uint8_t size_ = 0
 
 class TPipe : public BufferSource {
 public:
@@ -237,9 +267,9 @@ inline AscendC::TPipe* GetTPipePtr(ASCENDSIM_SITE) {
 
 namespace AscendC {
 
-inline void BufferSource::await_freed_buffers(ascendsim::Site site) {
-    for (int i = 0; i < buffer_count_; ++i) {
-        ascendsim::QueueBuffer& buffer = buffers_[i];
+inline void BufferSource::await_freed(ascendsim::QueueBuffer* buffers, int count, ascendsim::Site site) {
+    for (int i = 0; i < count; ++i) {
+        ascendsim::QueueBuffer& buffer = buffers[i];
         if (buffer.freed_id < 0) continue;
         ascendsim::wait_event({"TPipe", site}, buffer.freed_event, buffer.freed_id);
         GetTPipePtr(site)->ReleaseEventID(buffer.freed_event, buffer.freed_id);
@@ -266,6 +296,19 @@ public:
                                     AlignUp(ascendsim::bytes_of<T>(size), ONE_BLK_SIZE), site)
             .template ReinterpretCast<T>();
     }
+
+    void InitStartBufHandle(ascendsim::QueueBuffer*, uint8_t, uint32_t) {}
+    template <typename Pool>
+    void InitBufHandle(Pool*, uint32_t, ascendsim::QueueBuffer* handle, uint32_t curPoolAddr, uint32_t len) {
+        buffer_ = *handle = {curPoolAddr, len};
+    }
+    // It is a queue of one buffer, which sets no flags.
+    template <typename T>
+    LocalTensor<T> AllocTensor(ASCENDSIM_SITE) {
+        return Get<T>(site);
+    }
+    template <typename T>
+    void FreeTensor(LocalTensor<T>&) {}
 
 private:
     friend class BufferSource;
@@ -324,6 +367,15 @@ public:
     template <typename T>
     void DeQue(LocalTensor<T>& tensor, ASCENDSIM_SITE) {
         tensor = DeQue<T>(site);
+    }
+    void InitStartBufHandle(ascendsim::QueueBuffer* first, uint8_t num, uint32_t) {
+        *this = {};
+        buffers_ = first;
+        buffer_count_ = num;
+    }
+    template <typename Pool>
+    void InitBufHandle(Pool*, uint32_t index, ascendsim::QueueBuffer* first, uint32_t curPoolAddr, uint32_t len) {
+        first[index] = {curPoolAddr, len, State::kFree, kFreedEvent};
     }
     void FreeAllEvent(ASCENDSIM_SITE) {
         for (int i = 0; i < buffer_count_; ++i) {

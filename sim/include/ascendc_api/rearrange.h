@@ -202,6 +202,37 @@ void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src, ASCENDSIM_S
     transpose_blocks({"Transpose", site}, transpose);
 }
 
+enum class TransposeType : uint8_t {
+    TRANSPOSE_TYPE_NONE,
+    TRANSPOSE_ND2ND_B16,
+    TRANSPOSE_NCHW2NHWC,
+    TRANSPOSE_NHWC2NCHW
+};
+
+struct TransposeParamsExt {
+    uint16_t nSize = 0;
+    uint16_t cSize = 0;
+    uint16_t hSize = 0;
+    uint16_t wSize = 0;
+    TransposeType transposeType = TransposeType::TRANSPOSE_ND2ND_B16;
+};
+
+template <typename T>
+void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&,
+               const TransposeParamsExt& p, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    const Call call{"Transpose", site};
+    const Composite whole(call, Composite::kHighLevel);
+    if (p.transposeType < TransposeType::TRANSPOSE_NCHW2NHWC)
+        return transpose_matrix(call, at(dst), at(src), p.hSize, p.wSize);
+    const uint32_t plane = p.hSize * p.wSize;
+    const bool channels_first = p.transposeType == TransposeType::TRANSPOSE_NCHW2NHWC;
+    for (uint32_t first = 0; first < p.nSize * p.cSize * plane; first += p.cSize * plane) {
+        transpose_matrix(call, at(dst[first]), at(src[first]), channels_first ? p.cSize : plane,
+                         channels_first ? plane : p.cSize);
+    }
+}
+
 template <typename T>
 void Sort32(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<uint32_t>& src1,
             const int32_t repeatTime, ASCENDSIM_SITE) {

@@ -1,6 +1,8 @@
 // The scalar unit's own functions.
 #pragma once
 
+#include <cmath>
+
 #include "tensor.h"
 
 // Built into the device compiler. Being variadic, they give way to a kernel's own functions of these names.
@@ -14,6 +16,8 @@ constexpr auto max(T a, U... b) -> std::enable_if_t<sizeof...(U) == 1, std::comm
     using Common = std::common_type_t<T, U...>;
     return (Common(a) > Common(b...)) ? Common(a) : Common(b...);
 }
+using std::abs;
+using std::sqrt;
 inline int64_t clz(uint64_t value) { return value == 0 ? 64 : __builtin_clzll(value); }
 
 namespace ascendsim {

@@ -75,6 +75,13 @@ struct Tensors {
     }
 };
 
+template <typename Tensor>
+struct Expression {
+    void (*compute)(const Tensor& dst, const Tensor& left, const Tensor& right);
+    Tensor left;
+    Tensor right;
+};
+
 // What a tensor's operator() gives.
 template <typename Tensor>
 class Element {
@@ -122,6 +129,10 @@ public:
         ascendsim::require_fits({"LocalTensor", site}, address_);
     }
 
+    LocalTensor& operator=(const ascendsim::Expression<LocalTensor>& expression) {
+        expression.compute(*this, expression.left, expression.right);
+        return *this;
+    }
     LocalTensor operator[](const uint32_t offset) const {
         LocalTensor rest = *this;
         rest.address_.offset += ascendsim::bytes_of<T>(offset);
@@ -157,6 +168,8 @@ public:
         start_ = address_.offset = address.bufferAddr;
         address_.end = address.dataLen == 0 ? ascendsim::memory_bytes(address_.memory) : start_ + address.dataLen;
     }
+    // The vendor keeps the shape only for its debugger.
+    void SetShapeInfo(const ShapeInfo&) {}
     uint32_t GetLength() const { return address_.end - address_.offset; }
     uint32_t GetSize() const { return ascendsim::elements_in<T>(GetLength()); }
     void SetSize(const uint32_t size) { address_.end = address_.offset + ascendsim::bytes_of<T>(size); }

@@ -103,6 +103,7 @@ struct Source {
     uint64_t scalar = 0;
     bool is_tensor = false;
     bool comes_first = false;
+    Address scalar_at;
 };
 
 template <typename T>
@@ -123,6 +124,7 @@ void run(const Call& call, VectorOp op, const Address& dst, const Address& src0,
                      mode,
                      selector,
                      src1.comes_first,
+                     src1.scalar_at,
                      dst.type == DType::kBit ? dst.memory == Memory::kNone
                                              : selector.at.type == DType::kBit && selector.at.memory == Memory::kNone});
 }
@@ -189,7 +191,7 @@ ASCENDSIM_UNARY(Ln, kLn)
 ASCENDSIM_UNARY(Sqrt, kSqrt)
 ASCENDSIM_UNARY(Reciprocal, kReciprocal)
 ASCENDSIM_UNARY(Rsqrt, kRsqrt)
-ASCENDSIM_VECTOR_OP(Copy, kCopy, (typename T), CopyRepeatParams, (const LocalTensor<T>& src0), Source(), 0)
+
 ASCENDSIM_BINARY(Add, kAdd)
 ASCENDSIM_BINARY(Sub, kSub)
 ASCENDSIM_BINARY(Mul, kMul)
@@ -221,8 +223,11 @@ ASCENDSIM_VECTOR_OP(Cast, kCast, (typename T, typename U), UnaryRepeatParams,
 
 #if __NPU_ARCH__ == 3510
 ASCENDSIM_UNARY(Neg, kNeg)
-ASCENDSIM_BINARY(ShiftLeft, kShiftLeft)
-ASCENDSIM_BINARY(ShiftRight, kShiftRight)
+ASCENDSIM_VECTOR_OP(Copy, kCopy, (typename T), UnaryRepeatParams, (const LocalTensor<T>& src0), Source(), 0)
+ASCENDSIM_VECTOR_OP(ShiftLeft, kShiftLeft, (typename T, typename U), BinaryRepeatParams,
+                    (const LocalTensor<T>& src0, const LocalTensor<U>& src1), src1, 0)
+ASCENDSIM_VECTOR_OP(ShiftRight, kShiftRight, (typename T, typename U), BinaryRepeatParams,
+                    (const LocalTensor<T>& src0, const LocalTensor<U>& src1), src1, 0)
 ASCENDSIM_BINARY(Prelu, kLeakyRelu)
 ASCENDSIM_BINARY(AbsSub, kAbsSub)
 ASCENDSIM_BINARY(FusedAbsSub, kAbsSub)
@@ -253,13 +258,13 @@ constexpr uint8_t precision_of(DivAlgo algo) {
     return (is_exact ? ascendsim::kDividesExactly : 0) | (keeps_subnormals ? ascendsim::kKeepsSubnormals : 0);
 }
 
-template <typename T, const DivConfig& config = DEFAULT_DIV_CONFIG>
+template <typename T, ASCENDSIM_CONFIG(DivConfig) config = DEFAULT_DIV_CONFIG>
 void Div(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, const int32_t& count,
          ASCENDSIM_SITE) {
     using namespace ascendsim;
     run<T>({"Div", site}, VectorOp::kDiv, at(dst), at(src0), src1, first(count), {}, precision_of(config.algo));
 }
-template <typename T, bool isSetMask = true, const DivConfig& config = DEFAULT_DIV_CONFIG>
+template <typename T, bool isSetMask = true, ASCENDSIM_CONFIG(DivConfig) config = DEFAULT_DIV_CONFIG>
 void Div(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, ascendsim::Mask mask,
          const uint8_t repeatTime, const BinaryRepeatParams& repeatParams, ASCENDSIM_SITE) {
     using namespace ascendsim;
@@ -276,6 +281,22 @@ ASCENDSIM_BINARY(Div, kDiv)
 #undef ASCENDSIM_UNARY
 #undef ASCENDSIM_VECTOR_OP
 #undef ASCENDSIM_LIST
+
+// Unlike elsewhere, in counter mode the count is that of each repeat.
+template <typename T, bool isSetMask = true>
+void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, ascendsim::Mask mask, const uint8_t repeatTime,
+          const CopyRepeatParams& p, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    const Call call{"Copy", site};
+    if (read_register(call, Register::kMaskCounts) == 0)
+        return run<T>(call, VectorOp::kCopy, at(dst), at(src), {}, mask.over(repeatTime, isSetMask), p);
+    const CopyRepeatParams running_on(p.dstStride, p.srcStride, p.dstStride * DEFAULT_BLK_NUM,
+                                      p.srcStride * DEFAULT_BLK_NUM);
+    for (int64_t repeat = 0; repeat < repeatTime; ++repeat) {
+        run<T>(call, VectorOp::kCopy, at(dst, repeat * p.dstRepeatSize * kBlockBytes),
+               at(src, repeat * p.srcRepeatSize * kBlockBytes), {}, mask.over(1, isSetMask), running_on);
+    }
+}
 
 #define ASCENDSIM_FILL(Name, op)                                                                         \
     template <typename T>                                                                                \
@@ -356,6 +377,23 @@ void SetCmpMask(const LocalTensor<T>& src, ASCENDSIM_SITE) {
 ASCENDSIM_SELECT(LocalTensor<T>)
 ASCENDSIM_SELECT(T)
 #undef ASCENDSIM_SELECT
+
+// `dst = a + b` computes at the assignment, over all of dst.
+#define ASCENDSIM_OPERATOR(symbol, op)                                                                               \
+    template <typename T>                                                                                            \
+    ascendsim::Expression<LocalTensor<T>> operator symbol(const LocalTensor<T>& left, const LocalTensor<T>& right) { \
+        return {[](const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b) {                    \
+                    op(dst, a, b, dst.GetSize());                                                                    \
+                },                                                                                                   \
+                left, right};                                                                                        \
+    }
+ASCENDSIM_OPERATOR(+, Add)
+ASCENDSIM_OPERATOR(-, Sub)
+ASCENDSIM_OPERATOR(*, Mul)
+ASCENDSIM_OPERATOR(/, Div)
+ASCENDSIM_OPERATOR(&, And)
+ASCENDSIM_OPERATOR(|, Or)
+#undef ASCENDSIM_OPERATOR
 
 inline void SetMaskCount(ASCENDSIM_SITE) { set_register({"SetMaskCount", site}, ascendsim::Register::kMaskCounts, 1); }
 inline void SetMaskNorm(ASCENDSIM_SITE) { set_register({"SetMaskNorm", site}, ascendsim::Register::kMaskCounts, 0); }

@@ -17,6 +17,7 @@ struct Capabilities {
     // Copies.
     bool has_wide_copy_fields = pick(false, true);
     bool limits_ub_stride = pick(false, true);
+    bool pads_without_margins = pick(false, true);  // The 910B then repeats the first element.
     bool fills_l0 = pick(true, false);
     int bias_table_unit_bytes = pick(64, 32);
 

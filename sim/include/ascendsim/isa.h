@@ -80,6 +80,7 @@ struct CoreIdentity {
     uint64_t tiling_key;
     uint8_t* workspace;
     void* tpipe;
+    uint32_t mutexes_in_use = 0;
 };
 
 // While one of these lives, all instructions count as the one call that the kernel made.
@@ -113,7 +114,7 @@ enum class Register : uint8_t {
     kHf32,
     kLoopIn,
     kLoopOut,
-    kControlFlips,  // The bits of the control register that differ from how a kernel finds it.
+    kControlFlips,  // The bits of the control register that differ from kUsualControl.
     kAtomicType,
     kHf32Rounding,
     kMaskLow,
@@ -125,6 +126,7 @@ enum class Register : uint8_t {
     kFixpipeScale,
     kFixpipeScales,
     kNzToNd,
+    kLoadStride,
     kSqueezedBytes,
     kReduced,
     kCount
@@ -172,6 +174,12 @@ ASCENDSIM_EXPORT void cross_core_set(const Call& call, int mode, Pipe pipe, int 
 ASCENDSIM_EXPORT void cross_core_wait(const Call& call, int mode, Pipe pipe, int id);
 // Holds the scalar unit, and so all later instructions, until the pipe is idle.
 ASCENDSIM_EXPORT void drain(const Call& call, Pipe pipe);
+
+// Stand for flags that cores poll in global memory. Each `post` lets one `await` of that mailbox through.
+ASCENDSIM_EXPORT void post(const Call& call, const void* flags, int64_t index);
+ASCENDSIM_EXPORT void await(const Call& call, const void* flags, int64_t index);
+ASCENDSIM_EXPORT void lock(const Call& call, Pipe pipe, int id);
+ASCENDSIM_EXPORT void unlock(const Call& call, Pipe pipe, int id);
 
 // A vector core has its cube core do some work, and waits for it. A null `work` tells the cube that no more will come.
 ASCENDSIM_EXPORT void ask_cube(const Call& call, void (*work)(void*), void* argument);
@@ -365,6 +373,7 @@ struct VectorInstruction {
     uint8_t mode = 0;  // A Rounding, a Comparison, the bits above, or whether a right shift rounds.
     Operand selector = {};
     bool scalar_comes_first = false;
+    Address scalar_at = {};              // Where the scalar is, if in UB.
     bool uses_compare_register = false;  // In place of a Compare's `dst`, or of a Select's `selector`.
 };
 
@@ -430,6 +439,8 @@ ASCENDSIM_EXPORT void broadcast_blocks(const Call& call, const Operand& dst, con
 ASCENDSIM_EXPORT uint64_t compact(const Call& call, const Compaction& compaction);
 ASCENDSIM_EXPORT void gather(const Call& call, const Gathering& gathering);
 ASCENDSIM_EXPORT void transpose_blocks(const Call& call, const BlockTranspose& transpose);
+ASCENDSIM_EXPORT void transpose_matrix(const Call& call, const Address& dst, const Address& src, int64_t rows,
+                                       int64_t columns);
 // Takes the elements of two lists in turn, and gives the halves of the result. Or it undoes that.
 ASCENDSIM_EXPORT void interleave(const Call& call, const Address (&dst)[2], const Address (&src)[2], int64_t count,
                                  bool undoes);

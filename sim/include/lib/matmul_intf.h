@@ -6,6 +6,20 @@
 
 namespace AscendC {
 
+// Kernels borrow these from the vendor's own Matmul.
+enum class McgShfMode : uint8_t { SINGLE_DST_MODE, DUAL_DST_SPLIT_M, DUAL_DST_SPLIT_N };
+namespace Impl {
+namespace Detail {}
+#if __NPU_ARCH__ == 3510
+constexpr FixpipeConfig CFG_ROW_MAJOR_UB = {CO2Layout::ROW_MAJOR, true};
+#endif
+}  // namespace Impl
+
+template <typename T>
+constexpr int32_t AuxGetC0Size() {
+    return ascendsim::elements_in<T>(ONE_BLK_SIZE);
+}
+
 template <typename T>
 T CeilAlign(T num1, T num2) {
     return (num1 + num2 - 1) / num2 * num2;

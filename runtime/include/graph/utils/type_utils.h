@@ -6,6 +6,15 @@
 
 namespace ge {
 
+class AscendString {
+public:
+    AscendString(const char* text = "") : text_(text) {}
+    const char* GetString() const { return text_.c_str(); }
+
+private:
+    std::string text_;
+};
+
 class TypeUtils {
 public:
     static std::string DataTypeToSerialString(const DataType data_type) {

@@ -4,7 +4,7 @@
 
 #include "platform/platform_info.h"
 
-enum class NpuArch : uint32_t { DAV_2002 = 2002, DAV_2201 = 2201, DAV_3510 = 3510, DAV_RESV = 0xFFFF };
+enum class NpuArch : uint32_t { DAV_2002 = 2002, DAV_2201 = 2201, DAV_3510 = 3510, DAV_5102 = 5102, DAV_RESV = 0xFFFF };
 
 namespace platform_ascendc {
 

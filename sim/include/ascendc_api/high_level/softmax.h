@@ -114,7 +114,7 @@ namespace AscendC {
 #define ASCENDSIM_SHAPE const SoftMaxTiling &tiling, const SoftMaxShapeInfo &shape = {}, ASCENDSIM_SITE
 #define ASCENDSIM_OPTIONS                                                               \
     bool isReuseSource = false, bool isBasicBlock = false, bool isDataFormatNZ = false, \
-         const SoftmaxConfig &config = SOFTMAX_DEFAULT_CFG, typename S
+         ASCENDSIM_CONFIG(SoftmaxConfig) config = SOFTMAX_DEFAULT_CFG, typename S
 #define ASCENDSIM_RUN(...)                                                                 \
     using namespace ascendsim;                                                             \
     static_assert(!isDataFormatNZ, "The simulator does not implement softmax on Nz data"); \
@@ -122,7 +122,7 @@ namespace AscendC {
 
 ASCENDSIM_WITH_SPACE(SoftMax,
                      (typename T, bool isReuseSource = false, bool isBasicBlock = false,
-                      const SoftmaxConfig& config = SOFTMAX_DEFAULT_CFG),
+                      ASCENDSIM_CONFIG(SoftmaxConfig) config = SOFTMAX_DEFAULT_CFG),
                      (const LocalTensor<T>& dst, const LocalTensor<T>& src), (ASCENDSIM_SHAPE),
                      ascendsim::Softmax{ascendsim::Softmax::kWhole, ascendsim::at(dst), ascendsim::at(src)}.run(bench,
                                                                                                                 tiling,

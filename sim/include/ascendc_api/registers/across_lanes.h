@@ -101,4 +101,27 @@ void Histograms(V& dstReg, S& srcReg, const MaskReg& mask, ASCENDSIM_SITE) {
                                   type == HistogramsType::ACCUMULATE);
 }
 
+// The earlier names of the calls on masks.
+#define ASCENDSIM_ALIAS(Earlier, Present) \
+    template <typename... Masks>          \
+    void Earlier(Masks&&... masks) {      \
+        Present(masks...);                \
+    }
+ASCENDSIM_ALIAS(MaskNot, Not)
+ASCENDSIM_ALIAS(MaskAnd, And)
+ASCENDSIM_ALIAS(MaskOr, Or)
+ASCENDSIM_ALIAS(MaskXor, Xor)
+ASCENDSIM_ALIAS(MaskMov, Move)
+ASCENDSIM_ALIAS(MaskSel, Select)
+#undef ASCENDSIM_ALIAS
+
+template <typename T>
+void MaskInterleave(MaskReg& dst0, MaskReg& dst1, MaskReg& src0, MaskReg& src1, ASCENDSIM_SITE) {
+    Interleave<T>(dst0, dst1, src0, src1, site);
+}
+template <typename T>
+void MaskDeInterleave(MaskReg& dst0, MaskReg& dst1, MaskReg& src0, MaskReg& src1, ASCENDSIM_SITE) {
+    DeInterleave<T>(dst0, dst1, src0, src1, site);
+}
+
 }  // namespace AscendC::Reg

@@ -76,6 +76,17 @@ void compute(const Call& call, VectorOp op, VectorRegister& dst, const Held* fir
     register_op(call, lanes);
 }
 
+template <typename To, typename From>
+void cast(const Call& call, To& dst, const From& src, const VectorRegister& mask,
+          const AscendC::Reg::CastTrait& trait) {
+    using namespace AscendC::Reg;
+    const bool rounds = trait.roundMode <= AscendC::RoundMode::CAST_ODD;
+    register_cast(call, dst, src, mask,
+                  {lane_type<To>(), lane_type<From>(), static_cast<int>(trait.layoutMode),
+                   rounds ? static_cast<Rounding>(trait.roundMode) : Rounding::kNone, trait.satMode == SatMode::SAT,
+                   trait.mrgMode == MaskMergeMode::MERGING});
+}
+
 }  // namespace ascendsim
 
 namespace AscendC::Reg {
@@ -209,22 +220,16 @@ void Arange(S& dstReg, U scalarValue, ASCENDSIM_SITE) {
     compute(call, VectorOp::kNeg, dstReg, &dstReg, dstReg, nullptr, MaskMergeMode::ZEROING);
 }
 
-template <typename T = DefaultType, typename U = DefaultType, const CastTrait& trait = castTrait, typename S,
+template <typename T = DefaultType, typename U = DefaultType, ASCENDSIM_CONFIG(CastTrait) trait = castTrait, typename S,
           typename V>
 void Cast(S& dstReg, V& srcReg, const MaskReg& mask, ASCENDSIM_SITE) {
-    using namespace ascendsim;
-    const auto rounding =
-        trait.roundMode > RoundMode::CAST_ODD ? Rounding::kNone : static_cast<Rounding>(trait.roundMode);
-    register_cast({"Cast", site}, dstReg, srcReg, mask,
-                  {lane_type<S>(), lane_type<V>(), static_cast<int>(trait.layoutMode), rounding,
-                   trait.satMode == SatMode::SAT, trait.mrgMode == MaskMergeMode::MERGING});
+    ascendsim::cast({"Cast", site}, dstReg, srcReg, mask, trait);
 }
 
 template <typename T = DefaultType, RoundMode roundMode = RoundMode::CAST_NONE,
           MaskMergeMode mode = MaskMergeMode::ZEROING, typename S>
 void Truncate(S& dstReg, S& srcReg, const MaskReg& mask, ASCENDSIM_SITE) {
-    static constexpr CastTrait kTrait{RegLayout::UNKNOWN, SatMode::UNKNOWN, mode, roundMode};
-    Cast<T, T, kTrait>(dstReg, srcReg, mask, site);
+    ascendsim::cast({"Truncate", site}, dstReg, srcReg, mask, {RegLayout::UNKNOWN, SatMode::UNKNOWN, mode, roundMode});
 }
 
 #define ASCENDSIM_FUSED(ExpSub, MulsCast)                                                                              \
@@ -234,20 +239,19 @@ void Truncate(S& dstReg, S& srcReg, const MaskReg& mask, ASCENDSIM_SITE) {
         if constexpr (std::is_same_v<S, V>) {                                                                          \
             ascendsim::compute({#ExpSub, site}, ascendsim::VectorOp::kExpSub, dstReg, &srcReg0, srcReg1, &mask, mode); \
         } else {                                                                                                       \
-            static constexpr CastTrait kTrait{layout};                                                                 \
             S wide[2];                                                                                                 \
-            Cast<T, U, kTrait>(wide[0], srcReg0, mask, site);                                                          \
-            Cast<T, U, kTrait>(wide[1], srcReg1, mask, site);                                                          \
+            ascendsim::cast({#ExpSub, site}, wide[0], srcReg0, mask, {layout});                                        \
+            ascendsim::cast({#ExpSub, site}, wide[1], srcReg1, mask, {layout});                                        \
             ExpSub<T, T, layout, mode>(dstReg, wide[0], wide[1], mask, site);                                          \
         }                                                                                                              \
     }                                                                                                                  \
     template <typename T0 = DefaultType, typename T1 = DefaultType, typename T2, RegLayout layout = RegLayout::ZERO,   \
               typename T3, typename T4>                                                                                \
     void MulsCast(T3& dstReg, T4& srcReg, T2 scalarValue, const MaskReg& mask, ASCENDSIM_SITE) {                       \
-        static constexpr CastTrait kTrait{layout, SatMode::NO_SAT, MaskMergeMode::ZEROING, RoundMode::CAST_ROUND};     \
         T4 product;                                                                                                    \
         Muls(product, srcReg, scalarValue, mask, site);                                                                \
-        Cast<T0, T1, kTrait>(dstReg, product, mask, site);                                                             \
+        ascendsim::cast({#MulsCast, site}, dstReg, product, mask,                                                      \
+                        {layout, SatMode::NO_SAT, MaskMergeMode::ZEROING, RoundMode::CAST_ROUND});                     \
     }
 ASCENDSIM_FUSED(ExpSub, MulsCast)
 ASCENDSIM_FUSED(FusedExpSub, FusedMulsCast)
