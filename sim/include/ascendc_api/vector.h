@@ -223,7 +223,11 @@ ASCENDSIM_VECTOR_OP(Cast, kCast, (typename T, typename U), UnaryRepeatParams,
 
 #if __NPU_ARCH__ == 3510
 ASCENDSIM_UNARY(Neg, kNeg)
-ASCENDSIM_VECTOR_OP(Copy, kCopy, (typename T), UnaryRepeatParams, (const LocalTensor<T>& src0), Source(), 0)
+template <typename T, bool isSetMask = true>
+void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t count, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    run<T>({"Copy", site}, VectorOp::kCopy, at(dst), at(src), {}, first(count));
+}
 ASCENDSIM_VECTOR_OP(ShiftLeft, kShiftLeft, (typename T, typename U), BinaryRepeatParams,
                     (const LocalTensor<T>& src0, const LocalTensor<U>& src1), src1, 0)
 ASCENDSIM_VECTOR_OP(ShiftRight, kShiftRight, (typename T, typename U), BinaryRepeatParams,
