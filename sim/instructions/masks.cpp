@@ -75,7 +75,7 @@ Coverage cover(Machine& machine, const Lanes& lanes, int64_t width) {
     const bool is_masked = lanes.kind != Lanes::Kind::kAll;
     Coverage coverage = active_lanes(machine, is_masked ? pass_through_register(machine, lanes) : lanes, width);
     if (coverage.repeats == 0 && !machine.chip.traits.allows_zero_repeats) {
-        machine.fail("parameter", "on the 950, an instruction over no elements is not a no-op");
+        machine.report("parameter", "on the 950, an instruction over no elements need not be a no-op");
     }
     return coverage;
 }
