@@ -36,7 +36,8 @@ void Machine::require_order(Stamp earlier, bool wrote, const Storage& storage, i
         return;
     }
     if (&storage == core->buffers[static_cast<int>(Memory::kL0c)].get() && unit_flags_order(earlier, running)) return;
-    if (options.auto_sync && !core->identity.is_cube && compiler_orders(earlier, running)) {
+    const bool chip_orders = chip.traits.orders_vector_calls && pipe == Pipe::kVector && earlier.agent == running.agent;
+    if (chip_orders || (options.auto_sync && !core->identity.is_cube && compiler_orders(earlier, running))) {
         Clock known = core->clock(pipe_of(earlier));
         known[earlier.agent] = earlier.id;
         core->learn(pipe, known);
