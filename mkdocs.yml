@@ -39,6 +39,7 @@ nav:
       - reference/distributed.md
       - reference/cpu.md
       - reference/simulator.md
+      - reference/simulator_api.md
       - reference/reference_implementations.md
       - reference/commands.md
       - reference/glossary.md

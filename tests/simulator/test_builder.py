@@ -128,10 +128,19 @@ def test_a_whole_entry_is_used_again_and_a_damaged_one_is_rebuilt(tmp_path):
     assert sorted(len(content) for _, content in entries().values()) == sorted(len(each) for _, each in built.values())
 
 
-def test_an_unknown_api_is_refused_by_name(folder, build_cache):
-    edit(folder / KERNEL, "Relu(results", "Conv3D(results")
-    with aa.simulate(), pytest.raises(aa.BuildError, match=r"scaled_relu.cpp:\d+.*Conv3D"):
+@pytest.mark.parametrize(
+    ("name", "first_line"),
+    [
+        ("LoadImageToLocal", "does not compile. The vendor's API has LoadImageToLocal, which the simulator lacks"),
+        ("PhiloxRandom", "The vendor's API has PhiloxRandom (on the 950 only), which"),
+        ("LoadImageToLocl", "does not compile\n"),
+    ],
+)
+def test_a_name_that_the_simulator_lacks_is_told_from_a_typo(name, first_line, folder, build_cache):
+    edit(folder / KERNEL, "Relu(results", f"{name}(results")
+    with aa.simulate(), pytest.raises(aa.BuildError, match=rf"scaled_relu.cpp:\d+.*{name}") as raised:
         aa.build_operators(folder, cache=build_cache)["ScaledRelu"](X)
+    assert first_line in str(raised.value)
 
 
 def test_a_chip_without_a_config_is_refused(folder, build_cache):
