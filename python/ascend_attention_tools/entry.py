@@ -21,7 +21,10 @@ _COMMANDS = {
         "ascend_attention.commands.bench",
         "measure the CPU kernels beside plain PyTorch, or a card's beside the vendor's",
     ),
-    "profile": ("ascend_attention.commands.profile", "model an operator's time on a chip, and name its bottleneck"),
+    "profile": (
+        "ascend_attention.commands.profile",
+        "model an operator or a script on a chip, and show where time goes",
+    ),
     "generate": ("ascend_attention.commands.generate", "answer a prompt with a Llama that runs on these operators"),
     "perplexity": ("ascend_attention.commands.perplexity", "measure what int8 and sparse attention cost a Llama"),
     "simulate": ("ascend_attention_tools.simulate", "run a torch_npu script on a simulated card"),

@@ -73,6 +73,10 @@ class Run:
             **{f"check_{check}": check not in self.skip_checks for check in OPTIONAL_CHECKS},
         )
 
+    def record(self, launch: Launch) -> None:
+        for launches in (self.launches, *_watchers):
+            launches.append(launch)
+
     @property
     def waived(self) -> list[Waived]:
         """Each waiver that let a report pass: how often it did, and the first of those reports."""
@@ -95,6 +99,17 @@ class Run:
 
 _read_variable = environment.reader(VARIABLE)
 _current: ContextVar[Run | None] = ContextVar("simulated_run", default=None)
+_watchers: list[list[Launch]] = []
+
+
+@contextmanager
+def all_launches() -> Iterator[list[Launch]]:
+    """Those of every run meanwhile."""
+    _watchers.append([])
+    try:
+        yield _watchers[-1]
+    finally:
+        _watchers.pop()
 
 
 def current_run() -> Run | None:
@@ -125,7 +140,8 @@ def simulate(
     Args:
         soc: a family (ascend910b, ascend910_93, ascend950) or a chip, such as Ascend910B3.
         validate: refuse lengths and page ids that are out of range. A card cannot, so False shows what it would do.
-        auto_sync: take the compiler's auto-sync as on. By default it is off for our operators and on for others'.
+        auto_sync: take the compiler's auto-sync as on. By default it is off for our operators, and for others' as
+            their CMake options say.
         skip_checks: any of "races", "uninitialised" and "unwritten".
         figures: values that replace those of the chip table, such as {"cube_cores": 8}.
         max_instructions: a launch that runs longer is taken to be stuck.
