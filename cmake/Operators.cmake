@@ -25,7 +25,9 @@ function(aa_kernel name arch tensors variant)
     target_link_libraries(${target} PRIVATE ascendsim)
     set_target_properties(${target} PROPERTIES PREFIX "" INSTALL_RPATH "$ORIGIN/..")
     # The simulator does the heavy work, so a kernel's own speed matters less than its build time.
-    target_compile_options(${target} PRIVATE -O1 "-include${PROJECT_SOURCE_DIR}/op_kernel/${name}/${name}.cpp")
+    # The timing model counts its basic blocks.
+    target_compile_options(${target} PRIVATE -O1 -fsanitize-coverage=trace-pc
+        "-include${PROJECT_SOURCE_DIR}/op_kernel/${name}/${name}.cpp")
     target_compile_definitions(${target} PRIVATE __NPU_ARCH__=${arch} ASCENDSIM_KERNEL_ENTRY=${name})
     string(REPLACE "-" ";" dtypes "${variant}")
     foreach(tensor dtype IN ZIP_LISTS tensors dtypes)

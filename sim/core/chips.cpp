@@ -109,6 +109,8 @@ const std::vector<Figure>& figure_table() {
         {FIGURE(gather_elements),       sourced(5),     sourced(16),    "elements a cycle of Gather"},
         {FIGURE(reduce_cycles),         sourced(7),     sourced(1),     "cycles a repeat of a reduction; fp32 blocks take 1"},
         {FIGURE(sort_elements),         sourced(2),     assumed(2),     "elements a cycle of Sort32 and MrgSort"},
+        {FIGURE(block_cycles),          fitted(1),      assumed(1),     "scalar cycles of a basic block of the kernel's code"},
+        {FIGURE(fetch_cycles),          fitted(10),     assumed(10),    "further cycles when a core first runs that block"},
         {FIGURE(issue_cycles),          fitted(4),      assumed(4),     "scalar cycles to issue an instruction"},
         {FIGURE(queue_depth),           assumed(32),    assumed(32),    "instructions that a pipe can hold waiting"},
         {FIGURE(scalar_access_cycles),  fitted(11),     assumed(11),    "cycles of a GetValue or SetValue"},

@@ -27,7 +27,7 @@ struct Chip {
     double mmad_start, fp32_k_per_cycle, hf32_k_per_cycle;
     double vector_start, vector_drain, ub_bank_groups, mul_add_cycles, exp_elements, compact_cycles, gather_elements,
         reduce_cycles, sort_elements;
-    double issue_cycles, queue_depth, scalar_access_cycles, flag_cycles, cross_core_cycles;
+    double block_cycles, fetch_cycles, issue_cycles, queue_depth, scalar_access_cycles, flag_cycles, cross_core_cycles;
     double launch_us, dispatch_us;
 
     int64_t bytes_of(Memory memory) const;

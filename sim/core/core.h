@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "basic_blocks.h"
 #include "fiber.h"
 #include "instruction.h"
 #include "storage.h"
@@ -124,6 +125,7 @@ struct Core {
 
     bool holds_only_a_pipe = false;  // In that wait.
     Records records;
+    BasicBlocks basic_blocks;
 
     std::vector<UnitFlag> unit_flags;
     std::vector<uint64_t> recent_lines;  // For the timing model, which evicts. The checks cannot count on that.

@@ -28,6 +28,12 @@ public:
         return error_;
     }
     void pause() { swapcontext(&inside_, &outside_); }
+    // For code that cannot throw. The body never goes on.
+    void abandon(std::exception_ptr error) {
+        error_ = std::move(error);
+        finished_ = true;
+        pause();
+    }
     bool finished() const { return finished_; }
 
 private:

@@ -43,6 +43,12 @@ struct Arrival {
     double time = 0;
 };
 
+// Of the kernel's own code.
+struct BlockCounts {
+    uint32_t run = 0;
+    uint32_t fresh = 0;  // Those that the core had never run, and so has to fetch.
+};
+
 struct Instruction {
     enum class Kind : uint8_t { kWork, kSet, kCrossCoreSet, kWait, kBarrier };
     static constexpr double kPending = -1;
@@ -52,6 +58,7 @@ struct Instruction {
     uint16_t core;
     Kind kind;
     Pipe pipe;
+    BlockCounts code_before;
     float cycles = 0;   // While it holds the pipe.
     float latency = 0;  // After that, until its result can be used.
     uint32_t bytes = 0;

@@ -10,6 +10,7 @@ thread_local Machine* current_machine = nullptr;
 constexpr uint64_t kRegionAlignment = 1 << 21;
 // A core runs this many instructions at a time. More would cost memory, and fewer the host's caches.
 constexpr int kTurnInstructions = 2048;
+constexpr uint32_t kBlocksBetweenChecks = 1 << 16;
 
 bool has_pipe(const Core& core, Pipe pipe) {
     if (pipe == Pipe::kVector) return !core.identity.is_cube;
@@ -129,13 +130,36 @@ Instruction& Machine::issue_as(const Call& what, Pipe pipe, Instruction::Kind ki
     if (--turn_left_ < 0) core->fiber->pause();
     const uint16_t label = labels.number_of(core->composite == nullptr ? what : *core->composite);
     running = {running.id + 1, label, static_cast<uint32_t>(core->agent(local_agent)), 0, 0};
-    core->records.push_back({running.id, label, static_cast<uint16_t>(core->index), kind, pipe});
+    core->records.push_back(
+        {running.id, label, static_cast<uint16_t>(core->index), kind, pipe, core->basic_blocks.take()});
     known_ordered_.fill(0);
     if (kind == Instruction::Kind::kWork) core->latest[local_agent] = running;
     require_pipe(pipe);
     options.stop_if_interrupted();
     if (running.id > options.max_instructions) report_runaway();
     return core->records.back();
+}
+
+void Machine::count_basic_block(uintptr_t address) {
+    // The 950's vector unit runs a vector function's loops itself.
+    if (core->function.live_registers > 0) return;
+    core->basic_blocks.count(address);
+    if (core->basic_blocks.pending() % kBlocksBetweenChecks != 0) return;
+    std::exception_ptr error;
+    try {
+        return check_plain_loop();
+    } catch (...) {
+        error = std::current_exception();
+    }
+    core->fiber->abandon(error);
+}
+
+void Machine::check_plain_loop() const {
+    options.stop_if_interrupted();
+    const int64_t limit = std::max(options.max_instructions, LaunchOptions().max_instructions);
+    if (core->basic_blocks.pending() <= limit) return;
+    throw Fault(text("runaway: ", core->name, " has run ", limit,
+                     " basic blocks without an AscendC call; if it is not stuck in a loop, raise max_instructions"));
 }
 
 void Machine::report_runaway() const {
@@ -281,3 +305,9 @@ void require_fits(const Call& call, const Address& tensor) {
 LaunchReport launch(const KernelCall& call, const LaunchOptions& options) { return Machine(call, options).run(); }
 
 }  // namespace ascendsim
+
+// Kernels are compiled with -fsanitize-coverage=trace-pc, which calls this in every basic block.
+extern "C" ASCENDSIM_EXPORT void __sanitizer_cov_trace_pc() {
+    ascendsim::Machine* machine = ascendsim::current_machine;
+    if (machine != nullptr) machine->count_basic_block(reinterpret_cast<uintptr_t>(__builtin_return_address(0)));
+}

@@ -43,6 +43,8 @@ public:
     Instruction& issue(const Call& call, Pipe pipe, Instruction::Kind kind = Instruction::Kind::kWork);
     Instruction& issue_as(const Call& call, Pipe pipe, Instruction::Kind kind, int local_agent);
 
+    void count_basic_block(uintptr_t address);
+
     // The running instruction starts only when this one of its core has finished.
     void wait_for(Pipe pipe, InstructionId earlier) const {
         InstructionId& after = core->records.back().after[static_cast<int>(pipe)];
@@ -120,6 +122,7 @@ private:
     void add_core(bool is_cube, int group, int sub_block, int vectors_per_group);
     bool extend(Core& wanted);
     bool run_turn(Core& each);
+    void check_plain_loop() const;
 
     void report_deadlock();
     void check_flags_consumed();

@@ -32,6 +32,13 @@ void Profile::add_work(const Instruction& instruction) {
                static_cast<uint32_t>(instruction.pipe)});
 }
 
+// The scalar unit's work on the way to an instruction goes to that instruction's line.
+void Profile::add_code(const Instruction& next, double start, double cycles) {
+    if (cycles <= 0) return;
+    totals(next.core, Pipe::kScalar, next.label).cycles += cycles;
+    add_slice({start, cycles, next.label, 0, next.core, static_cast<uint32_t>(Pipe::kScalar)});
+}
+
 void Profile::add_traffic(Shared memory, double start, double cycles, double bytes) {
     if (cycles > 0) add_slice({start, cycles, 0, static_cast<uint32_t>(bytes), 0, static_cast<uint32_t>(memory)});
 }
@@ -71,7 +78,7 @@ void Profile::write(LaunchReport& report, double mhz) {
         const auto label = static_cast<uint32_t>(index / kPipeCount / 2);
         const bool on_cube = index / kPipeCount % 2 != 0;
         const auto pipe = static_cast<Pipe>(index % kPipeCount);
-        if (line.instructions > 0)
+        if (line.instructions > 0 || line.cycles > 0)
             report.costs.push_back({label, on_cube, pipe, line.cycles / mhz, line.bytes, line.instructions});
         for (int cause = 0; cause < kCauses; ++cause) {
             if (line.stalls[cause] > 0)

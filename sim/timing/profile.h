@@ -16,13 +16,14 @@ public:
     Profile(const std::vector<std::string>& cores, bool every_instruction);
 
     void add_work(const Instruction& instruction);
+    void add_code(const Instruction& next, double start, double cycles);
     void add_traffic(Shared memory, double start, double cycles, double bytes);
     void add_stall(size_t core, Pipe pipe, uint16_t label, int cause, double cycles);
 
     void write(LaunchReport& report, double mhz);
 
 private:
-    static constexpr int kCauses = Stall::kAnotherCore + 1;
+    static constexpr int kCauses = Stall::kFetch + 1;
     static constexpr int kTracksPerCore = kPipeCount + 2;
 
     struct Totals {

@@ -46,6 +46,7 @@ struct Hold {
 struct CoreState {
     Records* records = nullptr;
     size_t next = 0;
+    InstructionId code_run_for = 0;
     bool started = false;
     bool finished = false;
     bool waits_for_other_core = false;
@@ -162,10 +163,11 @@ private:
         if (!core.scalar().queue.empty()) return false;
         Instruction& instruction = (*core.records)[core.next];
         double& now = core.scalar().free_at;
+        run_code_before(core, instruction);
         if (instruction.pipe == Pipe::kAll) {
             if (!core.idle()) return false;
             hold_scalar(core, instruction, {core.drained_at(), static_cast<int>(Pipe::kAll)});
-            instruction.landed = now += chip_.issue_cycles;
+            instruction.landed = now;
         } else {
             PipeState& pipe = core.pipes[static_cast<int>(instruction.pipe)];
             if (instruction.pipe != Pipe::kScalar) {
@@ -173,13 +175,26 @@ private:
                 if (pipe.queue.size() >= depth) return false;
                 hold_scalar(core, instruction,
                             {pipe.starts[(pipe.left + pipe.queue.size()) % depth], static_cast<int>(instruction.pipe)});
-                now += chip_.issue_cycles;
             }
             pipe.queue.push_back(&instruction);
         }
         instruction.issued = now;
         ++core.next;
         return true;
+    }
+
+    // Once, however often the instruction finds its queue full.
+    void run_code_before(CoreState& core, const Instruction& instruction) {
+        if (std::exchange(core.code_run_for, instruction.id) == instruction.id) return;
+        double& now = core.scalar().free_at;
+        // A core that takes a further block of the launch has the code already.
+        if (instruction.core < source_.physical) {
+            hold_scalar(core, instruction, {now + instruction.code_before.fresh * chip_.fetch_cycles, Stall::kFetch});
+        }
+        const double cycles = instruction.code_before.run * chip_.block_cycles +
+                              (instruction.pipe == Pipe::kScalar ? 0 : chip_.issue_cycles);
+        profile_.add_code(instruction, now, cycles);
+        now += cycles;
     }
 
     void hold_scalar(CoreState& core, const Instruction& instruction, Readiness until) {

@@ -68,10 +68,13 @@ class Compiler:
         runtime = [_digest((native_folder() / f"lib{name}.so").read_bytes()) for name in _LIBRARIES]
         self._tools = (_run("an operator", [*_compiler(), "--version"]), runtime)
 
-    def with_standard(self, standard: str) -> "Compiler":
+    def with_option(self, option: str) -> "Compiler":
         other = copy.copy(self)
-        other._command = [*self._command, f"-std={standard}"]
+        other._command = [*self._command, option]
         return other
+
+    def with_standard(self, standard: str) -> "Compiler":
+        return self.with_option(f"-std={standard}")
 
     def build(self, name: str, texts: Sequence[bytes]) -> Path:
         """A library of what `preprocess` gave."""

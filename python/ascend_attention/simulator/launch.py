@@ -10,7 +10,7 @@ import numpy.typing as npt
 PIPES = ("scalar", "vector", "cube", "MTE1", "MTE2", "MTE3", "Fixpipe")
 MEMORIES = ("L2", "HBM")
 _CORE_KINDS = ("vector core", "cube core")
-_CAUSES = (*PIPES, "all pipes", "another core")
+_CAUSES = (*PIPES, "all pipes", "another core", "instruction fetch")
 
 SLICE = np.dtype(
     [("start_us", "f8"), ("duration_us", "f8"), ("label", "u4"), ("bytes", "u4"), ("core", "u4"), ("pipe", "u4")]
@@ -49,7 +49,7 @@ class Stall(NamedTuple):
 
     label: Label
     pipe: str
-    cause: str  # A pipe of the same core, "all pipes" or "another core".
+    cause: str  # A pipe of the same core, "all pipes", "another core" or "instruction fetch".
     idle_us: float
 
 

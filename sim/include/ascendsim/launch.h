@@ -95,9 +95,10 @@ struct LineCost {
     int64_t instructions;
 };
 
-// How long that pipe stood idle before the line, for one cause: a pipe, all pipes, or another core.
+// How long that pipe stood idle before the line, for one cause: a pipe, all pipes, or one of these two.
 struct Stall {
     static constexpr int kAnotherCore = static_cast<int>(Pipe::kAll) + 1;
+    static constexpr int kFetch = kAnotherCore + 1;
 
     uint32_t label;
     bool on_cube;
