@@ -44,6 +44,7 @@ EXPECTED = {
     "cross_core_count_overflows": ("flag", "count past 15", BOTH),
     "cores_wait_for_each_other": ("deadlock", "cube core 0 waits for .* 4.*core 0 waits for .* 5.*core 1 waits", BOTH),
     "unit_flag_never_set": ("deadlock", "unit flag of L0C", BOTH),
+    "endless_loop_without_calls": ("runaway", "vector core 0 has run 30000000 basic blocks", BOTH),
     "endless_loop": ("runaway", "10000 instructions", BOTH),
     "past_an_input": ("out of range", r"reads bytes 4\.\.1028 of x, which has 1024.*vector core 0, MTE2", BOTH),
     "past_the_workspace": ("out of range", "writes bytes .* of the workspace", BOTH),
@@ -74,17 +75,31 @@ EXPECTED = {
     "cross_core_mode_4": ("unsupported", "no cross-core mode 4", ONLY_910B),
     "vector_work_on_a_cube_core": ("unsupported", "no vector pipe.*cube core 0", BOTH),
     "cube_work_on_a_vector_core": ("unsupported", "no cube pipe.*vector core 0", BOTH),
+    "mask_never_set": ("state", "relies on the vector mask", BOTH),
+    "deq_scale_never_set": ("state", "relies on the deq scale", BOTH),
+    "padding_value_never_set": ("uninitialised", "byte 28 of UB", BOTH),
+    "ends_in_counter_mode": ("state", "ends with the mask's counter mode on.*SetMaskNorm", BOTH),
+    "ends_in_atomic_mode": ("state", "ends with atomic mode on.*SetAtomicNone", BOTH),
+    "ends_in_hf32_mode": ("state", "ends with HF32 mode on", BOTH),
+    "cached_line_changed_by_own_copy": ("stale", "old copy.*changed by DataCopy.*MTE3", BOTH),
+    "another_line_is_invalidated": ("stale", "old copy.*DataCacheCleanAndInvalid on this 64-byte line", BOTH),
+    "cached_line_changed_by_another_core": ("stale", "changed by .* vector core 0.*used by .* vector core 1", BOTH),
+    "cached_line_changed_by_fixpipe": ("stale", "changed by Fixpipe", BOTH),
+    "store_into_a_stale_line": ("stale", "would write it back", BOTH),
+    "another_line_is_written_back": ("race", "SetValue.*DataCopy.*writes that line back", BOTH),
+    "product_overwrites_its_operand": ("race", "the workspace.*MTE2 pipe.*Fixpipe pipe", BOTH),
 }
 X = torch.arange(256.0)
 
 
 def reported_lines():
     lines = {}
-    for number, line in enumerate((FOLDER / "op_kernel/kernels.h").read_text().splitlines(), start=1):
-        if kernel := re.match(r"KERNEL\(\w+, (\w+)\)", line):
-            current = lines[kernel[1]] = []
-        elif line.endswith("// reported"):
-            current.append(number)
+    for file in ("kernels.h", "lasting_state.h"):
+        for number, line in enumerate((FOLDER / "op_kernel" / file).read_text().splitlines(), start=1):
+            if kernel := re.match(r"KERNEL\(\w+, (\w+)\)", line):
+                current = lines[kernel[1]] = []
+            elif line.endswith("// reported"):
+                current.append(f"{file}:{number}")
     return lines
 
 
@@ -92,9 +107,12 @@ LINES = reported_lines()
 
 
 @pytest.fixture(scope="module")
-def run_kernel(build_cache):
-    operator = aa.build_operators(FOLDER, cache=build_cache)["Faults"]
+def operator(build_cache):
+    return aa.build_operators(FOLDER, cache=build_cache)["Faults"]
 
+
+@pytest.fixture(scope="module")
+def run_kernel(operator):
     def run(name, soc="ascend910b", faulty=True, auto_sync=False, **options):
         with aa.simulate(soc, auto_sync=auto_sync, max_instructions=10000, **options):
             return operator(X, kernel=list(LINES).index(name), faulty=faulty)
@@ -114,7 +132,7 @@ def test_the_fault_is_reported_where_the_chip_punishes_it(name, soc, run_kernel)
         run_kernel(name, soc)
     assert raised.value.kind == kind
     for line in LINES[name]:
-        assert f"kernels.h:{line} on " in str(raised.value)
+        assert f"{line} on " in str(raised.value)
 
 
 @pytest.mark.parametrize("auto_sync", [True, None], ids=["asked for", "the default for others' operators"])
@@ -137,3 +155,33 @@ def test_with_its_check_skipped_unwritten_memory_shows_as_nan(name, check, run_k
 
 def test_races_can_be_skipped(run_kernel):
     assert torch.equal(run_kernel("load_then_compute", skip_checks=["races"]), X)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "load_then_compute",
+        "cached_line_changed_by_own_copy",
+        "mask_never_set",
+        "ends_in_atomic_mode",
+        "flag_never_consumed",
+        "scalar_reads_poison",
+        "past_a_local_tensor",
+        "operands_partly_overlap",
+    ],
+)
+def test_a_waived_report_lets_the_run_end_and_is_listed(name, operator):
+    waiver = f"{EXPECTED[name][0]} at op_kernel/{LINES[name][-1]}"
+    with aa.simulate(auto_sync=False, waive=["race at unused.h:1", waiver]) as run:
+        for _ in range(2):
+            assert torch.equal(operator(X, kernel=list(LINES).index(name)), X)
+    (listed,) = run.waived
+    assert (listed.waiver, listed.times) == (waiver, 2 * run.launches[0].waived[0].times)
+    assert re.search(f"(?s){EXPECTED[name][1]}", listed.first_report)
+
+
+def test_a_waiver_covers_one_kind_at_one_place(run_kernel):
+    place, elsewhere = LINES["load_then_compute"][0], LINES["compute_then_store"][0]
+    others = [f"stale at {place}", f"race at {elsewhere}", f"race at {place[1:]}", f"race at op_host/{place}"]
+    with pytest.raises(aa.SimulatorError, match="race"):
+        run_kernel("load_then_compute", waive=others)

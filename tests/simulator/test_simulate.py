@@ -53,6 +53,9 @@ def test_chips_by_family_or_name_in_any_case(name, chip, cores):
         ({"figures": {"mhz": "fast"}}, TypeError, "mhz is 'fast'"),
         ({"skip_checks": ["bounds"]}, ValueError, "skip_checks is"),
         ({"max_instructions": 0}, ValueError, "max_instructions is 0"),
+        ({"waive": "race at a.h:1"}, ValueError, "allowed: a list"),
+        ({"waive": ["race at a.h"]}, ValueError, "allowed: 'KIND at FILE:LINE'"),
+        ({"waive": ["deadlock at a.h:1"]}, ValueError, "with a kind from race, "),
     ],
 )
 def test_bad_settings_are_refused_at_once(settings, error, message):
@@ -135,14 +138,43 @@ def test_the_trace_holds_every_instruction_and_keeps_text_as_text(tmp_path):
         assert all(one["ts"] + one["dur"] <= after["ts"] + 1e-6 for one, after in pairwise(track))
 
 
-def test_the_picture_has_a_band_for_each_pipe(tmp_path):
+def test_a_long_launch_has_a_coarser_timeline_with_the_same_totals():
+    def launch(**settings):
+        with aa.simulate(**settings) as run:
+            aa.set_rows(torch.zeros(80_000, 8), torch.arange(80_000).flip(0), torch.ones(80_000, 8))
+        return run.launches[0]
+
+    merged, whole = launch(), launch(every_instruction=True)
+    assert len(merged.slices) <= 100_000 < len(whole.slices)
+    assert merged.grain_us > whole.grain_us == 0
+    assert (merged.time_us, merged.costs, merged.stalls) == (whole.time_us, whole.costs, whole.stalls)
+    for name, use in whole.pipes.items():
+        assert merged.pipes[name] == pytest.approx(use)
+
+
+def test_memory_does_not_grow_with_the_instructions_run():
+    script = """
+import resource, torch, ascend_attention as aa
+def peak_after(rows):
+    query, key = torch.ones(1, rows, 4, 32).half(), torch.ones(1, 1024, 2, 32).half()
+    with aa.simulate(figures={"cube_cores": 2}) as run:
+        aa.sparse_flash_attention(query, key, key, torch.randint(512, (1, rows, 2, 512)), 0.1)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, sum(each.instructions for each in run.launches[0].costs)
+print(*peak_after(64), *peak_after(512))
+"""
+    short_kib, few, long_kib, many = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
+    assert many - few > 500_000
+    assert long_kib - short_kib < 15_000
+
+
+def test_the_picture_has_a_band_for_each_pipe_and_memory(tmp_path):
     with aa.simulate() as run:
         with pytest.raises(ValueError, match="no kernel has been launched"):
             run.save_picture(tmp_path / "timeline.png")
         CASES["DeepSeek prefill"].check()
     run.save_picture(tmp_path / "timeline.png")
     image = Image.open(tmp_path / "timeline.png")
-    assert image.height > 64 * len(run.launches[0].pipes)
+    assert image.height > 64 * (len(run.launches[0].pipes) + 2)
     assert len(image.getcolors(10**6)) > 300
 
 

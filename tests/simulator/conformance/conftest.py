@@ -17,6 +17,8 @@ PROBES = [
     "repeated_add",
     "stream",
     "rows_to_l1",
+    "plain_loop",
+    "inherit_mask",
 ]
 
 

@@ -52,6 +52,30 @@ def test_separate_rows_to_l1_take_longer_but_move_the_same_bytes(probe):
 @pytest.mark.parametrize(("call", "cycles_a_repeat"), [(0, 7), (3, 1)], ids=["per repeat", "per block"])
 def test_the_cost_of_an_fp32_reduction(probe, call, cycles_a_repeat):
     launch = probe(CHIP, "reduce", [torch.ones(8, 64)], torch.empty(64), [4, call, 64])
-    (label,) = (index for index, each in enumerate(launch.labels) if "Reduce" in each.name)
-    (duration_us,) = launch.slices["duration_us"][launch.slices["label"] == label]
-    assert duration_us * MHZ == pytest.approx(13 + 8 * cycles_a_repeat)
+    (mean_of_two_cores_us,) = (
+        cost.busy_us for cost in launch.costs if "Reduce" in cost.label.name and cost.instructions
+    )
+    assert 2 * mean_of_two_cores_us * MHZ == pytest.approx(13 + 8 * cycles_a_repeat)
+
+
+def test_a_loop_of_plain_code_costs_time_and_is_fetched_once(probe):
+    def cycles(turns, **figures):
+        return (
+            probe(CHIP, "plain_loop", [raw(1)], raw(1), [turns], skip_checks=["unwritten"], figures=figures).time_us
+            * MHZ
+        )
+
+    per_turn = (cycles(2000, block_cycles=1) - cycles(1000, block_cycles=1)) / 1000
+    assert round(per_turn, 6) in (1, 2, 3)  # The compiler chooses how many basic blocks a loop has.
+    assert cycles(2000, block_cycles=5, fetch_cycles=500) - cycles(
+        1000, block_cycles=5, fetch_cycles=500
+    ) == pytest.approx(5000 * per_turn)
+    assert cycles(1000, fetch_cycles=500) > cycles(1000, fetch_cycles=1) + 2000
+
+
+def test_a_stall_names_the_pipe_that_was_waited_for(probe):
+    launch = probe(CHIP, "stream", [raw(MIB)], raw(MIB), figures={"hbm_to_ub_rate": 1})
+    assert (launch.costs[0].label.name, launch.costs[0].pipe) == ("DataCopy", "vector core MTE2")
+    longest = next(stall for stall in launch.stalls if stall.pipe == "vector core MTE3")
+    assert longest.cause == "MTE2"
+    assert longest.idle_us > 0.8 * launch.time_us

@@ -114,3 +114,16 @@ def test_helpers_that_outside_kernels_use(probe, generation):
 def test_a_failed_assertion_names_its_line(probe):
     with pytest.raises(aa.SimulatorError, match=r"(?s)failed: value != 0.*vector_probes.h:\d+"):
         probe("ascend910b", "helpers", [torch.zeros(1)], torch.empty(8), [0])
+
+
+@pytest.mark.parametrize(
+    ("soc", "call", "lanes"),
+    [
+        *(("ascend910b", call, lanes) for call, lanes in enumerate([8, 64, 16, 12, 64])),
+        *(("ascend950", call, lanes) for call, lanes in enumerate([8, 8, 8, 12])),
+    ],
+)
+def test_the_mask_outlives_a_call(probe, soc, call, lanes):
+    out = torch.empty(64)
+    probe(soc, "inherit_mask", [out.clone()], out, [call])
+    assert out.sum() == lanes

@@ -1,4 +1,4 @@
-#include "kernels.h"
+#include "lasting_state.h"
 
 // CANN generates this struct from the host's declaration; the linter sees the kernel without it.
 #ifndef ASCENDSIM_KERNEL_ENTRY

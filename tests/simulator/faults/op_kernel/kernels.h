@@ -9,7 +9,7 @@ struct Kernel {
     void (*run)(Bench&);
 };
 
-inline Kernel kernels[80];
+inline Kernel kernels[100];
 inline int kernel_count = 0;
 
 #define KERNEL(cores, name)                                                             \
@@ -256,6 +256,10 @@ KERNEL(CUBE, unit_flag_never_set) {
     params.unitFlag = 3;
     Mmad(t.l0c, t.l0a, t.l0b, t.product(t.faulty ? 2 : 3));
     Fixpipe(t.workspace, t.l0c, params);  // reported
+}
+
+KERNEL(VECTOR, endless_loop_without_calls) {
+    for (volatile bool stuck = t.faulty; stuck;) continue;
 }
 
 KERNEL(VECTOR, endless_loop) {

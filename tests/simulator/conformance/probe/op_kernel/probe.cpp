@@ -19,6 +19,8 @@ __aicore__ inline void run_probe(const Arguments& arguments, const ProbeTiling& 
     if (kind == ProbeKind::kWidenInPlace) widen_in_place(arguments, option[0] != 0);
     if (kind == ProbeKind::kHelpers) use_helpers(arguments, option[0]);
     if (kind == ProbeKind::kRepeatedAdd) repeated_add(arguments, option[0], option[1]);
+    if (kind == ProbeKind::kPlainLoop) plain_loop(option[0]);
+    if (kind == ProbeKind::kInheritMask) inherit_mask(arguments, EarlierCall(option[0]));
     if (kind == ProbeKind::kReduce) {
         if (option[0] == 2) reduce<half>(arguments, option[1], option[2], ReduceOrder(option[3]));
         if (option[0] == 4) reduce<float>(arguments, option[1], option[2], ReduceOrder(option[3]));

@@ -12,7 +12,9 @@ enum class ProbeKind : uint32_t {
     kThroughUb,
     kRepeatedAdd,
     kStream,
-    kRowsToL1
+    kRowsToL1,
+    kPlainLoop,
+    kInheritMask
 };
 
 struct ProbeTiling {

@@ -34,3 +34,7 @@ __aicore__ inline void rows_to_l1(const Arguments& arguments, uint16_t pitch) {
     const LocalTensor<int8_t> tile(TPosition::A1, 0, 128 * 256);
     DataCopy(tile, global<int8_t>(arguments.a), Nd2NzParams(1, 128, 256, 0, pitch, 128, 1, 0));
 }
+
+__aicore__ inline void plain_loop(int32_t turns) {
+    for (volatile int32_t turn = 0; turn < turns;) turn = turn + 1;
+}

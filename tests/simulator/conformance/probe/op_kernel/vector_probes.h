@@ -53,3 +53,21 @@ __aicore__ inline void use_helpers(const Arguments& arguments, uint32_t value) {
     results.SetValue(3, sizeof(Conditional<true, float16_t, float>::type));
     write_out(arguments, results);
 }
+
+enum class EarlierCall : int32_t { kNone, kWithCount, kWithMask, kWithBits, kWithCountInCounterMode };
+
+// Sets 8 lanes, makes a call, and writes ones under whatever mask is then left.
+__aicore__ inline void inherit_mask(const Arguments& arguments, EarlierCall call) {
+    const LocalTensor<float> ones(TPosition::VECCALC, 0, 64);
+    const LocalTensor<float> other(TPosition::VECCALC, 256, 64);
+    Duplicate(ones, 0.0F, 64);
+    PipeBarrier<PIPE_V>();
+    if (call == EarlierCall::kWithCountInCounterMode) SetMaskCount();
+    SetVectorMask<float>(0, 0xFF);
+    uint64_t bits[2] = {0xF0F0F, 0};
+    if (call == EarlierCall::kWithCount || call == EarlierCall::kWithCountInCounterMode) Duplicate(other, 0.0F, 24);
+    if (call == EarlierCall::kWithMask) Duplicate(other, 0.0F, uint64_t{16}, 1, 1, 8);
+    if (call == EarlierCall::kWithBits) Duplicate(other, 0.0F, bits, 1, 1, 8);
+    Duplicate<float, false>(ones, 1.0F, MASK_PLACEHOLDER, 1, 1, 8);
+    write_out(arguments, ones);
+}
