@@ -55,6 +55,16 @@ def _run(name: str, command: Sequence[str | Path]) -> bytes:
     return result.stdout
 
 
+def _compile(name: str, command: Sequence[str | Path]) -> None:
+    try:
+        _run(name, command)
+    except BuildError as error:
+        if not all("changes meaning of" in line for line in str(error).splitlines()[1:]):
+            raise
+        # CANN's compiler, a clang, lets a member take the name of a type that its class has used.
+        _run(name, [*command, "-fpermissive"])
+
+
 class Compiler:
     """Builds shared libraries."""
 
@@ -90,7 +100,7 @@ class Compiler:
                 unit.write_bytes(text)
             libraries = [f"-L{native_folder()}", *(f"-l{name}" for name in _LIBRARIES), "-Wl,--no-undefined"]
             with ThreadPoolExecutor(os.cpu_count()) as pool:
-                list(pool.map(lambda unit: _run(name, [*self._command, "-c", unit, "-o", f"{unit}.o"]), units))
+                list(pool.map(lambda unit: _compile(name, [*self._command, "-c", unit, "-o", f"{unit}.o"]), units))
             _run(name, [*self._command, "-shared", *(f"{unit}.o" for unit in units), "-o", output, *libraries])
             # The rename is atomic, so another process never loads half a file.
             return output.replace(self._cache / f"{stem}-{_digest(output.read_bytes())}.so")
