@@ -29,7 +29,8 @@ class CustomOperator:
     """Call it inside `simulate` with the OpDef's inputs, in order or by name, and its attributes by name.
 
     It returns the output, or a tuple of them. An output may be passed in by name, and must be if the operator has no
-    shape inference. An output that has an input's name is written in place. A dynamic input is a list.
+    shape inference. An output that has an input's name is written in place. A dynamic input is a list. An input
+    that is marked IgnoreContiguous keeps the stride of its first axis.
     """
 
     def __init__(self, library: Library, type_name: str, kernels: Path, compiler: Compiler) -> None:
@@ -41,6 +42,7 @@ class CustomOperator:
             library, type_name, self._find_kernel, is_ours=False, auto_sync=_uses_auto_sync(kernels.parent)
         )
         self.definition = self._operator.definition
+        self._strided = {each.name for each in self.definition.inputs if each.ignore_contiguous}
 
     def __repr__(self) -> str:
         names = [each.name for each in self.definition.inputs] + [
@@ -67,11 +69,13 @@ class CustomOperator:
             if name in lists:
                 named[name] = self._as_list(name, value)
             elif name in input_names or name in output_names:
-                self._check_tensor(name, value, is_output=name in output_names)
+                is_dense_output = name in output_names and name not in self._strided
+                self._check_tensor(name, value, must_be_contiguous=is_dense_output)
             elif all(name != attribute.name for attribute in definition.attributes):
                 raise TypeError(f"{self!r} has no argument {name}")
         tensors = [named.get(name) for name in (*input_names, *output_names)]
-        results = launch(self._operator, Call(tensors, [named.get(*each) for each in self._operator.defaults.items()]))
+        attributes = [named.get(*each) for each in self._operator.defaults.items()]
+        results = launch(self._operator, Call(tensors, attributes), lambda: self._strided)
         return results[0] if len(results) == 1 else tuple(results)
 
     @classmethod
@@ -83,20 +87,20 @@ class CustomOperator:
         for index, tensor in enumerate(value):
             if tensor is None:
                 raise TypeError(f"{name}[{index}] is None; allowed: a tensor")
-            cls._check_tensor(f"{name}[{index}]", tensor, is_output=True)
+            cls._check_tensor(f"{name}[{index}]", tensor, must_be_contiguous=True)
             if tensor.dtype != value[0].dtype:
                 raise TypeError(f"{name}[{index}] has dtype {tensor.dtype}; allowed: that of {name}[0]")
         return TensorList(value)
 
     @staticmethod
-    def _check_tensor(name: str, value: object, *, is_output: bool) -> None:
+    def _check_tensor(name: str, value: object, *, must_be_contiguous: bool) -> None:
         if value is None:
             return
         if not isinstance(value, torch.Tensor) or value.layout != torch.strided:
             raise TypeError(f"{name} is a {type(value).__name__}; allowed: a dense tensor")
         if value.device.type != "cpu":
             raise ValueError(f"{name} is on {value.device}; allowed: cpu")
-        if is_output and not value.is_contiguous():
+        if must_be_contiguous and not value.is_contiguous():
             raise ValueError(f"{name} has strides {value.stride()}; allowed for an output or in a list: contiguous")
 
     def _find_kernel(self, variant: KernelVariant) -> KernelBinaries:
@@ -138,7 +142,7 @@ def build_operators(
         raise BuildError(f"{root / 'op_host'} holds no C++ source")
     cache_folder = default_cache() if cache is None else Path(cache).expanduser().resolve()
     compiler = Compiler(includes, defines or {}, cache_folder)
-    flags = [f"-I{root / 'op_host'}", f"-I{root / 'op_kernel'}", *dtype_macros("C_")]
+    flags = [f"-I{root / 'op_host'}", f"-I{root / 'op_kernel'}", "-DOP_RUNTIME_ZEROED_TILING", *dtype_macros("C_")]
     library = Library(compiler.build("op_host", compiler.preprocess("op_host", files, flags)))
     if not library.definitions:
         raise BuildError(f"no source under {root} registers an operator with OP_ADD")

@@ -218,9 +218,11 @@ public:
     template <typename T>
     T* GetTilingData() {
         if (tiling_.GetCapacity() < sizeof(T)) return nullptr;
-        // CANN promises no cleared buffer, so a field that the tiling leaves unset must not read as 0.
+#ifndef OP_RUNTIME_ZEROED_TILING
+        // CANN's guide shows unset fields as 0, and outside operators rely on it. It is no promise, so ours may not.
         constexpr int kStaleByte = 0x7F;
         if (tiling_.GetDataSize() == 0) std::memset(tiling_.GetData(), kStaleByte, sizeof(T));
+#endif
         tiling_.SetDataSize(sizeof(T));
         return static_cast<T*>(tiling_.GetData());
     }
