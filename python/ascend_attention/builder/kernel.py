@@ -77,12 +77,13 @@ def _with_ssbuf_mapped(text: bytes) -> bytes:
 def build_kernel(
     compiler: Compiler, library: Library, folder: Path, type_name: str, variant: KernelVariant
 ) -> KernelBinaries:
+    compiler = compiler.with_option("-fsanitize-coverage=trace-pc")  # The timing model counts basic blocks.
     try:
         return _build(compiler, library, folder, type_name, variant)
     except BuildError as error:
         if "internal compiler error" not in str(error):
             raise
-    return _build(compiler.with_standard("c++20"), library, folder, type_name, variant)  # See ASCENDSIM_CONFIG.
+    return _build(compiler.with_option("-std=c++20"), library, folder, type_name, variant)  # See ASCENDSIM_CONFIG.
 
 
 def _build(
