@@ -148,7 +148,8 @@ Chip find_chip(const std::string& soc, const std::map<std::string, double>& over
 }
 
 int64_t Chip::bytes_of(Memory memory) const {
-    const double kib[] = {ub_kib, l1_kib, l0a_kib, l0b_kib, l0c_kib, bias_kib, scales_kib, 0, 0};
+    const double kib[] = {ub_kib,     l1_kib,       l0a_kib,      l0b_kib,     l0c_kib, bias_kib,
+                          scales_kib, l0a_kib / 16, l0b_kib / 16, l0b_kib / 4, 0,       0};
     return static_cast<int64_t>(kib[static_cast<int>(memory)]) * 1024;
 }
 

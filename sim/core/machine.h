@@ -20,7 +20,7 @@ inline int64_t round_up(int64_t value, int64_t unit) { return ceil_div(value, un
 
 inline int64_t size_of(DType type) {
 #define ROW(cann_name, code, torch_name, bytes, ...) bytes,
-    constexpr int64_t kSizes[] = {OP_RUNTIME_INSTRUCTION_DTYPES(ROW) 1, 1, 1, 8};
+    constexpr int64_t kSizes[] = {OP_RUNTIME_INSTRUCTION_DTYPES(ROW) 1, 1, 1, 1, 1, 8};
 #undef ROW
     return kSizes[static_cast<int>(type)];
 }

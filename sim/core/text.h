@@ -14,14 +14,25 @@ inline std::ostream& operator<<(std::ostream& out, Pipe pipe) {
 }
 
 inline std::ostream& operator<<(std::ostream& out, Memory memory) {
-    constexpr const char* kNames[] = {
-        "UB", "L1", "L0A", "L0B", "L0C", "the bias table", "Fixpipe's buffer", "GM", "an unset tensor"};
+    constexpr const char* kNames[] = {"UB",
+                                      "L1",
+                                      "L0A",
+                                      "L0B",
+                                      "L0C",
+                                      "the bias table",
+                                      "Fixpipe's buffer",
+                                      "L0A's scales",
+                                      "L0B's scales",
+                                      "the sparse indices",
+                                      "GM",
+                                      "an unset tensor"};
     return out << kNames[static_cast<int>(memory)];
 }
 
 inline std::ostream& operator<<(std::ostream& out, DType type) {
 #define ROW(cann_name, code, torch_name, bytes, type, name) #type,
-    constexpr const char* kNames[] = {OP_RUNTIME_INSTRUCTION_DTYPES(ROW) "bit", "int4b_t", "this type", "this type"};
+    constexpr const char* kNames[] = {
+        OP_RUNTIME_INSTRUCTION_DTYPES(ROW) "bit", "int4b_t", "fp4x2_e2m1_t", "fp4x2_e1m2_t", "this type", "this type"};
 #undef ROW
     return out << kNames[static_cast<int>(type)];
 }

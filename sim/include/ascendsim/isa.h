@@ -27,9 +27,22 @@ struct Call {
 };
 
 enum class Pipe : uint8_t { kScalar, kVector, kCube, kMte1, kMte2, kMte3, kFixpipe, kAll };
-enum class Memory : uint8_t { kUb, kL1, kL0a, kL0b, kL0c, kBias, kScales, kGlobal, kNone };
+enum class Memory : uint8_t {
+    kUb,
+    kL1,
+    kL0a,
+    kL0b,
+    kL0c,
+    kBias,
+    kScales,
+    kL0aScales,
+    kL0bScales,
+    kSparseIndices,
+    kGlobal,
+    kNone
+};
 #define ASCENDSIM_ROW(cann_name, code, torch_name, bytes, type, name) k##name,
-enum class DType : uint8_t { OP_RUNTIME_INSTRUCTION_DTYPES(ASCENDSIM_ROW) kBit, kInt4, kOpaque, kNone };
+enum class DType : uint8_t { OP_RUNTIME_INSTRUCTION_DTYPES(ASCENDSIM_ROW) kBit, kInt4, kE2m1, kE1m2, kOpaque, kNone };
 #undef ASCENDSIM_ROW
 
 template <typename T>
