@@ -31,7 +31,7 @@ void broadcast_blocks(const Call& call, const Operand& dst, const Address& src, 
     for (int64_t i = 0; i < repeats * kBlocksPerRepeat; ++i) {
         const int64_t offset = to.offset(i / kBlocksPerRepeat, i % kBlocksPerRepeat * kBlockBytes);
         if (to.place.offset + offset < from.offset + source_bytes && to.place.offset + offset >= from.offset) {
-            machine.fail("parameter", "the source and the destination overlap");
+            machine.report("parameter", "the source and the destination overlap");
         }
         const Bytes block = machine.write(to.place, offset, kBlockBytes);
         for (int64_t at = 0; at < kBlockBytes; at += element) (block + at).assign(values + i * element, element);

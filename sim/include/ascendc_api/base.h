@@ -54,7 +54,7 @@
 
 namespace ascendsim {
 
-constexpr Capabilities kChip{__NPU_ARCH__};
+constexpr Capabilities kChip{{__NPU_ARCH__}};
 
 inline bool on_cube() { return identity().is_cube; }
 

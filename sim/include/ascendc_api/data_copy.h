@@ -159,6 +159,7 @@ inline void copy_to_nz(const Call& call, Address dst, Address src, const AscendC
     require_range(call, "ndNum", p.ndNum, 0, 4095);
     require_range(call, "nValue", p.nValue, 0, 16384);
     require_range(call, "dValue", p.dValue, 0, 65535);
+    if (p.ndNum == 0 || p.nValue == 0 || p.dValue == 0) return;
     require_range(call, "srcDValue", p.srcDValue, 1, kChip.has_wide_copy_fields ? (int64_t{1} << 40) - 1 : 65535);
     require_range(call, "dstNzC0Stride", p.dstNzC0Stride, 1, 16384);
     require_range(call, "dstNzNStride", p.dstNzNStride, 1, 16384);

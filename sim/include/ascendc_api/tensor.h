@@ -61,6 +61,12 @@ constexpr Memory memory_of(AscendC::TPosition position) {
     return kMemories[static_cast<int>(position)];
 }
 
+constexpr AscendC::TPosition position_in(Memory memory) {
+    int position = 0;
+    while (memory_of(static_cast<AscendC::TPosition>(position)) != memory) ++position;
+    return static_cast<AscendC::TPosition>(position);
+}
+
 // Reaches the tensors' addresses, which the vendor's classes do not offer to kernels.
 struct Tensors {
     template <typename Tensor>
@@ -168,6 +174,12 @@ public:
         start_ = address_.offset = address.bufferAddr;
         address_.end = address.dataLen == 0 ? ascendsim::memory_bytes(address_.memory) : start_ + address.dataLen;
     }
+    // From another tensor's address_.
+    void SetAddr(const ascendsim::Address& address) {
+        address_ = address;
+        start_ = address.offset;
+        position_ = ascendsim::position_in(address.memory);
+    }
     // The vendor keeps the shape only for its debugger.
     void SetShapeInfo(const ShapeInfo&) {}
     uint32_t GetLength() const { return address_.end - address_.offset; }
@@ -179,12 +191,13 @@ public:
     }
     int32_t GetPosition() const { return static_cast<int32_t>(position_); }
 
+    ascendsim::Address address_;  // Public, as the vendor's is.
+
 private:
     template <typename>
     friend class LocalTensor;
     friend struct ascendsim::Tensors;
 
-    ascendsim::Address address_;
     int64_t start_ = -1;
     TPosition position_ = TPosition::GM;
 };

@@ -3,7 +3,8 @@
 
 namespace ascendsim {
 
-struct Capabilities {
+// A class of its own, because clang 15 cannot use a member template for its own class's constant defaults.
+struct Generation {
     int arch = 0;  // As in __NPU_ARCH__.
 
     // For tables with a column for each generation.
@@ -11,7 +12,9 @@ struct Capabilities {
     constexpr T pick(const T& on_910b, const T& on_950) const {
         return arch == 3510 ? on_950 : on_910b;
     }
+};
 
+struct Capabilities : Generation {
     bool init_resets_more = pick(false, true);  // InitSocState: the deq scale and HF32 mode too.
 
     // Copies.
