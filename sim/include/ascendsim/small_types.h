@@ -63,6 +63,23 @@ private:
     uint8_t bits_;
 };
 
+// Two numbers of four bits, the first in the low half. Tensors count each of the two as an element.
+template <int kMantissa>
+struct Float4Pair {
+    static float decode(unsigned code) {
+        const unsigned exponent = (code & 7U) >> kMantissa;
+        const unsigned fraction = code & ((1U << kMantissa) - 1);
+        const unsigned steps = exponent == 0 ? fraction : (fraction | 1U << kMantissa) << (exponent - 1);
+        return static_cast<float>(steps) / ((code & 8U) != 0 ? -1.0F : 1.0F) / (1U << kMantissa);
+    }
+
+    uint8_t bits;
+};
+
+template <typename T>
+constexpr bool kIsNibble =
+    std::is_same_v<T, int4b_t> || std::is_same_v<T, Float4Pair<1>> || std::is_same_v<T, Float4Pair<2>>;
+
 // Kernels can name and move these, but no instruction converts them.
 template <int kKind>
 struct OpaqueByte {
@@ -71,7 +88,7 @@ struct OpaqueByte {
 
 template <typename T>
 constexpr int64_t bytes_of(int64_t elements) {
-    return std::is_same_v<T, int4b_t> ? elements / 2 : elements * static_cast<int64_t>(sizeof(T));
+    return kIsNibble<T> ? elements / 2 : elements * static_cast<int64_t>(sizeof(T));
 }
 
 template <typename T>
