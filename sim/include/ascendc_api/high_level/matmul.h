@@ -1,252 +1,203 @@
 // The Matmul object. On a cube core it does the work itself; on a vector core it asks the cube core for each step.
 #pragma once
 
-#include "matmul_config.h"
-#include "matmul_tiles.h"
-
-namespace ascendsim {
-
-constexpr MatmulApiStaticTiling static_tiling(const MatmulApiStaticTiling& tiling) { return tiling; }
-constexpr MatmulApiStaticTiling static_tiling(const MatmulConfig& config) {
-    return AscendC::GetMatmulApiTiling<void, void, void, void>(config);
-}
-
-// What REGIST_MATMUL_OBJ leaves in a vector core's kernel. It tells the cube core when that kernel ends.
-class MatmulClient {
-public:
-    explicit MatmulClient(Site site) : call_{"REGIST_MATMUL_OBJ", site} {}
-    MatmulClient(const MatmulClient&) = delete;
-    MatmulClient& operator=(const MatmulClient&) = delete;
-    // NOLINTNEXTLINE(bugprone-unsafe-to-allow-exceptions): a fault in sending must get out.
-    ~MatmulClient() noexcept(false) {
-        if (std::uncaught_exceptions() == 0) ask_cube(call_, nullptr, nullptr);
-    }
-
-private:
-    Call call_;
-};
-
-inline void register_matmuls() {}
-template <typename Object, typename... Rest>
-void register_matmuls(Object& object, const TCubeTiling* tiling, Rest&&... rest) {
-    object.Init(tiling);
-    register_matmuls(rest...);
-}
-template <typename Object>
-void register_matmuls(Object& object) {
-    object.Init(nullptr);
-}
-
-}  // namespace ascendsim
-
-#ifdef ASCENDC_CUBE_ONLY
-#define REGIST_MATMUL_OBJ(tpipe, workspace, ...) \
-    if (!::ascendsim::on_cube()) return;         \
-    ::ascendsim::register_matmuls(__VA_ARGS__)
-#else
-#define REGIST_MATMUL_OBJ(tpipe, workspace, ...)                                                  \
-    static_cast<void>(::ascendsim::kUsesVector<void>);                                            \
-    if (::ascendsim::on_cube())                                                                   \
-        return ::ascendsim::serve_vector_cores({"REGIST_MATMUL_OBJ", ::ascendsim::Site::here()}); \
-    const ::ascendsim::MatmulClient ascendsim_matmul_client(::ascendsim::Site::here());           \
-    ::ascendsim::register_matmuls(__VA_ARGS__)
-#endif
+#include "matmul_clients.h"
+#include "matmul_job.h"
 
 namespace AscendC {
 
-template <typename A, typename B, typename C, typename Bias = C, const auto& MM_CFG = CFG_NORM>
+template <typename A, typename B, typename C, typename Bias = C, const auto& MM_CFG = CFG_NORM,
+          typename MM_CB = MatmulCallBackFunc<>>
 class MatmulImpl {
     using Call = ascendsim::Call;
-    using Address = ascendsim::Address;
+    using Composite = ascendsim::Composite;
+    using Target = ascendsim::MatmulTarget;
     using Out = typename C::T;
-    using Sum = std::conditional_t<SupportType<typename A::T, int8_t, int4b_t>(), int32_t, float>;
 
 public:
-    void Init(const TCubeTiling* cubeTiling, TPipe* = nullptr) {
+    using AType = A;
+    using BType = B;
+    using CType = C;
+    using BiasType = Bias;
+
+    void Init(const TCubeTiling* cubeTiling, TPipe* = nullptr, ASCENDSIM_SITE) {
         static_cast<void>(ascendsim::kUsesCube<A>);
         constexpr MatmulApiStaticTiling kKnown = ascendsim::static_tiling(MM_CFG);
-        if (cubeTiling != nullptr) tiling_ = *cubeTiling;
+        check_options({"Matmul", site}, kKnown.cfg);
+        job_ = {};
+        if (cubeTiling != nullptr) job_.tiling = *cubeTiling;
 #define ASCENDSIM_FIELD(Type, name) \
-    if constexpr (kKnown.name != -1) tiling_.name = kKnown.name;
-        OP_RUNTIME_FIELDS_TCubeTiling(ASCENDSIM_FIELD)
+    if constexpr (kKnown.name != -1) job_.tiling.name = kKnown.name;
+        OP_RUNTIME_FIELDS_TCubeTiling(ASCENDSIM_FIELD);
 #undef ASCENDSIM_FIELD
-            c_columns_ = tiling_.N;
+        job_.config = kKnown.cfg;
+        job_.c_format = C::format;
+        job_.sum_type =
+            SupportType<typename A::T, int8_t, int4b_t>() ? ascendsim::DType::kInt32 : ascendsim::DType::kFloat;
     }
-    void SetSubBlockIdx(uint8_t) {}
+    void SetSubBlockIdx(uint8_t subBlockIdx) { sub_block_ = subBlockIdx; }
+    uint8_t GetSubBlockIdx() const { return sub_block_; }
     void SetOrgShape(int orgM, int orgN, int orgK) { SetOrgShape(orgM, orgN, orgK, orgK); }
     void SetOrgShape(int orgM, int orgN, int orgKa, int orgKb, int orgKc = 0) {
-        tiling_.M = orgM;
-        tiling_.N = orgN;
-        tiling_.Ka = orgKa;
-        tiling_.Kb = orgKb;
-        c_columns_ = orgKc == 0 ? orgN : orgKc;
+        job_.tiling.M = orgM;
+        job_.tiling.N = orgN;
+        job_.tiling.Ka = orgKa;
+        job_.tiling.Kb = orgKb;
+        job_.c_columns = orgKc;
     }
     void SetSingleShape(int singleM, int singleN, int singleK) { SetTail(singleM, singleN, singleK); }
     void SetTail(int tailM = -1, int tailN = -1, int tailK = -1) {
-        if (tailM != -1) tiling_.singleCoreM = tailM;
-        if (tailN != -1) tiling_.singleCoreN = tailN;
-        if (tailK != -1) tiling_.singleCoreK = tailK;
+        if (tailM != -1) job_.tiling.singleCoreM = tailM;
+        if (tailN != -1) job_.tiling.singleCoreN = tailN;
+        if (tailK != -1) job_.tiling.singleCoreK = tailK;
     }
-    void SetTensorA(const GlobalTensor<typename A::T>& gm, bool isTransposeA = false) {
-        a_ = operand<A>(gm, !isTransposeA);
+
+    // Each takes a GlobalTensor, or a LocalTensor in UB.
+    template <template <typename> class Tensor>
+    void SetTensorA(const Tensor<typename A::T>& matrix, bool isTransposeA = false, ASCENDSIM_SITE) {
+        job_.a = operand<A>({"SetTensorA", site}, ascendsim::at(matrix), isTransposeA, !isTransposeA);
     }
-    void SetTensorB(const GlobalTensor<typename B::T>& gm, bool isTransposeB = false) {
-        b_ = operand<B>(gm, isTransposeB);
+    template <template <typename> class Tensor>
+    void SetTensorB(const Tensor<typename B::T>& matrix, bool isTransposeB = false, ASCENDSIM_SITE) {
+        job_.b = operand<B>({"SetTensorB", site}, ascendsim::at(matrix), isTransposeB, isTransposeB);
     }
-    void SetBias(const GlobalTensor<typename Bias::T>& biasGlobal) { bias_ = ascendsim::at(biasGlobal); }
-    void DisableBias() { bias_ = {}; }
-    void ClearBias() { DisableBias(); }
+    template <template <typename> class Tensor>
+    void SetBias(const Tensor<typename Bias::T>& bias, ASCENDSIM_SITE) {
+        job_.bias = in_global_memory({"SetBias", site}, ascendsim::at(bias));
+    }
+    template <template <typename> class Tensor>
+    void SetQuantVector(const Tensor<uint64_t>& quantTensor, ASCENDSIM_SITE) {
+        job_.scales = in_global_memory({"SetQuantVector", site}, ascendsim::at(quantTensor));
+        job_.scaling = ascendsim::Quantisation::kScalePerColumn;
+    }
     void SetQuantScalar(const uint64_t quantScalar) {
-        scale_ = quantScalar;
-        scaling_ = ascendsim::Quantisation::kOneScale;
+        job_.scale = quantScalar;
+        job_.scaling = ascendsim::Quantisation::kOneScale;
     }
-    void SetQuantVector(const GlobalTensor<uint64_t>& quantTensor) {
-        scales_ = ascendsim::at(quantTensor);
-        scaling_ = ascendsim::Quantisation::kScalePerColumn;
+    void DisableBias() { job_.bias = {}; }
+    void ClearBias() { DisableBias(); }
+    void SetHF32(bool enableHF32 = false, int32_t transMode = 0) {
+        job_.uses_hf32 = enableHF32;
+        job_.hf32_rounding = transMode == 1 ? 1 : 0;
     }
+    // Tiles are computed when they are taken, so none waits in a workspace.
     template <typename Workspace>
     void SetWorkspace(const Workspace&, int = 0) {}
+    void SetLocalWorkspace(const LocalTensor<uint8_t>&) {}
 
-    // The product is made when it is taken, so that two vector cores can share their cube core's L0C.
+    // One call without `sync` stands for all tiles: each GetTensorC then takes the next.
     template <bool sync = true>
     bool Iterate(bool enPartialSum = false, ASCENDSIM_SITE) {
-        if (enPartialSum) ascendsim::not_implemented({"Iterate", site}, "enPartialSum");
-        if (tiling_.baseM <= 0 || tiling_.baseN <= 0)
-            ascendsim::reject({"Iterate", site}, "the Matmul object has no tiling");
-        if (++tile_ < tiles_down() * CeilDivision(tiling_.singleCoreN, tiling_.baseN)) return true;
-        tile_ = -1;
-        return false;
+        const Call call{"Iterate", site};
+        if (job_.config.scheduleType == ScheduleType::OUTER_PRODUCT)
+            ascendsim::not_implemented(call, "Iterate with OUTER_PRODUCT");
+        takes_in_turn_ = !sync && !ascendsim::on_cube();
+        is_taken_ = false;
+        return job_.advance(call, enPartialSum);
     }
 
     template <bool sync = true>
     void GetTensorC(const GlobalTensor<Out>& gm, uint8_t enAtomic = 0, bool enSequentialWrite = false, ASCENDSIM_SITE) {
-        on_the_cube({"GetTensorC", site},
-                    [&](const Call& call) { produce(call, ascendsim::at(gm), enAtomic, enSequentialWrite); });
+        take_tile({"GetTensorC", site}, {ascendsim::at(gm), enAtomic, enSequentialWrite});
     }
-    // The tile goes through the system workspace.
     template <bool sync = true>
-    void GetTensorC(const LocalTensor<Out>& c, uint8_t = 0, bool enSequentialWrite = false, ASCENDSIM_SITE) {
-        using namespace ascendsim;
-        const Call call{"GetTensorC", site};
-        const Composite composite(call, Composite::kHighLevel);
-        if (!enSequentialWrite || C::format != CubeFormat::ND)
-            not_implemented(call, "GetTensorC into UB, unless it is ND and sequential");
-        constexpr int64_t kBytesPerCore = 192 << 10;
-        GlobalTensor<Out> relay;
-        relay.SetGlobalBuffer(reinterpret_cast<Out*>(GetSysWorkSpacePtr() + GetBlockIdx() * kBytesPerCore));
-        drain(call, Pipe::kMte2);
-        GetTensorC(relay, 0, true, site);
-        const int64_t bytes = bytes_of<Out>(rows().count * columns().count);
-        order_pipes<HardEvent::V_MTE2>(site);
-        order_pipes<HardEvent::MTE3_MTE2>(site);
-        copy_padded(call, at(c), at(relay), {1, bytes, 0, 0}, {});
-        order_pipes<HardEvent::MTE2_V>(site);
+    void GetTensorC(const LocalTensor<Out>& c, uint8_t enAtomic = 0, bool enSequentialWrite = false, ASCENDSIM_SITE) {
+        into_ub({"GetTensorC", site}, {ascendsim::at(c), enAtomic, enSequentialWrite || takes_in_turn_},
+                &MatmulImpl::take_tile);
     }
 
+    // These have ended when they return, with or without `sync`.
     template <bool sync = true>
     void IterateAll(const GlobalTensor<Out>& gm, uint8_t enAtomic = 0, bool enSequentialWrite = false, bool = false,
-                    ASCENDSIM_SITE) {
-        if (enSequentialWrite) ascendsim::not_implemented({"IterateAll", site}, "enSequentialWrite");
-        on_the_cube({"IterateAll", site}, [&](const Call& call) {
-            for (tile_ = -1; Iterate(false, site);) produce(call, ascendsim::at(gm), enAtomic, false);
-        });
+                    bool fakeMsg = false, ASCENDSIM_SITE) {
+        if (!fakeMsg) take_all({"IterateAll", site}, {ascendsim::at(gm), enAtomic, enSequentialWrite});
+    }
+    template <bool sync = true>
+    void IterateAll(const LocalTensor<Out>& ubCmatrix, uint8_t enAtomic = 0, ASCENDSIM_SITE) {
+        into_ub({"IterateAll", site}, {ascendsim::at(ubCmatrix), enAtomic}, &MatmulImpl::take_all);
     }
     void WaitIterateAll() {}
-    void End() { tile_ = -1; }
+    void End() { job_.tile = -1; }
 
 private:
+    friend struct ascendsim::Matmuls;
+
+    static void check_options(const Call& call, const MatmulConfig& config) {
+        using ascendsim::not_implemented;
+        if (!MM_CB::kIsEmpty) not_implemented(call, "MatmulCallBackFunc");
+        if (A::ibShare && B::ibShare) not_implemented(call, "IBShare of both A and B");
+        if (config.enableMixDualMaster) not_implemented(call, "enableMixDualMaster");
+        const bool has_columns = A::format == CubeFormat::COLUMN_MAJOR || B::format == CubeFormat::COLUMN_MAJOR ||
+                                 C::format == CubeFormat::COLUMN_MAJOR;
+        if (has_columns && ascendsim::kChip.pick(true, false)) ascendsim::reject(call, "only the 950 has COLUMN_MAJOR");
+    }
+
+    static ascendsim::Address in_global_memory(const Call& call, const ascendsim::Address& at) {
+        return at.memory == ascendsim::Memory::kGlobal ? at : ascendsim::send_to_cube(call, at);
+    }
     template <typename Type>
-    ascendsim::MatmulOperand operand(const GlobalTensor<typename Type::T>& gm, bool lines_are_rows) {
-        tile_ = -1;
-        return {ascendsim::at(gm), ascendsim::bytes_of<typename Type::T>(8), Type::format == CubeFormat::NZ,
-                lines_are_rows};
-    }
-    static ascendsim::MatmulOperand sized(ascendsim::MatmulOperand operand, int64_t lines, int64_t depth) {
-        operand.stored_rows = operand.lines_are_rows ? lines : depth;
-        operand.stored_columns = operand.lines_are_rows ? depth : lines;
-        return operand;
+    ascendsim::MatmulOperand operand(const Call& call, const ascendsim::Address& at, bool is_transposed,
+                                     bool lines_are_rows) {
+        if (is_transposed && !Type::isTrans) ascendsim::reject(call, "a transpose needs ISTRANS in its MatmulType");
+        job_.tile = -1;
+        return {in_global_memory(call, at), ascendsim::bytes_of<typename Type::T>(8), Type::format == CubeFormat::NZ,
+                lines_are_rows != (Type::format == CubeFormat::COLUMN_MAJOR)};
     }
 
-    int32_t tiles_down() const { return CeilDivision(tiling_.singleCoreM, tiling_.baseM); }
-    int32_t tiles_across() const { return CeilDivision(tiling_.singleCoreN, tiling_.baseN); }
-    static ascendsim::Span span(int64_t index, int64_t base, int64_t size) {
-        return {index * base, ascendsim::smaller(base, size - index * base)};
-    }
-    ascendsim::Span rows() const {
-        return span(tiling_.iterateOrder == 1 ? tile_ / tiles_across() : tile_ % tiles_down(), tiling_.baseM,
-                    tiling_.singleCoreM);
-    }
-    ascendsim::Span columns() const {
-        return span(tiling_.iterateOrder == 1 ? tile_ % tiles_across() : tile_ / tiles_down(), tiling_.baseN,
-                    tiling_.singleCoreN);
-    }
-
+    // A vector core skips the work of an object that is not registered, as it skips every cube instruction.
     template <typename Work>
-    static void on_the_cube(const Call& call, const Work& work) {
+    void on_the_cube(const Call& call, const Work& work) const {
         auto whole = [&] {
-            const ascendsim::Composite composite(call, ascendsim::Composite::kHighLevel);
-            work(call);
+            const Composite composite(call, Composite::kHighLevel);
+            work();
         };
         if (ascendsim::on_cube()) return whole();
+        if (!is_registered_) return;
         ascendsim::ask_cube(call, [](void* argument) { (*static_cast<decltype(whole)*>(argument))(); }, &whole);
     }
 
-    ascendsim::Quantisation quantisation() const {
-        using namespace ascendsim;
-        if (std::is_same_v<Out, Sum> && scaling_ == Quantisation::kUnscaled) return kQuantModes[NoQuant];
-        return {dtype_of<Sum>(), std::is_same_v<Out, uint8_t> ? DType::kInt8 : dtype_of<Out>(), scaling_, false};
+    void take_tile(const Call& call, const Target& target) {
+        if (takes_in_turn_ && is_taken_) job_.advance(call, false);
+        is_taken_ = true;
+        on_the_cube(call, [&] { job_.produce(call, target); });
+    }
+    void take_all(const Call& call, const Target& target) {
+        if (target.is_sequential && job_.tiles() > 1)
+            ascendsim::not_implemented(call, "enSequentialWrite for more than one tile");
+        on_the_cube(call, [&] {
+            for (job_.tile = -1; job_.advance(call, false);) job_.produce(call, target);
+        });
     }
 
-    void produce(const Call& call, Address to, uint8_t atomic, bool is_sequential) {
+    // The 950's cube writes UB itself, once the vector unit is done with it.
+    void into_ub(const Call& call, Target target, void (MatmulImpl::*take)(const Call&, const Target&)) {
         using namespace ascendsim;
-        if (tile_ < 0) reject(call, "no Iterate has left a tile to take");
-        if (a_.at.memory == Memory::kNone || b_.at.memory == Memory::kNone)
-            reject(call, "SetTensorA and SetTensorB must come first");
-        auto& tiles = Pipes::shared_state<MatmulTiles>(*GetTPipePtr(call.site));
-        const Span y = rows();
-        const Span x = columns();
-        tiles.multiply(call, sized(a_, tiling_.M, tiling_.Ka), sized(b_, tiling_.N, tiling_.Kb), y, x,
-                       tiling_.singleCoreK, tiling_.isBias != 0 ? bias_ : Address{}, dtype_of<Sum>());
-        constexpr bool kIsNz = C::format == CubeFormat::NZ;
-        const int64_t pitch =
-            kIsNz ? (is_sequential ? y.count : tiling_.M) * BLOCK_CUBE : (is_sequential ? x.count : c_columns_);
-        if (!is_sequential)
-            to.offset +=
-                bytes_of<Out>(kIsNz ? x.first / BLOCK_CUBE * pitch + y.first * BLOCK_CUBE : y.first * pitch + x.first);
-        CopyOut copy{to,
-                     {},
-                     y.count,
-                     kIsNz ? whole(x.count, BLOCK_CUBE) : x.count,
-                     0,
-                     bytes_of<Out>(pitch),
-                     !kIsNz,
-                     false,
-                     quantisation(),
-                     0};
-        copy.scale_bits = scale_;
-        Address scales = scaling_ == Quantisation::kScalePerColumn ? scales_ : Address{};
-        scales.offset += x.first * 8;
-        if (atomic != 0) {
-            set_register(call, Register::kAtomicOp, atomic);
-            set_register(call, Register::kAtomicType, static_cast<uint64_t>(dtype_of<Out>()));
+        const Composite composite(call, Composite::kHighLevel);
+        const Address in_ub = target.at;
+        if (target.atomic != 0) not_implemented(call, "enAtomic for a result in UB");
+        if (in_ub.memory != Memory::kUb || on_cube())
+            not_implemented(call, "a result on chip, other than in this core's UB");
+        target.bytes = in_ub.end - in_ub.offset;
+        if (kChip.pick(false, true)) {
+            target.ub = identity().sub_block_index == 0 ? UbTarget::kFirst : UbTarget::kSecond;
+            order_pipes<HardEvent::V_MTE3>(call.site);
+            return (this->*take)(call, target);
         }
-        barrier(call, Pipe::kFixpipe);
-        tiles.copy_out(call, copy, dtype_of<Sum>(), scales);
-        if (atomic != 0) set_register(call, Register::kAtomicOp, 0);
+        target.at = relay_of(call, in_ub);
+        order_pipes<HardEvent::MTE2_MTE3>(call.site);
+        (this->*take)(call, target);
+        fetch_from_cube(call, in_ub, target.at);
     }
 
-    TCubeTiling tiling_;
-    ascendsim::MatmulOperand a_;
-    ascendsim::MatmulOperand b_;
-    Address bias_;
-    Address scales_;
-    uint64_t scale_ = 0;
-    ascendsim::Quantisation::Scale scaling_ = ascendsim::Quantisation::kUnscaled;
-    int32_t c_columns_ = 0;
-    int32_t tile_ = -1;
+    ascendsim::MatmulJob job_;
+    uint8_t sub_block_ = 0;
+    bool is_registered_ = false;
+    bool takes_in_turn_ = false;
+    bool is_taken_ = false;
 };
 
-template <typename A, typename B, typename C, typename Bias = C, const auto& MM_CFG = CFG_NORM>
-using Matmul = MatmulImpl<A, B, C, Bias, MM_CFG>;
+template <typename A, typename B, typename C, typename Bias = C, const auto& MM_CFG = CFG_NORM,
+          typename MM_CB = MatmulCallBackFunc<>>
+using Matmul = MatmulImpl<A, B, C, Bias, MM_CFG, MM_CB>;
 
 }  // namespace AscendC

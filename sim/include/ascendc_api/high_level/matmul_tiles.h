@@ -27,31 +27,39 @@ struct Span {
     int64_t count;
 };
 
+// One product in a sum.
+struct MatmulTerm {
+    MatmulOperand a;
+    MatmulOperand b;
+    int64_t depth;
+    Address bias;
+};
+
 class MatmulTiles {
     using P = AscendC::TPosition;
 
 public:
     // The depth in one step fills half of L0A or L0B at most.
-    void multiply(const Call& call, const MatmulOperand& a, const MatmulOperand& b, Span rows, Span columns,
-                  int64_t depth, const Address& bias, DType sum_type) {
+    void multiply(const Call& call, const MatmulTerm& term, Span rows, Span columns, DType sum_type, bool adds) {
+        const auto& [a, b, depth, bias] = term;
         if (!is_ready_) allocate(call);
         m_ = a.padded(rows.count);
         const int64_t n = b.padded(columns.count);
-        const int64_t step = kL0Bytes * 8 / a.bits / (m_ > n ? m_ : n) / a.square() * a.square();
+        const int64_t step = smaller(kL0Bytes * 8 / a.bits / (m_ > n ? m_ : n), kDeepest) / a.square() * a.square();
         if (step == 0 || m_ * n * 4 > memory_bytes(Memory::kL0c)) reject(call, "baseM and baseN are too large for L0");
-        sums_ = l0c_.AllocTensor<uint8_t>();
+        if (!adds) sums_ = l0c_.AllocTensor<uint8_t>();
         for (int64_t first = 0; first < depth; first += step) {
             const Span part{first, smaller(step, depth - first)};
-            const bool has_bias = first == 0 && bias.memory != Memory::kNone;
+            const bool has_bias = first == 0 && !adds && bias.memory != Memory::kNone;
             auto left = load(call, a, rows, part, l1_a_, l0a_);
             auto right = load(call, b, columns, part, l1_b_, l0b_);
             AscendC::LocalTensor<uint8_t> table;
             if (has_bias) table = load_bias(call, bias, columns);
-            if (first > 0) barrier(call, Pipe::kCube);
+            if (first > 0 || adds) barrier(call, Pipe::kCube);
             ascendsim::multiply(
                 call, {typed(sums_, sum_type), typed(left, a.at.type), typed(right, b.at.type),
-                       has_bias ? typed(table, sum_type) : Address{}, m_, n, part.count, first > 0 || has_bias, false,
-                       !a.lines_are_rows && kChip.obeys_k_direction_align, 0});
+                       has_bias ? typed(table, sum_type) : Address{}, m_, n, part.count, first > 0 || adds || has_bias,
+                       false, !a.lines_are_rows && kChip.obeys_k_direction_align, 0});
             l0a_.FreeTensor(left);
             l0b_.FreeTensor(right);
             if (has_bias) bias_table_.FreeTensor(table);
@@ -78,6 +86,7 @@ public:
 
 private:
     static constexpr int64_t kL0Bytes = 32 << 10;
+    static constexpr int64_t kDeepest = 4095;
 
     static Address typed(const AscendC::LocalTensor<uint8_t>& tensor, DType type) {
         Address address = at(tensor);
@@ -154,7 +163,7 @@ private:
     }
 
     AscendC::LocalTensor<uint8_t> load_bias(const Call& call, Address bias, Span columns) {
-        const int64_t element = Matrix{bias, 1, 1, 1}.element();
+        const int64_t element = element_bytes(bias.type);
         bias.offset += columns.first * element;
         auto staged = stage_row(call, bias, columns.count * element);
         const auto table = bias_table_.AllocTensor<uint8_t>();

@@ -6,6 +6,13 @@
 
 namespace ascendsim {
 
+constexpr int64_t element_bytes(DType type) {
+#define ASCENDSIM_ROW(cann_name, code, torch_name, bytes, ...) bytes,
+    constexpr int64_t kBytes[] = {OP_RUNTIME_INSTRUCTION_DTYPES(ASCENDSIM_ROW)};
+#undef ASCENDSIM_ROW
+    return type < DType::kBit ? kBytes[static_cast<int>(type)] : 1;
+}
+
 // Rows are `stride` elements apart, which is a whole number of blocks unless there is only one.
 struct Matrix {
     Address at;
@@ -13,9 +20,7 @@ struct Matrix {
     int64_t columns;
     int64_t stride;
 
-    int64_t element() const {
-        return at.type == DType::kFloat || at.type == DType::kInt32 ? 4 : (at.type <= DType::kUint8 ? 1 : 2);
-    }
+    int64_t element() const { return element_bytes(at.type); }
     int64_t blocks_per_row() const { return stride * element() / kBlockBytes; }
     Address find(int64_t row, int64_t column = 0) const {
         Address address = at;
@@ -54,13 +59,19 @@ public:
     }
 
     const Call& call() const { return call_; }
+    // Comes before each instruction.
+    void order() {
+        if (has_begun_) barrier(call_, Pipe::kVector);
+        has_begun_ = true;
+    }
 
     // Calls work(first, count) for runs of items, of which each needs `floats` of the space. Runs start on `unit`.
     template <typename Work>
     void in_runs(int64_t items, int64_t floats, int64_t unit, int64_t most, const Work& work) {
         const int64_t fit = floats == 0 ? items : (space_.end - begin_) / 4 / floats;
         const int64_t run = smaller(fit >= items ? items : fit / unit * unit, most / unit * unit);
-        if (run <= 0 && items > 0) reject(call_, "the temporary space is too small");
+        if (run <= 0 && items > 0)
+            reject(call_, "the temporary space is too small for the simulator's form of this call");
         for (int64_t first = 0; first < items; first += run) {
             space_.offset = begin_;
             work(first, smaller(run, items - first));
@@ -73,6 +84,8 @@ public:
         space_.offset += rows * taken.stride * 4;
         return taken;
     }
+    // Gives back what was taken last, from `taken` on.
+    void release(const Matrix& taken) { space_.offset = taken.at.offset; }
     Matrix take_like(const Matrix& other) { return take(other.rows, other.columns); }
 
     // The matrix itself if it is fp32.
@@ -95,6 +108,7 @@ public:
     void store_anywhere(const Matrix& to, const Matrix& from) {
         if (to.at.offset % kBlockBytes == 0) return store(to, from);
         Matrix narrow = take_like(from);
+        release(narrow);
         narrow.at.type = to.at.type;
         store(narrow, from);
         drain(call_, Pipe::kVector);
@@ -134,19 +148,24 @@ public:
         blocks.rows = vector.columns;
         return blocks;
     }
-    Matrix reduce_rows(VectorOp op, Matrix values) {
+    Matrix reduce_rows(VectorOp op, const Matrix& values) {
+        const Matrix result = take(1, values.rows);
+        reduce_rows(op, result, values, take(values.columns > kLanes ? values.rows : 0, kLanes));
+        return result;
+    }
+    // Long rows are first folded into 64 columns of `folded`, which may be `values`.
+    void reduce_rows(VectorOp op, const Matrix& result, Matrix values, Matrix folded) {
         if (values.columns > kLanes) {
-            Matrix folded = take(values.rows, kLanes);
             Matrix left{values.at, values.rows, kLanes, values.stride};
+            folded.columns = kLanes;
             if (values.columns < 2 * kLanes) store(folded, left);
             for (int64_t first = kLanes; first < values.columns; first += kLanes) {
                 folded.columns = smaller(kLanes, values.columns - first);
                 apply(op, folded, left, {values.find(0, first), values.rows, folded.columns, values.stride}, 0);
                 left = folded;
             }
-            values = {folded.at, folded.rows, kLanes, kLanes};
+            values = {folded.at, folded.rows, kLanes, folded.stride};
         }
-        const Matrix result = take(1, values.rows);
         order();
         reduce(call_, {op,
                        Reduction::kRepeat,
@@ -155,15 +174,9 @@ public:
                        result.at,
                        1,
                        {values.at, 1, values.blocks_per_row()}});
-        return result;
     }
 
 private:
-    void order() {
-        if (has_begun_) barrier(call_, Pipe::kVector);
-        has_begun_ = true;
-    }
-
     // An instruction covers a row, or the same 64 columns of all rows, whichever takes fewer.
     void apply(VectorOp op, const Matrix& to, const Matrix& from, const Matrix& other, uint64_t scalar,
                uint8_t mode = 0, bool other_is_blocks = false) {
