@@ -6,10 +6,10 @@
 namespace ascendsim {
 
 // Calls formula(result, x, spare, first) on runs of the input, in fp32.
-template <typename T, typename Formula>
+template <bool kTakesBf16 = false, typename T, typename Formula>
 void pointwise(Workbench& bench, const AscendC::LocalTensor<T>& dst, const AscendC::LocalTensor<T>& src, int64_t count,
                const Formula& formula) {
-    static_assert(AscendC::SupportType<T, half, float>(), "This call takes half or float");
+    static_assert(kTakesBf16 || AscendC::SupportType<T, half, float>(), "This call takes half or float");
     bench.in_runs(whole(count, 16), sizeof(T) == 4 ? 1 : 4, 16, 1 << 14, [&](int64_t first, int64_t run) {
         const Matrix out = as_vector(dst[first], smaller(run, count - first));
         const Matrix x = bench.widened(as_vector(src[first], out.columns));
@@ -48,29 +48,47 @@ void tanh(Workbench& bench, const AscendC::LocalTensor<T>& dst, const AscendC::L
     });
 }
 
+// Leaves x / divisor, times `factors` if there are any.
+template <typename T>
+void gate(Workbench& bench, const Matrix& result, const Matrix& x, const Matrix& divisor,
+          const AscendC::LocalTensor<T>* factors, int64_t first) {
+    bench.combine(VectorOp::kDiv, factors == nullptr ? result : divisor, x, divisor);
+    if (factors != nullptr)
+        bench.combine(VectorOp::kMul, result, divisor, bench.widened(as_vector((*factors)[first], x.columns)));
+}
+
 // The form with tanh, written as x * sigmoid(...).
 template <typename T>
-void gelu(Workbench& bench, const AscendC::LocalTensor<T>& dst, const AscendC::LocalTensor<T>& src, int64_t count) {
-    pointwise(bench, dst, src, count, [&](const Matrix& result, const Matrix& x, const Matrix& spare, int64_t) {
+void gelu(Workbench& bench, const AscendC::LocalTensor<T>& dst, const AscendC::LocalTensor<T>& src, int64_t count,
+          const AscendC::LocalTensor<T>* factors = nullptr) {
+    pointwise(bench, dst, src, count, [&](const Matrix& result, const Matrix& x, const Matrix& spare, int64_t first) {
         bench.combine(VectorOp::kMul, spare, x, x);
         bench.map(VectorOp::kMul, spare, spare, 0.044715F);
         bench.map(VectorOp::kAdd, spare, spare, 1);
         bench.combine(VectorOp::kMul, spare, spare, x);
         sigmoid_divisor(bench, spare, spare, 1.5957691216057308F);
-        bench.combine(VectorOp::kDiv, result, x, spare);
+        gate(bench, result, x, spare, factors, first);
     });
 }
 
-// x * sigmoid(slope * x), times `factors` if there are any.
+// x * sigmoid(slope * x).
 template <typename T>
 void swish(Workbench& bench, const AscendC::LocalTensor<T>& dst, const AscendC::LocalTensor<T>& src, float slope,
            int64_t count, const AscendC::LocalTensor<T>* factors = nullptr) {
     pointwise(bench, dst, src, count, [&](const Matrix& result, const Matrix& x, const Matrix& spare, int64_t first) {
         sigmoid_divisor(bench, spare, x, slope);
-        bench.combine(VectorOp::kDiv, factors == nullptr ? result : spare, x, spare);
-        if (factors != nullptr)
-            bench.combine(VectorOp::kMul, result, spare, bench.widened(as_vector((*factors)[first], x.columns)));
+        gate(bench, result, x, spare, factors, first);
     });
+}
+
+template <typename T>
+void reglu(Workbench& bench, const AscendC::LocalTensor<T>& dst, const AscendC::LocalTensor<T>& src, int64_t count,
+           const AscendC::LocalTensor<T>& factors) {
+    pointwise<true>(
+        bench, dst, src, count, [&](const Matrix& result, const Matrix& x, const Matrix& spare, int64_t first) {
+            bench.map(VectorOp::kMax, spare, x, 0);
+            bench.combine(VectorOp::kMul, result, spare, bench.widened(as_vector(factors[first], x.columns)));
+        });
 }
 
 }  // namespace ascendsim
@@ -100,6 +118,15 @@ ASCENDSIM_WITH_SPACE(SwiGLU, (typename T, bool = false),
                       const float& scalarValue),
                      (ASCENDSIM_SITE), ascendsim::swish(bench, dst, src1, scalarValue, src0.GetSize(), &src0))
 
+#define ASCENDSIM_GATED(Name, ...)                                                                            \
+    ASCENDSIM_WITH_SPACE(Name, (typename T, bool = false),                                                    \
+                         (const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1), \
+                         __VA_ARGS__)
+ASCENDSIM_GATED(GeGLU, (const uint32_t calCount, ASCENDSIM_SITE), ascendsim::gelu(bench, dst, src1, calCount, &src0))
+ASCENDSIM_GATED(GeGLU, (ASCENDSIM_SITE), ascendsim::gelu(bench, dst, src1, src0.GetSize(), &src0))
+ASCENDSIM_GATED(ReGlu, (const uint32_t calCount, ASCENDSIM_SITE), ascendsim::reglu(bench, dst, src1, calCount, src0))
+#undef ASCENDSIM_GATED
+
 // These need no temporary space, so the source and the destination must differ.
 template <typename T, bool isReuseSource = false>
 void Swish(const LocalTensor<T>& dstLocal, const LocalTensor<T>& srcLocal, uint32_t dataSize, const T& scalarValue,
@@ -108,7 +135,7 @@ void Swish(const LocalTensor<T>& dstLocal, const LocalTensor<T>& srcLocal, uint3
     const ascendsim::Composite whole({"Swish", site}, ascendsim::Composite::kHighLevel);
     if (ascendsim::at(dstLocal).offset == ascendsim::at(srcLocal).offset)
         ascendsim::reject({"Swish", site}, "the source is the destination");
-    Muls(dstLocal, srcLocal, T(-scalarValue), dataSize);
+    Muls(dstLocal, srcLocal, T(-static_cast<float>(scalarValue)), dataSize);
     PipeBarrier<PIPE_V>();
     Exp(dstLocal, dstLocal, dataSize);
     PipeBarrier<PIPE_V>();

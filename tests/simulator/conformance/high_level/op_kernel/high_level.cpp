@@ -1,0 +1,67 @@
+#include "products.h"
+#include "row_calls.h"
+
+template <typename A, typename B, typename C, typename Bias>
+__aicore__ inline void multiply(const Tensors& tensors, const MatmulOptions& options) {
+    TPipe pipe;
+    if (options.flow == Flow::kOnCube) {
+        MatmulImpl<A, B, C, Bias> object;
+        object.Init(&options.cube, &pipe);
+        if ASCEND_IS_AIC
+            Product<decltype(object)>{object, tensors, options}.into_global_memory();
+        return;
+    }
+    Matmul<A, B, C, Bias> object;
+    REGIST_MATMUL_OBJ(&pipe, GetSysWorkSpacePtr(), object, &options.cube);
+    if (GetBlockIdx() >= options.cube.usedCoreNum) return;
+    Product<decltype(object)> product{object, tensors, options};
+    if constexpr (C::pos == TPosition::GM) {
+        product.into_global_memory();
+    } else {
+        options.flow == Flow::kAllThroughUb ? product.all_through_ub(pipe) : product.tiles_through_ub(pipe);
+    }
+}
+
+// Only 16-bit operands may choose at run time whether they are transposed.
+template <typename In, typename Out>
+__aicore__ inline void multiply_either_way(const Tensors& tensors, const MatmulOptions& options) {
+    options.turns_a ? multiply<InGm<In, true>, InGm<In, true>, InGm<Out>, InGm<Out>>(tensors, options)
+                    : multiply<InGm<In>, InGm<In>, InGm<Out>, InGm<Out>>(tensors, options);
+}
+
+__aicore__ inline void run_matmul(const Tensors& tensors, const MatmulOptions& options) {
+    using Half = InGm<half, true>;
+    using Bf16 = InGm<bfloat16_t, true>;
+    using Int8 = InGm<int8_t>;
+    if (options.flow >= Flow::kTilesThroughUb && options.flow <= Flow::kAllThroughUb)
+        return multiply<Half, Half, MatmulType<TPosition::VECIN, CubeFormat::ND, float>, InGm<float>>(tensors, options);
+    switch (options.operands) {
+        case Operands::kHalf:
+            return multiply<Half, Half, InGm<float>, InGm<float>>(tensors, options);
+        case Operands::kBf16:
+            return multiply<Bf16, Bf16, InGm<bfloat16_t>, InGm<float>>(tensors, options);
+        case Operands::kFloat:
+            return multiply_either_way<float, float>(tensors, options);
+        case Operands::kInt8:
+            return multiply_either_way<int8_t, int32_t>(tensors, options);
+        case Operands::kInt8Scaled:
+            return multiply<Int8, Int8, InGm<half>, InGm<int32_t>>(tensors, options);
+        case Operands::kInt8Nz:
+            return multiply<Int8, InGm<int8_t, false, CubeFormat::NZ>, InGm<int32_t>, InGm<int32_t>>(tensors, options);
+        case Operands::kHalfUnturnable:
+            return multiply<InGm<half>, InGm<half>, InGm<float>, InGm<float>>(tensors, options);
+    }
+}
+
+extern "C" __global__ __aicore__ void high_level(GM_ADDR a, GM_ADDR b, GM_ADDR c, GM_ADDR out, GM_ADDR,
+                                                 GM_ADDR tiling) {
+    GET_TILING_DATA_WITH_STRUCT(HighLevelTiling, given, tiling);
+    const Tensors tensors{{a, b, c}, out};
+    if (given.family == Family::kMatmul) return run_matmul(tensors, given.matmul);
+    if ASCEND_IS_AIC
+        return;
+    if (GetBlockIdx() != 0) return;
+    if (given.rows.element == 1) call_on_rows<int8_t>(tensors, given);
+    if (given.rows.element == 2) call_on_rows<half>(tensors, given);
+    if (given.rows.element == 4) call_on_rows<float>(tensors, given);
+}
