@@ -9,7 +9,7 @@ thread_local Machine* current_machine = nullptr;
 
 constexpr uint64_t kRegionAlignment = 1 << 21;
 // A core runs this many instructions at a time. More would cost memory, and fewer the host's caches.
-constexpr int kTurnInstructions = 2048;
+constexpr int kTurnInstructions = 256;
 constexpr uint32_t kBlocksBetweenChecks = 1 << 16;
 
 bool has_pipe(const Core& core, Pipe pipe) {

@@ -14,6 +14,7 @@ constexpr size_t kMostSlices = 100'000;
 Profile::Profile(const std::vector<std::string>& cores, bool every_instruction)
     : every_instruction_(every_instruction), last_(cores.size() * kTracksPerCore) {
     for (const std::string& name : cores) is_cube_.push_back(name.rfind("cube", 0) == 0);
+    slices_.reserve(kMostSlices);
 }
 
 Profile::Totals& Profile::totals(size_t core, Pipe pipe, uint16_t label) {
@@ -53,16 +54,20 @@ void Profile::add_slice(const Slice& slice) {
     while (slices_.size() > kMostSlices / 2) {
         grain_ = std::max(2 * grain_, 16.0);
         std::fill(last_.begin(), last_.end(), Last{});
-        for (const Slice& each : std::exchange(slices_, {})) place(each);
+        const size_t count = std::exchange(kept_, 0);
+        for (size_t index = 0; index < count; ++index) place(slices_[index]);
+        slices_.resize(kept_);
     }
 }
 
 // A merged slice is as long as its parts together, so a pipe's busy time stays exact.
-void Profile::place(const Slice& slice) {
+void Profile::place(Slice slice) {
     Last& last = last_[slice.core * kTracksPerCore + slice.pipe];
     if (last.index == SIZE_MAX || slice.start_us - slices_[last.index].start_us >= grain_) {
-        last = {slices_.size(), slice.duration_us};
-        return slices_.push_back(slice);
+        last = {kept_, slice.duration_us};
+        if (kept_ == slices_.size()) slices_.emplace_back();
+        slices_[kept_++] = slice;
+        return;
     }
     Slice& merged = slices_[last.index];
     merged.duration_us += slice.duration_us;

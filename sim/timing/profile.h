@@ -40,12 +40,13 @@ private:
 
     Totals& totals(size_t core, Pipe pipe, uint16_t label);
     void add_slice(const Slice& slice);
-    void place(const Slice& slice);
+    void place(Slice slice);
 
     std::vector<bool> is_cube_;
     bool every_instruction_;
     std::vector<Totals> totals_;  // [label][kind of core][pipe]
     std::vector<Slice> slices_;
+    size_t kept_ = 0;  // All of them, except while they are merged in place.
     std::vector<Last> last_;  // Of each track.
     double grain_ = 0;        // Slices that start within this of a track's last are merged into it.
 };
