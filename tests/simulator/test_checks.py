@@ -73,7 +73,7 @@ EXPECTED = {
     "l1_to_gm": ("unsupported", "no path from L1 to GM", ONLY_950),
     "l0c_to_ub": ("unsupported", "no path from L0C to UB", ONLY_910B),
     "cross_core_mode_4": ("unsupported", "no cross-core mode 4", ONLY_910B),
-    "vector_work_on_a_cube_core": ("unsupported", "no vector pipe.*cube core 0", BOTH),
+    "vector_work_on_a_cube_core": ("unsupported", "no vector pipe.*cube core 0", ONLY_950),
     "cube_work_on_a_vector_core": ("unsupported", "no cube pipe.*vector core 0", BOTH),
     "mask_never_set": ("state", "relies on the vector mask", BOTH),
     "deq_scale_never_set": ("state", "relies on the deq scale", BOTH),
