@@ -46,11 +46,10 @@ class Plan:
     def run(self, call: Call) -> list[torch.Tensor]:
         outputs = self._packed.allocate_outputs(call, self._operator.input_count, _CPU)
         # CANN too launches nothing when every output is empty.
-        if not outputs or any(map(torch.Tensor.numel, outputs)):
+        if not outputs or any(each.numel() for each in outputs):
             workspace = torch.empty(self._workspace_bytes, dtype=torch.uint8, device=_CPU)
-            report = self._launch(
-                workspace, [path and os.fsencode(path) for path in self._operator.find_kernel(self._variant)]
-            )
+            binaries = self._operator.find_kernel(self._variant)
+            report = self._launch(workspace, [os.fsencode(path) if path else None for path in binaries])
             size = ctypes.c_uint64()
             slices = ctypes.string_at(self._simulator.ascendsim_slices(self._simulation, size), size.value)
             self._run.record(Launch.parse(self._operator.definition.type, len(workspace), report, slices))
