@@ -267,7 +267,9 @@ LaneFunction find_mixed_function(VectorOp op, DType to, DType from) {
 }
 
 // These only move, so any type of the same size will do.
-DType plain_type(DType type) { return (bit(type) & kFp8) != 0 || type == DType::kOpaque ? DType::kUint8 : type; }
+DType plain_type(DType type) {
+    return (bit(type) & kFp8) != 0 || (type > DType::kInt4 && type <= DType::kOpaque) ? DType::kUint8 : type;
+}
 
 }  // namespace
 

@@ -13,6 +13,7 @@ namespace ascendsim {
 namespace {
 
 constexpr int64_t kSelfOrderingFractals = 10;
+constexpr int64_t kScaledDepth = 64;
 
 // One strip: c[rows][16] += a[rows][depth] x b[depth][16], summed in order of depth. Rows come in fours.
 template <typename T>
@@ -63,6 +64,8 @@ std::vector<uint8_t> unpack(const Lines& lines, int64_t depth, const Store& stor
             for (int64_t i = 0; i < count; ++i) {
                 if constexpr (std::is_same_v<In, int4b_t>) {
                     store(line, k + i, int4b_t(block.data[i / 2] >> (i % 2 * 4)));
+                } else if constexpr (kIsNibble<In>) {
+                    store(line, k + i, In::decode(block.data[i / 2] >> (i % 2 * 4) & 0xFU));
                 } else {
                     store(line, k + i, block.get<In>(i));
                 }
@@ -83,6 +86,29 @@ void round_to_hf32(Machine& machine, std::vector<float>& values) {
     }
 }
 
+// Calls scale(line, k, factor). A block holds two scales for each of 16 lines.
+template <typename Scale>
+void apply_scales(Machine& machine, const Address& operand, int64_t lines, int64_t depth, std::vector<uint8_t>& defined,
+                  const Scale& scale) {
+    const int64_t blocks = depth / kScaledDepth;
+    const Bytes scales = machine.read(machine.locate(scales_beside(operand), kBlockBytes), 0,
+                                      ceil_div(lines, kSide) * blocks * kBlockBytes);
+    for (int64_t line = 0; line < lines; ++line) {
+        for (int64_t k = 0; k < depth; ++k) {
+            const Bytes factor =
+                scales + ((line / kSide * blocks + k / kScaledDepth) * kBlockBytes + line % kSide * 2 + k / 32 % 2);
+            if (!factor.defined(1)) defined[line] = 0;
+            scale(line, k, static_cast<float>(factor.get<fp8_e8m0_t>(0)));
+        }
+    }
+}
+
+// Where an element of a sparse B belongs along k. The indices lie as B does, with two bits for each byte.
+int64_t sparse_place(const Bytes& indices, int64_t columns, int64_t column, int64_t k) {
+    const int64_t element = (k / kBlockBytes * columns + column) * kBlockBytes + k % kBlockBytes;
+    return k / 2 * 4 + std::min<int64_t>(k % 2 + (indices.data[element / 4] >> (k % 4 * 2) & 3U), 3);
+}
+
 template <typename In, typename Sum, typename Right = In>
 void multiply_as(Machine& machine, const MatrixProduct& product) {
     const int64_t depth = product.k;
@@ -99,19 +125,44 @@ void multiply_as(Machine& machine, const MatrixProduct& product) {
                   a_fractals * kFractalBytes, kFractalBytes};
     if (machine.chip.traits.l0a_is_nz) a_lines = {a_lines.bytes, product.m, kFractalBytes, rows * kBlockBytes};
     if (product.a_is_vector) a_lines.depth_step = kBlockBytes;
-    const Lines b_lines{machine.read(b_place, 0, columns * depth_fractals * kBlockBytes), product.n, kFractalBytes,
-                        columns * kBlockBytes};
+    const bool is_sparse = product.form == MatrixProduct::kSparse;
+    const int64_t b_bytes = columns * depth_fractals * kBlockBytes / (is_sparse ? 2 : 1);
+    const Lines b_lines{machine.read(b_place, 0, b_bytes), product.n, kFractalBytes, columns * kBlockBytes};
+    Bytes indices{};
+    if (is_sparse) indices = machine.read(machine.locate(indices_beside(product.b), kBlockBytes), 0, b_bytes / 4);
 
     std::vector<Sum> a(rows * depth);
     std::vector<Sum> b(columns * depth);
     using Wide = std::conditional_t<std::is_integral_v<Sum>, int32_t, float>;
-    const auto row_defined = unpack<In>(a_lines, depth, [&](int64_t row, int64_t k, In value) {
+    const auto in_b = [&](int64_t column, int64_t k) -> Sum& {
+        return b[(column / kSide * depth + k) * kSide + column % kSide];
+    };
+    auto row_defined = unpack<In>(a_lines, depth, [&](int64_t row, int64_t k, auto value) {
         a[row * depth + k] = static_cast<Sum>(static_cast<Wide>(value));
     });
-    const auto column_defined = unpack<Right>(b_lines, depth, [&](int64_t column, int64_t k, Right value) {
-        b[(column / kSide * depth + k) * kSide + column % kSide] = static_cast<Sum>(static_cast<Wide>(value));
-    });
+    const auto unpack_b = [&] {
+        if constexpr (std::is_same_v<Right, int8_t>) {
+            if (is_sparse) {
+                return unpack<Right>(b_lines, depth / 2, [&](int64_t column, int64_t k, int8_t value) {
+                    in_b(column, sparse_place(indices, columns, column, k)) += value;
+                });
+            }
+        }
+        return unpack<Right>(b_lines, depth, [&](int64_t column, int64_t k, auto value) {
+            in_b(column, k) = static_cast<Sum>(static_cast<Wide>(value));
+        });
+    };
+    auto column_defined = unpack_b();
+    if (is_sparse && !indices.defined(b_bytes / 4)) std::fill(column_defined.begin(), column_defined.end(), 0);
 
+    if constexpr (sizeof(In) == 1 && std::is_same_v<Sum, float>) {
+        if (product.form == MatrixProduct::kScaled) {
+            apply_scales(machine, product.a, product.m, depth, row_defined,
+                         [&](int64_t row, int64_t k, float factor) { a[row * depth + k] *= factor; });
+            apply_scales(machine, product.b, product.n, depth, column_defined,
+                         [&](int64_t column, int64_t k, float factor) { in_b(column, k) *= factor; });
+        }
+    }
     if constexpr (std::is_same_v<In, float>) {
         if (machine.core->state(Register::kHf32).value != 0) {
             for (std::vector<float>* operand : {&a, &b}) round_to_hf32(machine, *operand);
@@ -160,10 +211,30 @@ constexpr Operands kOperands[] = {
     {D::kE5m2, D::kE5m2, D::kFloat, &Capabilities::multiplies_fp8, multiply_as<fp8_e5m2_t, float>},
     {D::kE4m3, D::kE5m2, D::kFloat, &Capabilities::multiplies_fp8, multiply_as<fp8_e4m3fn_t, float, fp8_e5m2_t>},
     {D::kE5m2, D::kE4m3, D::kFloat, &Capabilities::multiplies_fp8, multiply_as<fp8_e5m2_t, float, fp8_e4m3fn_t>},
+    {D::kE2m1, D::kE2m1, D::kFloat, &Capabilities::multiplies_fp8, multiply_as<Float4Pair<1>, float>},
+    {D::kE1m2, D::kE1m2, D::kFloat, &Capabilities::multiplies_fp8, multiply_as<Float4Pair<2>, float>},
+    {D::kE2m1, D::kE1m2, D::kFloat, &Capabilities::multiplies_fp8, multiply_as<Float4Pair<1>, float, Float4Pair<2>>},
+    {D::kE1m2, D::kE2m1, D::kFloat, &Capabilities::multiplies_fp8, multiply_as<Float4Pair<2>, float, Float4Pair<1>>},
 };
 
-double depth_per_cycle(const Machine& machine, DType type) {
-    if (type == DType::kInt4) return 2 * kBlockBytes;
+void check_form(Machine& machine, const Call& call, const MatrixProduct& product) {
+    if (product.form == MatrixProduct::kPlain) return;
+    if (product.form == MatrixProduct::kSparse) {
+        if (product.a_is_vector) reject(call, "a sparse product cannot have m = 1");
+        if (product.k % (2 * kBlockBytes) != 0) not_implemented(call, "a sparse product whose k is no multiple of 64");
+        return;
+    }
+    if (size_of(product.a.type) != 1 || product.c.type != DType::kFloat)
+        machine.fail("unsupported", "only fp4 and fp8 have scales");
+    if (product.k % kScaledDepth != 0) reject(call, "k is no multiple of 64");
+    if (product.a_is_vector) not_implemented(call, "a product with scales whose A is a vector; set disableGemv");
+    for (const Address& operand : {product.a, product.b})
+        machine.locate(operand, (is_nibble(operand.type) ? 1 : 2) * kFractalBytes);
+}
+
+double depth_per_cycle(const Machine& machine, const MatrixProduct& product) {
+    const DType type = product.a.type;
+    if (is_nibble(type) || product.form == MatrixProduct::kSparse) return 2 * kBlockBytes;
     if (type != DType::kFloat) return kBlockBytes / static_cast<double>(size_of(type));
     return machine.core->state(Register::kHf32).value != 0 ? machine.chip.hf32_k_per_cycle
                                                            : machine.chip.fp32_k_per_cycle;
@@ -176,7 +247,7 @@ void multiply(const Call& call, const MatrixProduct& product) {
     Instruction& instruction = machine.issue(call, Pipe::kCube);
     UnitFlags unit_flags(machine, instruction, product.unit_flag);
     const DType type = product.a.type;
-    if (type == DType::kOpaque) not_implemented(call, "Mmad of hifloat8 or fp4");
+    if (type == DType::kOpaque) not_implemented(call, "Mmad of hifloat8");
     const auto* operands = std::find_if(std::begin(kOperands), std::end(kOperands), [&](const Operands& each) {
         return each.a == type && each.b == product.b.type && each.c == product.c.type &&
                (each.needs == nullptr || machine.chip.traits.*each.needs);
@@ -186,6 +257,7 @@ void multiply(const Call& call, const MatrixProduct& product) {
                      text("the cube does not multiply ", type, " by ", product.b.type, " into ", product.c.type));
     }
     if (product.m == 0 || product.n == 0 || product.k == 0) return;
+    check_form(machine, call, product);
     operands->multiply(machine, product);
 
     const int64_t fractals = ceil_div(product.m, kSide) * ceil_div(product.n, kSide);
@@ -193,7 +265,7 @@ void multiply(const Call& call, const MatrixProduct& product) {
     unit_flags.pass(product.c.offset, instruction.bytes);
     instruction.cycles = static_cast<float>(
         machine.chip.mmad_start +
-        static_cast<double>(fractals) * std::ceil(static_cast<double>(product.k) / depth_per_cycle(machine, type)));
+        static_cast<double>(fractals) * std::ceil(static_cast<double>(product.k) / depth_per_cycle(machine, product)));
     // The hardware orders an Mmad of this size before the next one by itself.
     if ((product.m / kSide) * (product.n / kSide) >= kSelfOrderingFractals) {
         machine.core->clock(Pipe::kCube)[machine.running.agent] = machine.running.id;

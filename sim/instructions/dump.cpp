@@ -1,10 +1,16 @@
-// DumpTensor.
+// A kernel's aids to debugging.
 #include <cstdio>
 
 #include "../core/machine.h"
 #include "arithmetic.h"
 
 namespace ascendsim {
+
+int64_t count_instructions(const Call& call) {
+    Machine& machine = Machine::current();
+    machine.issue(call, Pipe::kScalar, Instruction::Kind::kWait);
+    return static_cast<int64_t>(machine.running.id);
+}
 
 void dump(const Call& call, const Address& from, uint32_t tag, int64_t count, int64_t per_line) {
     Machine& machine = Machine::current();

@@ -152,7 +152,10 @@ void clobber_reserved_ub(const Place& ub) {
     constexpr const char* kModes[] = {"NONE", "RINT", "FLOOR", "CEIL", "ROUND", "TRUNC", "ODD"};
     const DType from = instruction.src0.at.type;
     const DType to = instruction.dst.at.type;
-    if (from == DType::kOpaque || to == DType::kOpaque) machine.fail("not implemented", "hifloat8 and fp4");
+    for (const DType type : {from, to}) {
+        if (type > DType::kInt4 && type <= DType::kOpaque)
+            machine.fail("not implemented", "vector instructions on hifloat8 and fp4");
+    }
     if (instruction.op == VectorOp::kCast) {
         machine.fail("unsupported", text(machine.chip.name, " has no basic cast from ", from, " to ", to, " with CAST_",
                                          kModes[instruction.mode & kRoundingBits]));

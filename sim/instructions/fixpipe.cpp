@@ -122,6 +122,12 @@ void charge(const Machine& machine, const Route& route, const CopyOut& copy, boo
 
 }  // namespace
 
+void clear_unit_flags(const Call& call) {
+    Machine& machine = Machine::current();
+    machine.issue(call, Pipe::kFixpipe);
+    machine.core->unit_flags.clear();
+}
+
 void copy_out(const Call& call, const CopyOut& copy) {
     Machine& machine = Machine::current();
     const Route route =

@@ -25,6 +25,9 @@ constexpr Path kPaths[] = {
     {Memory::kL1, Memory::kL0a, Pipe::kMte1, true, true},
     {Memory::kL1, Memory::kL0b, Pipe::kMte1, true, true},
     {Memory::kL1, Memory::kBias, Pipe::kMte1, true, true},
+    {Memory::kL1, Memory::kL0aScales, Pipe::kMte1, false, true},
+    {Memory::kL1, Memory::kL0bScales, Pipe::kMte1, false, true},
+    {Memory::kL1, Memory::kSparseIndices, Pipe::kMte1, true, false},
     {Memory::kL1, Memory::kScales, Pipe::kFixpipe, true, true},
     {Memory::kL1, Memory::kUb, Pipe::kMte1, false, true},
     {Memory::kL0c, Memory::kGlobal, Pipe::kFixpipe, true, true},
@@ -35,7 +38,7 @@ constexpr Path kPaths[] = {
 int64_t alignment_of(Memory memory, int64_t global_alignment) {
     if (memory == Memory::kGlobal) return global_alignment;
     if (memory == Memory::kL0a || memory == Memory::kL0b) return kFractalBytes;
-    return memory >= Memory::kL0c ? 2 * kBlockBytes : kBlockBytes;
+    return memory >= Memory::kL0c && memory <= Memory::kScales ? 2 * kBlockBytes : kBlockBytes;
 }
 
 void fill(const Bytes& target, int64_t count, uint64_t value, int64_t value_bytes) {
@@ -88,37 +91,6 @@ void widen_bias(Machine& machine, const Route& route, const Address& dst, const 
                                                          : static_cast<float>(from.get<Bf16>(i));
             std::memcpy(to.data + i * 4, &value, 4);
             (to + i * 4).mark(4, (from + i * 2).defined(2));
-        }
-    }
-}
-
-// A square of 4-bit data is four fractals high.
-void transpose_nibbles(Machine& machine, const Route& route, const FractalGrid& grid) {
-    constexpr int64_t kSide = 64;
-    for (int64_t square = 0; square < grid.rows * grid.columns; ++square) {
-        const int64_t row = square / grid.columns;
-        const int64_t column = square % grid.columns;
-        Bytes from[4] = {};
-        Bytes to[4] = {};
-        for (int64_t i = 0; i < 4; ++i) {
-            from[i] = machine.read(route.src,
-                                   row * grid.src_row_step + column * grid.src_column_step + i * grid.src_pair_step,
-                                   kFractalBytes);
-            to[i] = machine.write(route.dst,
-                                  row * grid.dst_row_step + column * grid.dst_column_step + i * grid.dst_pair_step,
-                                  kFractalBytes);
-        }
-        const auto find = [](const Bytes* fractals, int64_t y, int64_t x) {
-            return fractals[y / 16] + (y % 16 * kBlockBytes + x / 2);
-        };
-        for (int64_t y = 0; y < kSide; ++y) {
-            for (int64_t x = 0; x < kSide; x += 2) {
-                const Bytes low = find(from, x, y);
-                const Bytes high = find(from, x + 1, y);
-                const int64_t shift = y % 2 * 4;
-                *find(to, y, x).data = (*low.data >> shift & 0xFU) | (*high.data >> shift) << 4;
-                find(to, y, x).mark(1, low.defined(1) && high.defined(1));
-            }
         }
     }
 }
@@ -240,8 +212,11 @@ void copy_axes(const Call& call, const Address& dst, const Address& src, const A
             is_padding |= nearest != at - each.before;
         }
         const Bytes target = machine.write(route.dst, to * element, element);
-        is_padding&& padding != nullptr ? fill(target, element, *padding, element)
-                                        : target.assign(machine.read(route.src, from * element, element), element);
+        if (is_padding && padding != nullptr) {
+            fill(target, element, *padding, element);
+        } else {
+            target.assign(machine.read(route.src, from * element, element), element);
+        }
     }
     const int64_t run = axes[0].src_step == 1 ? std::max<int64_t>(axes[0].size, 1) : 1;
     const int64_t step = axes[run == 1 || rank == 1 ? 0 : 1].src_step * element;
@@ -284,55 +259,6 @@ void copy_nd_to_nz(const Call& call, const Address& dst, const Address& src, con
     }
     charge_copy(machine, route, dst, src,
                 target.transposes ? Rows{rows.bytes / element, rows.count * element, 0, rows.src_step} : rows);
-}
-
-void load_fractals(const Call& call, const Address& dst, const Address& src, const FractalGrid& grid) {
-    Machine& machine = Machine::current();
-    const Route route = begin_copy(machine, call, dst, src, 1);
-    const bool to_l0 = dst.memory == Memory::kL0a || dst.memory == Memory::kL0b;
-    if (!to_l0 && (src.memory != Memory::kGlobal || dst.memory != Memory::kL1)) {
-        machine.fail("unsupported", text("fractals cannot be loaded from ", src.memory, " to ", dst.memory));
-    }
-    if (grid.transpose && src.memory != Memory::kL1) machine.fail("unsupported", "only loads from L1 can transpose");
-    const int64_t element = size_of(src.type);
-    if (element > 4) machine.fail("unsupported", text("fractals cannot hold ", src.type));
-    if (src.type == DType::kInt4 && grid.transpose) {
-        transpose_nibbles(machine, route, grid);
-        return charge_copy(machine, route, dst, src, {grid.rows * grid.columns * 4, kFractalBytes, 0, 0});
-    }
-    const int64_t fractals = grid.transpose && element != 2 ? 2 : 1;
-    const int64_t width = kBlockBytes / element;
-    const int64_t side = std::max<int64_t>(16, width);
-    // A square of 8-bit data is two fractals high, and one of 32-bit data two wide.
-    const auto find = [&](const Bytes* square, int64_t row, int64_t column) {
-        return square[row / 16 + column / width] + (row % 16 * kBlockBytes + column % width * element);
-    };
-    uint8_t spare[2][kFractalBytes];
-    const Bytes nothing{spare[0], spare[1]};
-    if (grid.ends_in_half_square) nothing.poison(kFractalBytes);
-    for (int64_t row = 0; row < grid.rows; ++row) {
-        for (int64_t column = 0; column < grid.columns; ++column) {
-            const int64_t src_offset = row * grid.src_row_step + column * grid.src_column_step;
-            const int64_t dst_offset = row * grid.dst_row_step + column * grid.dst_column_step;
-            Bytes from[2] = {};
-            Bytes to[2] = {};
-            for (int64_t i = 0; i < fractals; ++i) {
-                const bool absent = i == 1 && grid.ends_in_half_square && column + 1 == grid.columns;
-                from[i] =
-                    absent ? nothing : machine.read(route.src, src_offset + i * grid.src_pair_step, kFractalBytes);
-                to[i] = machine.write(route.dst, dst_offset + i * grid.dst_pair_step, kFractalBytes);
-            }
-            if (!grid.transpose) {
-                to[0].assign(from[0], kFractalBytes);
-                continue;
-            }
-            for (int64_t i = 0; i < side; ++i) {
-                for (int64_t j = 0; j < side; ++j) find(to, j, i).assign(find(from, i, j), element);
-            }
-        }
-    }
-    charge_copy(machine, route, dst, src,
-                {grid.rows * grid.columns * fractals, kFractalBytes, 0, grid.src_column_step});
 }
 
 }  // namespace ascendsim

@@ -18,13 +18,17 @@ Flag& find_flag(Machine& machine, Pipe from, Pipe to, int id) {
     return machine.core->flags[{from, to, id}];
 }
 
-void check_cross_core(const Machine& machine, int mode, int id) {
+void check_cross_core(Machine& machine, int mode, int id) {
     const KernelType type = machine.call.type;
     if (mode < 0 || (mode > 2 && (mode != kPairedMode || !machine.chip.traits.has_paired_cross_core_mode))) {
         machine.fail("unsupported", text(machine.chip.name, " has no cross-core mode ", mode));
     }
-    if (type == KernelType::kVector || type == KernelType::kCube || (mode != 0 && !machine.has_both_kinds_of_core())) {
+    if (mode != 0 && !machine.has_both_kinds_of_core()) {
         machine.fail("unsupported", text("cross-core mode ", mode, " does not work with this kernel type"));
+    }
+    // The reference rules this out, but some of the vendor's examples do it, so it can be waived.
+    if (type == KernelType::kVector || type == KernelType::kCube) {
+        machine.report("flag", "cross-core mode 0 does not work with this kernel type; it needs a MIX type");
     }
     const bool is_cube = machine.core->identity.is_cube;
     const int ids = mode == kPairedMode && is_cube ? 2 * kCrossCoreIds : kCrossCoreIds;
@@ -164,15 +168,15 @@ void drain(const Call& call, Pipe pipe) {
     machine.core->learn(Pipe::kScalar, known);
 }
 
-void post(const Call& call, const void* flags, int64_t index) {
+void post(const Call& call, const void* flags, int64_t index, bool drains) {
     Machine& machine = Machine::current();
-    barrier(call, Pipe::kAll);
+    if (drains) barrier(call, Pipe::kAll);
     send_message(machine, call, Pipe::kMte3, machine.mailboxes[{flags, index}]);
 }
 
-void await(const Call& call, const void* flags, int64_t index) {
+void await(const Call& call, const void* flags, int64_t index, bool drains) {
     Machine& machine = Machine::current();
-    barrier(call, Pipe::kAll);
+    if (drains) barrier(call, Pipe::kAll);
     take_count(machine, call, Pipe::kScalar, kMessages, &machine.mailboxes[{flags, index}]);
 }
 

@@ -84,11 +84,11 @@ using float8_e4m3_t = fp8_e4m3fn_t;
 using float8_e5m2_t = fp8_e5m2_t;
 using float8_e8m0_t = fp8_e8m0_t;
 using hifloat8_t = ascendsim::OpaqueByte<0>;
-using fp4x2_e2m1_t = ascendsim::OpaqueByte<1>;
-using fp4x2_e1m2_t = ascendsim::OpaqueByte<2>;
+using fp4x2_e2m1_t = ascendsim::Float4Pair<1>;
+using fp4x2_e1m2_t = ascendsim::Float4Pair<2>;
 using hifloat4x2_t = ascendsim::OpaqueByte<4>;
-using mx_fp8_e4m3_t = ascendsim::OpaqueByte<5>;
-using mx_fp8_e5m2_t = ascendsim::OpaqueByte<6>;
+using mx_fp8_e4m3_t = ascendsim::Scaled<fp8_e4m3fn_t>;
+using mx_fp8_e5m2_t = ascendsim::Scaled<fp8_e5m2_t>;
 using int4x2_t = ascendsim::OpaqueByte<3>;
 
 enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX, PIPE_ALL };
@@ -253,8 +253,12 @@ inline void InitSocState(ASCENDSIM_SITE) {
     set_register(call, Register::kDeqScale, ascendsim::bits_of(half(1)));
 }
 
-// The instruction cache is not modelled, so this hint has nothing to act on.
+// A hint: code is timed as fetched when it first runs.
 inline void ICachePreLoad(int64_t) {}
+inline int64_t GetICachePreloadStatus() { return 0; }
+
+// Time is modelled behind the run, so this is no measure of it: it counts the launch's instructions.
+inline int64_t GetSystemCycle(ASCENDSIM_SITE) { return ascendsim::count_instructions({"GetSystemCycle", site}); }
 
 constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
 constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return DivCeil(a, b); }

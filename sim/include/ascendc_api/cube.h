@@ -1,141 +1,17 @@
-// LoadData and Mmad.
+// Mmad.
 #pragma once
 
-#include "tensor.h"
+#include "load_data.h"
 
 namespace AscendC {
-
-struct LoadData2DParams {
-    LoadData2DParams() = default;
-    LoadData2DParams(uint16_t start, uint8_t repeats, uint16_t stride, uint8_t sidIn, uint16_t gap, bool transpose,
-                     uint8_t mode)
-        : startIndex(start),
-          dstGap(gap),
-          srcStride(stride),
-          ifTranspose(transpose),
-          repeatTimes(repeats),
-          sid(sidIn),
-          addrMode(mode) {}
-    uint16_t startIndex = 0;
-    uint16_t dstGap = 0;
-    uint16_t srcStride = 0;
-    bool ifTranspose = false;
-    uint8_t repeatTimes = 0;
-    uint8_t sid = 0;
-    uint8_t addrMode = 0;
-};
-using LoadData2dParams = LoadData2DParams;
-
-struct LoadData2DParamsV2 {
-    LoadData2DParamsV2() = default;
-    LoadData2DParamsV2(uint32_t mStart, uint32_t kStart, uint16_t m, uint16_t k, int32_t src, uint16_t dst,
-                       bool transpose, uint8_t sidIn)
-        : mStartPosition(mStart),
-          kStartPosition(kStart),
-          mStep(m),
-          kStep(k),
-          srcStride(src),
-          dstStride(dst),
-          ifTranspose(transpose),
-          sid(sidIn) {}
-    uint32_t mStartPosition = 0;
-    uint32_t kStartPosition = 0;
-    uint16_t mStep = 0;
-    uint16_t kStep = 0;
-    int32_t srcStride = 0;
-    uint16_t dstStride = 0;
-    bool ifTranspose = false;
-    uint8_t sid = 0;
-};
-
-struct LoadData2dTransposeParams {
-    LoadData2dTransposeParams() = default;
-    LoadData2dTransposeParams(uint16_t start, uint8_t repeats, uint16_t stride, uint16_t gap, uint16_t fracGap,
-                              uint8_t mode = 0)
-        : startIndex(start),
-          repeatTimes(repeats),
-          srcStride(stride),
-          dstGap(gap),
-          dstFracGap(fracGap),
-          addrMode(mode) {}
-    uint16_t startIndex = 0;
-    uint8_t repeatTimes = 0;
-    uint16_t srcStride = 0;
-    uint16_t dstGap = 0;
-    uint16_t dstFracGap = 0;
-    uint8_t addrMode = 0;
-};
-
-struct LoadData2dTransposeParamsV2 {
-    LoadData2dTransposeParamsV2() = default;
-    LoadData2dTransposeParamsV2(uint16_t start, uint8_t repeats, uint16_t stride, uint16_t gap, uint16_t dstFrac,
-                                uint16_t srcFrac, uint8_t mode = 0)
-        : startIndex(start),
-          repeatTimes(repeats),
-          srcStride(stride),
-          dstGap(gap),
-          dstFracGap(dstFrac),
-          srcFracGap(srcFrac),
-          addrMode(mode) {}
-    uint16_t startIndex = 0;
-    uint8_t repeatTimes = 0;
-    uint16_t srcStride = 0;
-    uint16_t dstGap = 0;
-    uint16_t dstFracGap = 0;
-    uint16_t srcFracGap = 0;
-    uint8_t addrMode = 0;
-};
-
-template <typename T>
-struct LoadData3DParamsV2 {
-    uint8_t padList[4] = {};
-    uint16_t l1H = 0;
-    uint16_t l1W = 0;
-    uint16_t channelSize = 0;
-    uint16_t kExtension = 0;
-    uint16_t mExtension = 0;
-    uint16_t kStartPt = 0;
-    uint16_t mStartPt = 0;
-    uint8_t strideW = 1;
-    uint8_t strideH = 1;
-    uint8_t filterW = 1;
-    uint8_t filterH = 1;
-    uint8_t dilationFilterW = 1;
-    uint8_t dilationFilterH = 1;
-    bool enTranspose = false;
-    bool enSmallK = false;
-    T padValue = 0;
-    bool filterSizeW = false;
-    bool filterSizeH = false;
-    bool fMatrixCtrl = false;
-
-    bool only_moves() const {
-        return filterW * filterH * strideW * strideH == 1 && padList[0] + padList[1] + padList[2] == 0;
-    }
-};
-
-struct IsResetLoad3dConfig {
-    constexpr IsResetLoad3dConfig(bool matrix, bool padding) : isSetFMatrix(matrix), isSetPadding(padding) {}
-    bool isSetFMatrix;
-    bool isSetPadding;
-};
-constexpr IsResetLoad3dConfig IS_RESER_LOAD3D_DEFAULT_CONFIG = {true, true};
-
-template <typename T>
-struct InitConstValueParams {
-    InitConstValueParams() = default;
-    InitConstValueParams(uint16_t repeats, uint16_t blocks, uint16_t gap, T value)
-        : repeatTimes(repeats), blockNum(blocks), dstGap(gap), initValue(value) {}
-    uint16_t repeatTimes = 0;
-    uint16_t blockNum = 0;
-    uint16_t dstGap = 0;
-    T initValue = 0;
-};
 
 struct MmadParams {
     MmadParams() = default;
     MmadParams(uint16_t mIn, uint16_t nIn, uint16_t kIn, uint8_t unit, bool source, bool initVal)
         : m(mIn), n(nIn), k(kIn), unitFlag(unit), cmatrixSource(source), cmatrixInitVal(initVal) {}
+    // The last four act only on older chips.
+    MmadParams(uint16_t mIn, uint16_t nIn, uint16_t kIn, bool bias, int32_t, bool, bool, bool)
+        : m(mIn), n(nIn), k(kIn), isBias(bias) {}
     uint16_t m = 0;
     uint16_t n = 0;
     uint16_t k = 0;
@@ -153,33 +29,8 @@ struct MmadParams {
 
 namespace ascendsim {
 
-inline void load_2d(const Call& call, const Address& dst, Address src, const AscendC::LoadData2DParams& params,
-                    size_t element) {
-    if (params.ifTranspose && element != 2) reject(call, "ifTranspose needs a 16-bit type");
-    src.offset += params.startIndex * kFractalBytes;
-    const int64_t dst_step = (kChip.load_obeys_dst_gap ? 1 + params.dstGap : 1) * kFractalBytes;
-    const int64_t src_step = (params.addrMode == 0 ? 1 : -1) * kFractalBytes * params.srcStride;
-    load_fractals(call, dst, src, {1, params.repeatTimes, 0, dst_step, 0, src_step, params.ifTranspose});
-}
-
-// `src_unit` is the bytes in which startIndex and srcStride count.
-template <typename Params>
-void load_squares(const Call& call, const Address& dst, Address src, const Params& p, int64_t src_unit,
-                  int64_t src_fractal_gap) {
-    if (!kChip.transposes_into_l0a && dst.memory == Memory::kL0a) reject(call, "the 950 has this load only for L0B");
-    if (kChip.has_load_2d_v2 &&
-        (src.type == DType::kFloat || src.type == DType::kInt32 || src.type == DType::kUint32)) {
-        not_implemented(call, "LoadDataWithTranspose of 32-bit data on the 950");
-    }
-    src.offset += p.startIndex * src_unit;
-    load_fractals(
-        call, dst, src,
-        {1, p.repeatTimes, 0, (1 + p.dstGap) * kFractalBytes, 0, (p.addrMode == 0 ? 1 : -1) * src_unit * p.srcStride,
-         true, (1 + p.dstFracGap) * kFractalBytes, (1 + src_fractal_gap) * kFractalBytes});
-}
-
 inline void mmad(const Call& call, const Address& c, const Address& a, const Address& b, Address bias,
-                 const AscendC::MmadParams& params) {
+                 const AscendC::MmadParams& params, MatrixProduct::Form form) {
     require_range(call, "m", params.m, 0, 4095);
     require_range(call, "n", params.n, 0, 4095);
     require_range(call, "k", params.k, 0, 4095);
@@ -196,185 +47,48 @@ inline void mmad(const Call& call, const Address& c, const Address& a, const Add
     a_is_vector &= !params.disableGemv;
 #endif
     multiply(call, {c, a, b, bias, params.m, params.n, params.k, !starts_from_zero, a_is_vector,
-                    params.kDirectionAlign && kChip.obeys_k_direction_align, params.unitFlag});
+                    params.kDirectionAlign && kChip.obeys_k_direction_align, params.unitFlag, form});
 }
+
+// With these types, Mmad is MmadMx.
+template <typename T>
+constexpr MatrixProduct::Form kFormOf =
+    AscendC::SupportType<T, fp4x2_e2m1_t, fp4x2_e1m2_t, mx_fp8_e4m3_t, mx_fp8_e5m2_t>() ? MatrixProduct::kScaled
+                                                                                        : MatrixProduct::kPlain;
 
 }  // namespace ascendsim
 
 namespace AscendC {
 
-template <typename T>
-void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadData2DParams& loadDataParams,
-              ASCENDSIM_SITE) {
-    ascendsim::load_2d({"LoadData", site}, ascendsim::at(dst), ascendsim::at(src), loadDataParams, sizeof(T));
-}
-
-template <typename T>
-void LoadData(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const LoadData2DParams& loadDataParams,
-              ASCENDSIM_SITE) {
-    ascendsim::load_2d({"LoadData", site}, ascendsim::at(dst), ascendsim::at(src), loadDataParams, sizeof(T));
-}
-
-template <typename T>
-void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadData2DParamsV2& loadDataParams,
-              ASCENDSIM_SITE) {
-    using namespace ascendsim;
-    const Call call{"LoadData", site};
-    const LoadData2DParamsV2& p = loadDataParams;
-    if (!kChip.has_load_2d_v2) reject(call, "only the 950 takes LoadData2DParamsV2");
-    require_range(call, "mStep", p.mStep, 0, 255);
-    require_range(call, "kStep", p.kStep, 0, 255);
-    const int64_t src_column = p.srcStride * kFractalBytes;
-    const int64_t dst_column = p.dstStride * kFractalBytes;
-    const Address from =
-        at(src, p.kStartPosition * (src_column < 0 ? -src_column : src_column) + p.mStartPosition * kFractalBytes);
-    if (!p.ifTranspose) {
-        return load_fractals(call, at(dst), from,
-                             {p.mStep, p.kStep, kFractalBytes, dst_column, kFractalBytes, src_column, false});
+#define ASCENDSIM_MMAD(Name, form)                                                               \
+    template <typename T, typename U, typename S>                                                \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter, \
+              const MmadParams& mmadParams, ASCENDSIM_SITE) {                                    \
+        using namespace ascendsim;                                                               \
+        static_cast<void>(kUsesCube<T>);                                                         \
+        mmad({#Name, site}, at(dst), at(fm), at(filter), {}, mmadParams, form);                  \
+    }                                                                                            \
+    template <typename T, typename U, typename S>                                                \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter, \
+              const LocalTensor<T>& bias, const MmadParams& mmadParams, ASCENDSIM_SITE) {        \
+        using namespace ascendsim;                                                               \
+        static_cast<void>(kUsesCube<T>);                                                         \
+        mmad({#Name, site}, at(dst), at(fm), at(filter), at(bias), mmadParams, form);            \
     }
-    // A square is `high` fractals high and `wide` wide, before and after it is turned.
-    constexpr int64_t kHigh = sizeof(T) == 1 ? elements_in<T>(2) : 1;
-    constexpr int64_t kWide = sizeof(T) == 4 ? 2 : 1;
-    if (p.mStep % kHigh != 0 || p.kStep % kWide != 0)
-        reject(call, "mStep and kStep must cover whole squares to transpose");
-    load_fractals(
-        call, at(dst), from,
-        {p.mStep / kHigh, p.kStep / kWide, kWide * dst_column, kHigh * kFractalBytes, kHigh * kFractalBytes,
-         kWide * src_column, true, kWide == 2 ? dst_column : kFractalBytes, kWide == 2 ? src_column : kFractalBytes});
-}
-
-// Only as a matrix move: a 1 x 1 filter without padding.
-template <typename T, ASCENDSIM_CONFIG(IsResetLoad3dConfig) defaultConfig = IS_RESER_LOAD3D_DEFAULT_CONFIG>
-void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadData3DParamsV2<T>& loadDataParams,
-              ASCENDSIM_SITE) {
-    using namespace ascendsim;
-    const Call call{"LoadData", site};
-    const LoadData3DParamsV2<T>& p = loadDataParams;
-    if (!kChip.moves_matrices_with_load_3d || !p.only_moves() || !defaultConfig.isSetFMatrix)
-        not_implemented(call, "LoadData3DParamsV2 other than as a matrix move on the 910B");
-    constexpr int64_t kWidth = elements_in<T>(kBlockBytes);
-    const int64_t src_column = int64_t{p.l1H} * p.l1W * kBlockBytes;
-    const int64_t rows = (p.mExtension + 15) / 16;
-    const int64_t columns = (p.kExtension + kWidth - 1) / kWidth;
-    const Address from = at(src, p.kStartPt / kWidth * src_column + p.mStartPt * kBlockBytes);
-    const bool to_b = at(dst).memory == Memory::kL0b;
-    if (!to_b && !p.enTranspose) {
-        return load_fractals(call, at(dst), from,
-                             {rows, columns, columns * kFractalBytes, kFractalBytes, kFractalBytes, src_column, false});
-    }
-    if (sizeof(T) == 1) reject(call, "this load cannot transpose 8-bit data");
-    constexpr int64_t kWide = sizeof(T) == 4 ? 2 : 1;
-    const int64_t squares = (columns + kWide - 1) / kWide;
-    FractalGrid grid{rows,
-                     squares,
-                     kWide * kFractalBytes,
-                     kWide * rows * kFractalBytes,
-                     kFractalBytes,
-                     kWide * src_column,
-                     true,
-                     kFractalBytes,
-                     src_column};
-    grid.ends_in_half_square = columns % kWide != 0;
-    if (to_b) {
-        grid.dst_row_step = kWide * squares * kFractalBytes;
-        grid.dst_column_step = kFractalBytes;
-        grid.dst_pair_step = squares * kFractalBytes;
-    }
-    load_fractals(call, at(dst), from, grid);
-}
-
-template <typename T>
-void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
-                           const LoadData2dTransposeParams& loadDataParams, ASCENDSIM_SITE) {
-    using namespace ascendsim;
-    constexpr int64_t kSquareBytes = (std::is_same_v<T, int4b_t> ? 4 : (sizeof(T) == 2 ? 1 : 2)) * kFractalBytes;
-    load_squares({"LoadDataWithTranspose", site}, at(dst), at(src), loadDataParams, kSquareBytes, 0);
-}
-
+ASCENDSIM_MMAD(Mmad, kFormOf<U>)
 #if __NPU_ARCH__ == 3510
-struct LoadDataRepeatParamWithStride {
-    uint16_t repeatStride = 0;
-    uint8_t repeatTime = 1;
-    uint8_t repeatMode = 0;
-    uint16_t dstStride = 0;
-};
-
-inline void SetLoadDataRepeatWithStride(const LoadDataRepeatParamWithStride& repeatParams, ASCENDSIM_SITE) {
-    const ascendsim::Call call{"SetLoadDataRepeatWithStride", site};
-    if (repeatParams.repeatTime != 1) not_implemented(call, "a repeatTime other than 1");
-    set_register(call, ascendsim::Register::kLoadStride, repeatParams.dstStride);
-}
-
-// Only as a matrix move, which is the two-dimensional load under other names.
-template <typename T, ASCENDSIM_CONFIG(IsResetLoad3dConfig) defaultConfig = IS_RESER_LOAD3D_DEFAULT_CONFIG>
-void LoadDataWithStride(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadData3DParamsV2<T>& p,
-                        ASCENDSIM_SITE) {
+ASCENDSIM_MMAD(MmadMx, MatrixProduct::kScaled)
+#else
+template <typename T = int32_t, typename U = int8_t>
+void MmadWithSparse(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<U>& filter,
+                    const MmadParams& mmadParams, ASCENDSIM_SITE) {
     using namespace ascendsim;
-    const Call call{"LoadDataWithStride", site};
-    const Composite whole(call);
-    if (!p.only_moves() || !defaultConfig.isSetFMatrix)
-        not_implemented(call, "LoadDataWithStride other than as a matrix move");
-    constexpr uint32_t kWidth = kBlockBytes / sizeof(T);
-    const bool transposes = p.enTranspose || at(dst).memory == Memory::kL0b;
-    const auto columns =
-        static_cast<uint16_t>(AlignUp(DivCeil(p.kExtension, kWidth), transposes && sizeof(T) == 4 ? 2 : 1));
-    LoadData(
-        dst, src,
-        LoadData2DParamsV2(p.mStartPt / BLOCK_CUBE, p.kStartPt / kWidth, DivCeil(p.mExtension, BLOCK_CUBE), columns,
-                           p.l1H * p.l1W / BLOCK_CUBE, read_register(call, Register::kLoadStride), transposes, 0));
-}
-
-// Kernels name these in branches that they do not take. No call takes them.
-struct LoadData2DMxParams {
-    uint16_t xStartPosition = 0;
-    uint16_t yStartPosition = 0;
-    uint8_t xStep = 0;
-    uint8_t yStep = 0;
-    uint16_t srcStride = 0;
-    uint16_t dstStride = 0;
-};
-
-template <typename T>
-void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
-                           const LoadData2dTransposeParamsV2& loadDataParams, ASCENDSIM_SITE) {
-    using namespace ascendsim;
-    const Call call{"LoadDataWithTranspose", site};
-    require_range(call, "repeatTimes", loadDataParams.repeatTimes, 1, 255);
-    load_squares(call, at(dst), at(src), loadDataParams, kFractalBytes, loadDataParams.srcFracGap);
+    static_assert(std::is_same_v<U, int8_t>, "Only int8 can be sparse");
+    static_cast<void>(kUsesCube<T>);
+    mmad({"MmadWithSparse", site}, at(dst), at(fm), at(filter), {}, mmadParams, MatrixProduct::kSparse);
 }
 #endif
-
-template <typename T, typename U, typename S>
-void Mmad(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter,
-          const MmadParams& mmadParams, ASCENDSIM_SITE) {
-    using namespace ascendsim;
-    static_cast<void>(kUsesCube<T>);
-    mmad({"Mmad", site}, at(dst), at(fm), at(filter), {}, mmadParams);
-}
-
-template <typename T, typename U, typename S>
-void Mmad(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter, const LocalTensor<T>& bias,
-          const MmadParams& mmadParams, ASCENDSIM_SITE) {
-    using namespace ascendsim;
-    static_cast<void>(kUsesCube<T>);
-    mmad({"Mmad", site}, at(dst), at(fm), at(filter), at(bias), mmadParams);
-}
-
-template <typename T>
-void Fill(const LocalTensor<T>& dst, const InitConstValueParams<T>& p, ASCENDSIM_SITE) {
-    using namespace ascendsim;
-    const int64_t unit = at(dst).memory == Memory::kL1 ? kBlockBytes : kFractalBytes;
-    fill_rows({"Fill", site}, at(dst), {p.repeatTimes, p.blockNum * unit, (p.blockNum + p.dstGap) * unit, 0},
-              bits_of(p.initValue));
-}
-template <typename T>
-void InitConstValue(const LocalTensor<T>& dst, const InitConstValueParams<T>& p, ASCENDSIM_SITE) {
-    Fill(dst, p, site);
-}
-
-// Only a convolution's padding takes this value, and LoadData refuses that.
-template <typename T>
-void SetLoadDataPaddingValue(const T) {}
+#undef ASCENDSIM_MMAD
 
 // These choose the order in which Mmad fills L0C, which changes no result and is not modelled.
 inline void SetMMLayoutTransform(bool) {}

@@ -113,7 +113,7 @@ inline void copy_blocks(const Call& call, const Address& dst, const Address& src
                         const AscendC::DataCopyParams& params) {
     require_range(call, "blockCount", params.blockCount, 0, 4095);
     int64_t unit = dst.memory == Memory::kBias ? kChip.bias_table_unit_bytes : kBlockBytes;
-    if (dst.memory == Memory::kScales) unit = kChip.scale_table_unit_bytes;
+    if (dst.memory == Memory::kScales) unit = 4 * kBlockBytes;
     const int64_t bytes = params.blockLen * unit;
     copy_rows(call, dst, src,
               {params.blockCount, bytes, bytes + params.dstGap * unit, bytes + params.srcGap * kBlockBytes});

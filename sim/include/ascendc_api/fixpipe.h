@@ -218,16 +218,17 @@ using FixpipeParamsC310 = FixpipeParamsArch3510<format>;
 
 namespace ascendsim {
 
-// On the 950 the vendor's header hands FixpipeParamsV220's dstStride on unchanged, so there it always counts elements.
+// On the 950 the vendor's header hands FixpipeParamsV220's strides on unchanged, so they have that chip's units.
 inline CopyOut describe_fixpipe(const Call& call, const Address& dst, const Address& src,
                                 const AscendC::FixpipeParamsV220& p, AscendC::CO2Layout layout, int64_t element) {
     if (layout == AscendC::CO2Layout::COLUMN_MAJOR) reject(call, "FixpipeParamsV220 has no column-major output");
-    if (p.ndNum > 1) require_range(call, "srcNdStride", p.srcNdStride, 0, 512);
+    if (p.ndNum > 1 && !kChip.has_wide_copy_fields) require_range(call, "srcNdStride", p.srcNdStride, 0, 512);
     const bool counts_elements = layout == AscendC::CO2Layout::ROW_MAJOR || kChip.fixpipe_nz_stride_counts_elements;
     CopyOut copy = describe_copy_out(call, dst, src, p, counts_elements ? element : kBlockBytes, layout, p.reluEn,
                                      p.isChannelSplit);
     copy.scale_bits = p.deqScalar;
-    repeat_over_matrices(copy, p.ndNum, p.srcNdStride * int64_t{1024}, p.dstNdStride * element);
+    repeat_over_matrices(copy, p.ndNum, int64_t{p.srcNdStride} * kChip.fixpipe_nd_stride_unit_bytes,
+                         p.dstNdStride * element);
     return copy;
 }
 

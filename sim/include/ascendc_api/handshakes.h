@@ -39,6 +39,41 @@ inline void NotifyNextBlock(GlobalTensor<int32_t>& gmWorkspace, LocalTensor<int3
                     (GetBlockIdx() + 1) % (GetBlockNum() * GetTaskRatio()));
 }
 
+enum class PipeMode : uint8_t { SCALAR_MODE, MTE3_MODE, MAX };
+
+// One group of vector cores waits for another. A second arrival waits until the first has been seen by all.
+template <PipeMode pipeMode>
+class GroupBarrier {
+    static_assert(pipeMode == PipeMode::MTE3_MODE, "Only MTE3 can signal");
+
+public:
+    GroupBarrier(GM_ADDR groupWorkspace, uint32_t arriveSizeIn, uint32_t waitSizeIn)
+        : flags_(groupWorkspace), sizes_{arriveSizeIn, waitSizeIn} {}
+
+    void Arrive(uint32_t arriveIndex, ASCENDSIM_SITE) {
+        meet({"GroupBarrier::Arrive", site}, 0, arriveIndex, has_arrived_);
+        has_arrived_ = true;
+    }
+    void Wait(uint32_t waitIndex, ASCENDSIM_SITE) { meet({"GroupBarrier::Wait", site}, 1, waitIndex, true); }
+    uint64_t GetWorkspaceLen() const { return uint64_t{512} * Std::max(sizes_[0], sizes_[1]); }
+
+private:
+    // Hears from each core of the other group, if it has to, and then tells each.
+    void meet(const ascendsim::Call& call, int64_t group, int64_t index, bool listens) const {
+        if (ascendsim::on_cube()) return;
+        ascendsim::require_range(call, "the index", index, 0, int64_t{sizes_[group]} - 1);
+        const int64_t others = sizes_[1 - group];
+        for (int64_t from = 0; from < others && listens; ++from)
+            ascendsim::await(call, flags_, group << 32 | from << 16 | index, false);
+        for (int64_t to = 0; to < others; ++to)
+            ascendsim::post(call, flags_, (1 - group) << 32 | index << 16 | to, false);
+    }
+
+    GM_ADDR flags_;
+    uint32_t sizes_[2];
+    bool has_arrived_ = false;
+};
+
 // Scalar accesses already finish in order here.
 enum class MemDsbT : uint8_t { ALL, DDR, UB, SEQ };
 template <MemDsbT>

@@ -66,9 +66,15 @@ inline void SetFixpipePreQuantFlag(uint64_t config, ASCENDSIM_SITE) {
 }
 
 template <typename T, bool setRelu = false>
-void SetFixPipeConfig(const LocalTensor<T>& preData, [[maybe_unused]] bool isUnitFlag = false, ASCENDSIM_SITE) {
+void SetFixPipeConfig(const LocalTensor<T>& preData, bool isUnitFlag = false, ASCENDSIM_SITE) {
     if (setRelu) ascendsim::not_implemented({"SetFixPipeConfig", site}, "a tensor of ReLU slopes");
     set_register({"SetFixPipeConfig", site}, ascendsim::Register::kFixpipeScales, ascendsim::at(preData).offset);
+    if (isUnitFlag) ascendsim::clear_unit_flags({"SetFixPipeConfig", site});
+}
+template <typename T>
+void SetFixPipeConfig([[maybe_unused]] const LocalTensor<T>& reluPre, const LocalTensor<T>& quantPre,
+                      bool isUnitFlag = false, ASCENDSIM_SITE) {
+    SetFixPipeConfig(quantPre, isUnitFlag, site);
 }
 
 template <int8_t startBit, int8_t endBit>
@@ -88,7 +94,20 @@ int64_t GetCtrlSpr(ASCENDSIM_SITE) {
     return static_cast<int64_t>((control & bit_field(startBit, endBit)) >> startBit);
 }
 
-#if __NPU_ARCH__ == 3510
+#if __NPU_ARCH__ == 2201
+enum class SaturationMode : uint8_t { FLOAT, CAST };
+
+template <SaturationMode mode>
+void SetSaturationFlag(bool enableSat, ASCENDSIM_SITE) {
+    constexpr int8_t kBit = mode == SaturationMode::FLOAT ? ascendsim::kKeepsInfinityBit : ascendsim::kWrapsIntegersBit;
+    SetCtrlSpr<kBit, kBit>(enableSat ? 0 : 1, site);
+}
+template <SaturationMode mode>
+bool GetSaturationFlag(ASCENDSIM_SITE) {
+    constexpr int8_t kBit = mode == SaturationMode::FLOAT ? ascendsim::kKeepsInfinityBit : ascendsim::kWrapsIntegersBit;
+    return GetCtrlSpr<kBit, kBit>(site) == 0;
+}
+#else
 enum class DataCopyMVType : uint8_t { UB_TO_OUT, OUT_TO_UB };
 
 struct LoopModeParams {

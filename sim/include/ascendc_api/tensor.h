@@ -217,7 +217,7 @@ public:
     GlobalTensor operator[](const uint64_t offset) const {
         GlobalTensor rest = *this;
         rest.address_.offset =
-            static_cast<int64_t>(address_.offset + (std::is_same_v<T, int4b_t> ? offset / 2 : offset * sizeof(T)));
+            static_cast<int64_t>(address_.offset + (ascendsim::kIsNibble<T> ? offset / 2 : offset * sizeof(T)));
         rest.size_ = size_ > offset ? size_ - offset : 0;
         return rest;
     }

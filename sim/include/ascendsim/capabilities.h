@@ -41,7 +41,6 @@ struct Capabilities : Generation {
     int fixpipe_nd_stride_unit_bytes = pick(1024, 64);
     bool fixpipe_writes_any_form_to_l1 = pick(false, true);
     bool has_more_quant_modes = pick(false, true);
-    int scale_table_unit_bytes = pick(128, 64);
     bool deq_scalar_has_shift = pick(true, false);
 
     // The vector unit.

@@ -45,13 +45,20 @@ enum class Memory : uint8_t {
 enum class DType : uint8_t { OP_RUNTIME_INSTRUCTION_DTYPES(ASCENDSIM_ROW) kBit, kInt4, kE2m1, kE1m2, kOpaque, kNone };
 #undef ASCENDSIM_ROW
 
+// An fp8 number in L0A or L0B that has a scale beside it.
+template <typename T>
+struct Scaled {
+    T number;
+};
+
 template <typename T>
 constexpr DType dtype_of() {
 #define ASCENDSIM_ROW(cann_name, code, torch_name, bytes, type, name) \
-    if (std::is_same_v<T, type>) return DType::k##name;
+    if (std::is_same_v<T, type> || std::is_same_v<T, Scaled<type>>) return DType::k##name;
     OP_RUNTIME_INSTRUCTION_DTYPES(ASCENDSIM_ROW)
 #undef ASCENDSIM_ROW
     if (std::is_same_v<T, int4b_t>) return DType::kInt4;
+    if (kIsNibble<T>) return std::is_same_v<T, Float4Pair<1>> ? DType::kE2m1 : DType::kE1m2;
     if (!std::is_integral_v<T>) return sizeof(T) == 1 ? DType::kOpaque : DType::kNone;
     // Other spellings of an integer, such as char and long long.
     const bool is_signed = std::is_signed_v<T>;
@@ -60,6 +67,8 @@ constexpr DType dtype_of() {
     if (sizeof(T) == 4) return is_signed ? DType::kInt32 : DType::kUint32;
     return is_signed ? DType::kInt64 : DType::kUint64;
 }
+
+constexpr bool is_nibble(DType type) { return type >= DType::kInt4 && type <= DType::kE1m2; }
 
 template <typename T>
 inline uint64_t bits_of(const T& value) {
@@ -173,6 +182,7 @@ ASCENDSIM_EXPORT void load_tiling(const Call& call, const void* tiling, void* va
 enum class Update : uint8_t { kLoad, kStore, kAdd, kMax, kMin, kSwap, kSwapIfEqual };
 ASCENDSIM_EXPORT uint64_t update_uncached(const Call& call, const Address& at, Update update, uint64_t value,
                                           uint64_t compared = 0);
+ASCENDSIM_EXPORT int64_t count_instructions(const Call& call);
 // Prints as DumpTensor does. It costs no time, and takes part in no check.
 ASCENDSIM_EXPORT void dump(const Call& call, const Address& from, uint32_t tag, int64_t count, int64_t per_line);
 // The line of `only`, or all if that is null.
@@ -189,8 +199,9 @@ ASCENDSIM_EXPORT void cross_core_wait(const Call& call, int mode, Pipe pipe, int
 ASCENDSIM_EXPORT void drain(const Call& call, Pipe pipe);
 
 // Stand for flags that cores poll in global memory. Each `post` lets one `await` of that mailbox through.
-ASCENDSIM_EXPORT void post(const Call& call, const void* flags, int64_t index);
-ASCENDSIM_EXPORT void await(const Call& call, const void* flags, int64_t index);
+// Without `drains`, a post follows only MTE3's work.
+ASCENDSIM_EXPORT void post(const Call& call, const void* flags, int64_t index, bool drains = true);
+ASCENDSIM_EXPORT void await(const Call& call, const void* flags, int64_t index, bool drains = true);
 ASCENDSIM_EXPORT void lock(const Call& call, Pipe pipe, int id);
 ASCENDSIM_EXPORT void unlock(const Call& call, Pipe pipe, int id);
 
@@ -257,7 +268,19 @@ struct FractalGrid {
     bool ends_in_half_square = false;  // In the last column, the source has only the first fractal of each square.
 };
 
+// Small buffers lie beside L0A and L0B, and an operand's address decides its place in them.
+inline Address scales_beside(const Address& operand) {
+    const Memory memory = operand.memory == Memory::kL0a ? Memory::kL0aScales : Memory::kL0bScales;
+    return {memory, false, DType::kE8m0, operand.offset / 16, INT64_MAX, nullptr};
+}
+inline Address indices_beside(const Address& operand) {
+    return {Memory::kSparseIndices, false, DType::kUint8, operand.offset / 4, INT64_MAX, nullptr};
+}
+
 struct MatrixProduct {
+    // Scaled: 32 elements along k share a power of two. Sparse: B holds two of every four, and indices say which.
+    enum Form : uint8_t { kPlain, kScaled, kSparse };
+
     Address c;
     Address a;
     Address b;
@@ -269,6 +292,7 @@ struct MatrixProduct {
     bool a_is_vector;
     bool k_aligned_to_16;
     int unit_flag;
+    Form form = kPlain;
 };
 
 // What a quantPre mode does. With `from` as kNone, it keeps the type.
@@ -304,6 +328,7 @@ struct CopyOut {
 
 ASCENDSIM_EXPORT void load_fractals(const Call& call, const Address& dst, const Address& src, const FractalGrid& grid);
 ASCENDSIM_EXPORT void multiply(const Call& call, const MatrixProduct& product);
+ASCENDSIM_EXPORT void clear_unit_flags(const Call& call);
 ASCENDSIM_EXPORT void copy_out(const Call& call, const CopyOut& copy);
 
 // --- The vector unit
