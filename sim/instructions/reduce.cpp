@@ -92,6 +92,55 @@ void accumulate(Result& total, const Result& part, int64_t first_lane, VectorOp 
     total.defined &= part.defined;
 }
 
+// The sums of the repeats are added as a tree too. Under a count, up to four repeats are first added lane by lane.
+class TreeSum {
+public:
+    TreeSum(const Lanes& lanes, int64_t element)
+        : is_half_(element == 2),
+          by_lanes_(lanes.kind == Lanes::Kind::kCount &&
+                    static_cast<int64_t>(lanes.low) * element <= 4 * kRepeatBytes) {}
+
+    void add(Repeat repeat) {
+        const int64_t width = is_half_ ? kMaxLanes : kMaxLanes / 2;
+        if (!by_lanes_) return terms_.push_back(sum_as_tree(repeat.values.data(), width, is_half_));
+        terms_.resize(width);
+        for (size_t lane = 0; lane < terms_.size(); ++lane) {
+            float pair[] = {terms_[lane], repeat.values[lane]};
+            terms_[lane] = sum_as_tree(pair, 2, is_half_);
+        }
+    }
+    float value() {
+        while ((terms_.size() & (terms_.size() - 1)) != 0) terms_.push_back(0);
+        return sum_as_tree(terms_.data(), static_cast<int64_t>(terms_.size()), is_half_);
+    }
+
+private:
+    bool is_half_;
+    bool by_lanes_;
+    std::vector<float> terms_;
+};
+
+// A reduction of everything may have more repeats than one instruction can.
+Coverage cover_repeats(Machine& machine, const Reduction& reduction, int64_t width) {
+    Lanes lanes = reduction.lanes;
+    const bool is_long =
+        reduction.span == Reduction::kAll && lanes.repeats > 1 && machine.core->state(Register::kMaskCounts).value == 0;
+    if (is_long) lanes.repeats = 1;
+    Coverage coverage = cover(machine, lanes, width);
+    if (is_long) coverage.repeats *= reduction.lanes.repeats;
+    return coverage;
+}
+
+// Leaves undefined as much as the reference asks for: a sum for each repeat, or an extreme and its index.
+void use_scratch(Machine& machine, const Reduction& reduction, int64_t repeats, int64_t element) {
+    if (!machine.chip.traits.reduction_uses_scratch || reduction.scratch.memory == Memory::kNone || repeats == 1)
+        return;
+    if (reduction.lanes.kind == Lanes::Kind::kCount)
+        repeats = static_cast<int64_t>(reduction.lanes.low) * element / kRepeatBytes;
+    const int64_t bytes = repeats * element * (reduction.op == VectorOp::kAdd ? 1 : 2);
+    machine.write(machine.locate_in(Memory::kUb, reduction.scratch, kBlockBytes), 0, bytes).poison(bytes);
+}
+
 int64_t result_bytes(ResultForm form, int64_t element) {
     if (form == ResultForm::kValue) return element;
     return form == ResultForm::kIndex ? 4 : 2 * element;
@@ -128,13 +177,19 @@ void reduce(const Call& call, const Reduction& reduction) {
         machine.locate_in(Memory::kUb, reduction.dst, spans_all ? element : std::min(groups * each, kBlockBytes));
     machine.locate(reduction.src.at, 1);
     const VectorOperand src(machine, reduction.src, width);
-    const Coverage coverage = cover(machine, reduction.lanes, width);
+    const Coverage coverage = cover_repeats(machine, reduction, width);
     if (coverage.repeats == 0) return;
 
     std::bitset<8192> written;
+    const bool has_count =
+        reduction.lanes.kind == Lanes::Kind::kCount || machine.core->state(Register::kMaskCounts).value != 0;
+    const bool sums_in_order = has_count && machine.chip.traits.sums_counts_in_order;
+    const bool sums_tree = spans_all && reduction.op == VectorOp::kAdd && !sums_in_order;
+    TreeSum tree(reduction.lanes, element);
     Result total{neutral_value(reduction.op)};
     for (int64_t index = 0; index < coverage.repeats; ++index) {
         Repeat repeat = load(machine, src, index, coverage.of(index), reduction.op);
+        if (sums_tree) tree.add(repeat);
         for (int64_t block = 0; block * kBlockBytes < coverage.of(index).back().end * element; ++block) {
             if (!written[src.block_address(index, block) / kBlockBytes % written.size()]) continue;
             machine.fail("parameter", text("repeat ", index, " reads what an earlier repeat wrote"));
@@ -151,6 +206,8 @@ void reduce(const Call& call, const Reduction& reduction) {
             written[(to.offset + offset) / kBlockBytes % written.size()] = true;
         }
     }
+    if (sums_tree) total.value = tree.value();
+    if (reduction.op != VectorOp::kAdd || sums_tree) use_scratch(machine, reduction, coverage.repeats, element);
     if (spans_all) store(machine.write(to, 0, each), total, reduction.form, element);
     set_register(call, Register::kReduced,
                  (element == 2 ? bits_of(Half(total.value)) : bits_of(total.value)) | uint64_t{total.lane} << 32);

@@ -130,6 +130,7 @@ inline void copy_bytes(const Call& call, const Address& dst, const Address& src,
                        const AscendC::DataCopyExtParams& params, int64_t element, Padding padding) {
     require_range(call, "blockCount", params.blockCount, 0, 4095);
     require_range(call, "blockLen", params.blockLen, 0, 2097151);
+    if (padding.is_compact && !kChip.has_compact_padding) reject(call, "only the 950 has PaddingMode::Compact");
     require_range(call, "the left padding in bytes", padding.left_bytes, 0, kBlockBytes);
     require_range(call, "the right padding in bytes", padding.right_bytes, 0, kBlockBytes);
     if (params.blockLen % element != 0) reject(call, "blockLen is not a whole number of elements");

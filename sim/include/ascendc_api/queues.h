@@ -205,6 +205,10 @@ public:
         InitSocState(site);
     }
     void Destroy(ASCENDSIM_SITE) {
+        DestroyWithoutPipeAll(site);
+        PipeBarrier<PIPE_ALL>(site);
+    }
+    void DestroyWithoutPipeAll(ASCENDSIM_SITE) {
         destroyed_ = true;
         ascendsim::identity().tpipe = this;
         await_freed_buffers(site);
@@ -212,7 +216,6 @@ public:
             WaitFlag<HardEvent::M_MTE1>(id, site);
             ReleaseEventID<HardEvent::M_MTE1>(static_cast<TEventID>(id));
         }
-        PipeBarrier<PIPE_ALL>(site);
         ascendsim::identity().tpipe = nullptr;
     }
 

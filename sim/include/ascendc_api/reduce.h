@@ -16,7 +16,7 @@ namespace ascendsim {
 template <AscendC::ReduceType kType, Reduction::Span kSpan, typename T, typename U>
 void reduce_tensor(const Call& call, const AscendC::LocalTensor<T>& dst, const AscendC::LocalTensor<U>& src,
                    const Lanes& lanes, int64_t dst_stride, int64_t block_stride, int64_t repeat_stride,
-                   AscendC::ReduceOrder order = AscendC::ReduceOrder::ORDER_ONLY_VALUE) {
+                   AscendC::ReduceOrder order = AscendC::ReduceOrder::ORDER_ONLY_VALUE, const Address& scratch = {}) {
     static_cast<void>(kUsesVector<T>);
     constexpr VectorOp kOps[] = {VectorOp::kAdd, VectorOp::kMax, VectorOp::kMin};
     require_range(call, "dstRepStride", dst_stride, 0, 65535);
@@ -29,15 +29,17 @@ void reduce_tensor(const Call& call, const AscendC::LocalTensor<T>& dst, const A
                   lanes,
                   at(dst),
                   dst_stride,
-                  {at(src), block_stride, repeat_stride}});
+                  {at(src), block_stride, repeat_stride},
+                  scratch});
 }
 
 template <AscendC::ReduceType kType, typename T>
 void reduce_all(const Call& call, const AscendC::LocalTensor<T>& dst, const AscendC::LocalTensor<T>& src,
-                const Lanes& lanes, int64_t repeat_stride, bool with_index) {
+                const Address& scratch, const Lanes& lanes, int64_t repeat_stride, bool with_index) {
     using AscendC::ReduceOrder;
     reduce_tensor<kType, Reduction::kAll>(call, dst, src, lanes, 1, 1, repeat_stride,
-                                          with_index ? ReduceOrder::ORDER_VALUE_INDEX : ReduceOrder::ORDER_ONLY_VALUE);
+                                          with_index ? ReduceOrder::ORDER_VALUE_INDEX : ReduceOrder::ORDER_ONLY_VALUE,
+                                          scratch);
     const bool sums_a_count = kType == AscendC::ReduceType::SUM && lanes.kind == Lanes::Kind::kCount;
     if (with_index || (sums_a_count && kChip.count_sum_ends_in_scalar)) drain(call, Pipe::kVector);
 }
@@ -121,19 +123,20 @@ void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const
     WholeReduceSum<T, isSetMask>(dst, src, mask, repeatTime, dstRepStride, srcBlkStride, srcRepStride, site);
 }
 
-// The vendor keeps partial results in the temporary tensor. Here one instruction spans all repeats.
-#define ASCENDSIM_REDUCE_ALL(Name, type)                                                                         \
-    template <typename T>                                                                                        \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, ascendsim::Mask mask, \
-              const int32_t repeatTime, const int32_t srcRepStride, bool calIndex = false, ASCENDSIM_SITE) {     \
-        ascendsim::reduce_all<ReduceType::type>({#Name, site}, dst, src, mask.over(repeatTime), srcRepStride,    \
-                                                calIndex);                                                       \
-    }                                                                                                            \
-    template <typename T, bool isSetMask = true>                                                                 \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, const int32_t count,  \
-              bool calIndex = false, ASCENDSIM_SITE) {                                                           \
-        ascendsim::reduce_all<ReduceType::type>({#Name, site}, dst, src, ascendsim::first(count),                \
-                                                DEFAULT_REPEAT_STRIDE, calIndex);                                \
+// The vendor takes several instructions. Here one spans all repeats.
+#define ASCENDSIM_REDUCE_ALL(Name, type)                                                                              \
+    template <typename T>                                                                                             \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& sharedTmpBuffer,            \
+              ascendsim::Mask mask, const int32_t repeatTime, const int32_t srcRepStride, bool calIndex = false,      \
+              ASCENDSIM_SITE) {                                                                                       \
+        ascendsim::reduce_all<ReduceType::type>({#Name, site}, dst, src, ascendsim::at(sharedTmpBuffer),              \
+                                                mask.over(repeatTime), srcRepStride, calIndex);                       \
+    }                                                                                                                 \
+    template <typename T, bool isSetMask = true>                                                                      \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& sharedTmpBuffer,            \
+              const int32_t count, bool calIndex = false, ASCENDSIM_SITE) {                                           \
+        ascendsim::reduce_all<ReduceType::type>({#Name, site}, dst, src, ascendsim::at(sharedTmpBuffer),              \
+                                                ascendsim::first(count, isSetMask), DEFAULT_REPEAT_STRIDE, calIndex); \
     }
 ASCENDSIM_REDUCE_ALL(ReduceSum, SUM)
 ASCENDSIM_REDUCE_ALL(ReduceMax, MAX)

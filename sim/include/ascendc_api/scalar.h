@@ -125,6 +125,7 @@ struct NumericLimits {
     static T Max() { return of(std::numeric_limits<T>::max(), 0x7BFF, 0x7F7F); }
     static T Lowest() { return of(std::numeric_limits<T>::lowest(), 0xFBFF, 0xFF7F); }
     static T Min() { return of(std::numeric_limits<T>::min(), 0x0400, 0x0080); }
+    static T DeNormMin() { return of(std::numeric_limits<T>::denorm_min(), 1, 1); }
     static T Infinity() { return std::numeric_limits<float>::infinity(); }
     static T NegativeInfinity() { return -std::numeric_limits<float>::infinity(); }
     static T QuietNaN() { return std::numeric_limits<float>::quiet_NaN(); }

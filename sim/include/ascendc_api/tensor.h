@@ -185,6 +185,11 @@ public:
     uint32_t GetLength() const { return address_.end - address_.offset; }
     uint32_t GetSize() const { return ascendsim::elements_in<T>(GetLength()); }
     void SetSize(const uint32_t size) { address_.end = address_.offset + ascendsim::bytes_of<T>(size); }
+    void SetBufferLen(uint32_t dataLen) { address_.end = address_.offset + dataLen; }
+    template <typename S>
+    void SetAddrWithOffset(LocalTensor<S>& src, uint32_t offset) {
+        *this = src[offset].template ReinterpretCast<T>();
+    }
     uint64_t GetPhyAddr(const uint32_t offset = 0) const {
         ascendsim::note_address_taken(address_);
         return (*this)[offset].address_.offset;

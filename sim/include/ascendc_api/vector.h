@@ -232,6 +232,11 @@ ASCENDSIM_VECTOR_OP(ShiftLeft, kShiftLeft, (typename T, typename U), BinaryRepea
                     (const LocalTensor<T>& src0, const LocalTensor<U>& src1), src1, 0)
 ASCENDSIM_VECTOR_OP(ShiftRight, kShiftRight, (typename T, typename U), BinaryRepeatParams,
                     (const LocalTensor<T>& src0, const LocalTensor<U>& src1), src1, 0)
+template <typename T, RoundMode roundMode>
+void Truncate(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t count, ASCENDSIM_SITE) {
+    const ascendsim::Composite whole({"Truncate", site});
+    Cast(dst, src, roundMode, count, site);
+}
 ASCENDSIM_BINARY(Prelu, kLeakyRelu)
 ASCENDSIM_BINARY(AbsSub, kAbsSub)
 ASCENDSIM_BINARY(FusedAbsSub, kAbsSub)

@@ -21,6 +21,7 @@ struct Capabilities : Generation {
     bool has_wide_copy_fields = pick(false, true);
     bool limits_ub_stride = pick(false, true);
     bool pads_without_margins = pick(false, true);  // The 910B then repeats the first element.
+    bool has_compact_padding = pick(false, true);
     bool fills_l0 = pick(true, false);
     int bias_table_unit_bytes = pick(64, 32);
 
@@ -51,6 +52,8 @@ struct Capabilities : Generation {
     bool every_call_sets_mask = pick(true, false);  // On the 950, only a call with a bit mask does.
     bool compare_obeys_mask = pick(false, true);
     bool reduction_writes_masked_blocks = pick(false, true);
+    bool reduction_uses_scratch = pick(true, false);
+    bool sums_counts_in_order = pick(true, false);  // The repeats of a ReduceSum with a count, and not as a tree.
     bool select_uses_reserved_ub = pick(true, false);
     bool count_sum_ends_in_scalar = pick(true, false);  // ReduceSum with a count waits for its own result.
     bool vec_index_needs_tpipe = pick(true, false);

@@ -437,6 +437,7 @@ struct Reduction {
     Address dst;
     int64_t dst_stride;  // In units of one repeat's results.
     Operand src;
+    Address scratch = {};  // Where kAll may keep the results of its repeats.
 };
 
 // Each lane has an offset in bytes into `table`.
