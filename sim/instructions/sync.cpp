@@ -102,6 +102,8 @@ void take_count(Machine& machine, const Call& call, Pipe pipe, int id, Signals* 
     core.block_on(machine.running.id);
     queue.front()->waits.push_back(machine.running);
     core.learn(pipe, queue.front()->clock);
+    // A sender remembers its last signals, but needs only their waits.
+    if (queue.front()->waits.size() == queue.front()->receivers) queue.front()->clock = Clock();
     queue.pop_front();
 }
 
