@@ -195,6 +195,7 @@ void move_compare_register(const Call& call, const Address& tensor, bool into_re
 
 void vector_op(const Call& call, const VectorInstruction& given) {
     Machine& machine = Machine::current();
+    if (machine.core->identity.is_cube && machine.chip.traits.cube_skips_vector_calls) return;
     Instruction& record = machine.issue(call, Pipe::kVector);
     const VectorInstruction instruction = with_state(*machine.core, call, given);
     const bool sets_register = instruction.uses_compare_register && instruction.op == VectorOp::kCompare;

@@ -146,6 +146,7 @@ void wait_flag(const Call& call, Pipe from, Pipe to, int32_t id) {
 void barrier(const Call& call, Pipe pipe) {
     Machine& machine = Machine::current();
     Core& core = *machine.core;
+    if (pipe == Pipe::kVector && core.identity.is_cube) return;
     machine.issue(call, pipe, Kind::kBarrier);
     if (pipe == Pipe::kScalar) machine.fail("unsupported", "there is no barrier for the scalar pipe");
     if (pipe != Pipe::kAll) {
@@ -159,6 +160,12 @@ void barrier(const Call& call, Pipe pipe) {
         known[core.agent(local)] = core.latest[local].id;
     }
     core.learn(Pipe::kScalar, known);
+}
+
+void report_misuse(const Call& call, const char* reason) {
+    Machine& machine = Machine::current();
+    machine.issue(call, Pipe::kScalar, Kind::kWait);
+    machine.report("parameter", reason);
 }
 
 void drain(const Call& call, Pipe pipe) {

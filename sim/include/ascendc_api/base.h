@@ -127,6 +127,9 @@ constexpr int32_t g_coreType = ASCENDSIM_CORE_TYPE;
     ((condition) ? static_cast<void>(0) \
                  : ::ascendsim::reject({"ascendc_assert", ::ascendsim::Site::here()}, "failed: " #condition))
 
+// The vendor declares this one outside its namespace.
+inline uint8_t* GetSysWorkSpacePtr() { return ascendsim::identity().workspace; }
+
 // The operator builder defines a DT_ macro for each dtype.
 
 namespace AscendC {
@@ -238,7 +241,7 @@ inline void* GetSsbufBaseAddr() { return ascendsim::shared_scalar_buffer(); }
 
 inline void SetSysWorkspace(uint8_t*) {}
 inline void SetSysWorkSpacePtr(uint8_t*) {}
-inline uint8_t* GetSysWorkSpacePtr() { return ascendsim::identity().workspace; }
+using ::GetSysWorkSpacePtr;
 inline uint8_t* GetUserWorkspace(uint8_t*) { return GetSysWorkSpacePtr() + ascendsim::kSystemWorkspaceBytes; }
 
 inline void InitSocState(ASCENDSIM_SITE) {

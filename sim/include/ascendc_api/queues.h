@@ -348,7 +348,12 @@ public:
     template <typename T>
     LocalTensor<T> DeQue(ASCENDSIM_SITE) {
         const ascendsim::Call call{"DeQue", site};
-        if (queued_ == 0) ascendsim::reject(call, "the queue is empty");
+        if (queued_ == 0) {
+            // At depth 1, a card hands out the last tensor again.
+            if (depth != 1 || queue_[0] == nullptr) ascendsim::reject(call, "the queue is empty");
+            ascendsim::report_misuse(call, "the queue is empty");
+            return hand_out<T>(*queue_[0], site);
+        }
         ascendsim::QueueBuffer& buffer = *queue_[head_];
         head_ = (head_ + 1) % kDepth;
         --queued_;

@@ -48,6 +48,7 @@ struct Capabilities : Generation {
     bool has_more_vector_types = pick(false, true);  // Bytes, unsigned integers and bf16.
     bool flushes_subnormals = pick(false, true);     // In Exp, Ln, Sqrt and Div, whose plain form is also inexact.
     bool orders_vector_calls = pick(false, true);    // Each one ends before the next begins, without a barrier.
+    bool cube_skips_vector_calls = pick(true, false);
     bool allows_zero_repeats = pick(true, false);
     bool every_call_sets_mask = pick(true, false);  // On the 950, only a call with a bit mask does.
     bool compare_obeys_mask = pick(false, true);

@@ -124,6 +124,8 @@ ASCENDSIM_EXPORT CoreIdentity& identity();
 ASCENDSIM_EXPORT uint8_t* shared_scalar_buffer();  // Of a cube core and its vector cores.
 ASCENDSIM_EXPORT int64_t memory_bytes(Memory memory);
 [[noreturn]] ASCENDSIM_EXPORT void reject(const Call& call, const char* reason);
+// Returns if the user has waived it.
+ASCENDSIM_EXPORT void report_misuse(const Call& call, const char* reason);
 [[noreturn]] ASCENDSIM_EXPORT void not_implemented(const Call& call, const char* feature);
 ASCENDSIM_EXPORT void require_range(const Call& call, const char* name, int64_t value, int64_t low, int64_t high);
 ASCENDSIM_EXPORT void require_fits(const Call& call, const Address& tensor);
