@@ -14,6 +14,7 @@
 #include "fiber.h"
 #include "instruction.h"
 #include "storage.h"
+#include "vector_function_state.h"
 
 namespace ascendsim {
 
@@ -82,20 +83,6 @@ struct RegisterState {
     Call set_by{nullptr, Site::here()};
 
     bool is_set() const { return set_by.name != nullptr; }
-};
-
-// The 950's register instructions, as far as their vector function has come.
-struct VectorFunction {
-    InstructionId id = 0;
-    int live_registers = 0;
-    int64_t steps = 0;
-    double finished_cycles = 0;  // Up to its last barrier.
-    double load_cycles = 0;
-    double store_cycles = 0;
-    double compute_cycles = 0;
-    int64_t squeezed_bytes = 0;                       // By the last Squeeze.
-    std::unordered_map<int64_t, Touch> stores;        // By block, since the last barrier.
-    std::deque<std::pair<int64_t, int64_t>> tensors;  // Those whose addresses the kernel took last.
 };
 
 // Work that a vector core has asked of its cube core.

@@ -35,6 +35,7 @@ struct VectorFunction {
     int64_t stores_before_loads = 0;
     int64_t stores_before_stores = 0;
     int64_t loads_before_stores = 0;
+    int64_t newest_stored_load = 0;  // The last load that any store has waited for.
     std::unique_ptr<LazyArray<RegisterHistory>> history;
 
     double finished_cycles = 0;  // Up to its last barrier.

@@ -8,7 +8,8 @@
 namespace ascendsim {
 namespace {
 
-double cycles_of(Shuffle kind) {
+double cycles_of(const RegisterShuffle& shuffle) {
+    const Shuffle kind = shuffle.kind;
     if (kind == Shuffle::kSqueeze || kind == Shuffle::kSqueezeAndCount) return Machine::current().chip.compact_cycles;
     if (kind == Shuffle::kCountBefore || kind == Shuffle::kPermute) return 4;
     return kind <= Shuffle::kDeinterleave ? 2 : 1;
@@ -30,7 +31,8 @@ void squeeze(Machine& machine, const Call& call, const RegisterShuffle& shuffle,
         kept += element;
     }
     if (shuffle.kind == Shuffle::kSqueeze) return;
-    machine.core->function.squeezed_bytes = kept;
+    if (std::exchange(machine.core->function.squeezed_bytes, kept) >= 0)
+        machine.report("parameter", "no StoreUnAlign has followed the last Squeeze with STORE_REG");
     set_register(call, Register::kSqueezedBytes, read_register(call, Register::kSqueezedBytes) + kept);
 }
 
@@ -77,7 +79,16 @@ void shuffle_lane(const RegisterShuffle& shuffle, int64_t result, int64_t lane, 
     }
 }
 
-// Sums go as a tree. Of equal extremes the first one wins, and a NaN beats any number.
+// A NaN beats any number, and -0 is less than 0.
+template <typename T>
+bool beats(VectorOp op, T value, T best) {
+    const auto real = [](T each) { return static_cast<float>(each); };
+    if (std::isnan(real(best)) || std::isnan(real(value))) return !std::isnan(real(best));
+    if (op == VectorOp::kMin) std::swap(value, best);
+    return value > best || (value == best && std::signbit(real(best)) && !std::signbit(real(value)));
+}
+
+// Sums go as a tree. Of equal extremes the first one wins.
 template <typename To, typename From>
 void reduce_lanes(const RegisterOp& op, int64_t first, int64_t count, const Bytes& to, bool with_index) {
     using Bounds = std::numeric_limits<std::conditional_t<std::is_integral_v<To>, To, float>>;
@@ -93,10 +104,7 @@ void reduce_lanes(const RegisterOp& op, int64_t first, int64_t count, const Byte
         if (!is_on(op.mask, at)) continue;
         values[i] = static_cast<To>(bytes_in(*op.src0).get<From>(first + i));
         defined &= (bytes_in(*op.src0) + at).defined(sizeof(From));
-        const auto is_nan = [&](int64_t lane) { return std::isnan(static_cast<float>(values[lane])); };
-        if (best < 0 || (!is_nan(best) && (is_nan(i) || (op.op == VectorOp::kMax ? values[i] > values[best]
-                                                                                 : values[i] < values[best]))))
-            best = i;
+        if (best < 0 || beats(op.op, values[i], values[best])) best = i;
     }
     for (int64_t left = count / 2; left > 0 && op.op == VectorOp::kAdd; left /= 2) {
         for (int64_t i = 0; i < left; ++i) {
@@ -116,7 +124,7 @@ void reduce_lanes(const RegisterOp& op, int64_t first, int64_t count, const Byte
 }  // namespace
 
 void register_shuffle(const Call& call, const RegisterShuffle& shuffle) {
-    Machine& machine = step(call, {0, 0, cycles_of(shuffle.kind)});
+    Machine& machine = step(call, {0, 0, cycles_of(shuffle)}, {shuffle.src[0], shuffle.src[1], shuffle.mask});
     const int64_t element = size_of(shuffle.type);
     const int64_t results = shuffle.dst[1] == nullptr ? 1 : 2;
     Lanes256 staged[2];
@@ -132,12 +140,13 @@ void register_shuffle(const Call& call, const RegisterShuffle& shuffle) {
 }
 
 void register_reduce(const Call& call, const RegisterOp& op, DType to, Reduction::Span span) {
-    const Machine& machine = step(call, {0, 0, Machine::current().chip.reduce_cycles});
     const int64_t element = size_of(op.type);
+    const bool widens = op.op == VectorOp::kAdd && element == 2 && (to == DType::kInt32 || to == DType::kUint32);
+    const Machine& machine =
+        step(call, {0, 0, Machine::current().chip.reduce_cycles * (widens ? 2 : 1)}, {op.src0, op.mask});
     const int64_t lanes = kRepeatBytes / element;
     const int64_t count = span == Reduction::kPair ? 2 : (span == Reduction::kBlock ? kBlockBytes / element : lanes);
     auto* function = visit_type(op.type, [](auto zero) { return &reduce_lanes<decltype(zero), decltype(zero)>; });
-    const bool widens = op.op == VectorOp::kAdd && element == 2 && (to == DType::kInt32 || to == DType::kUint32);
     if (widens) function = op.type == DType::kInt16 ? reduce_lanes<int32_t, int16_t> : reduce_lanes<uint32_t, uint16_t>;
     if (element == 1 || op.type == DType::kBf16 || (to != op.type && !widens)) {
         machine.fail("unsupported", text(machine.chip.name, " does not reduce ", op.type, " to ", to));
@@ -152,7 +161,7 @@ void register_reduce(const Call& call, const RegisterOp& op, DType to, Reduction
 
 void register_histogram(const Call& call, VectorRegister& dst, const VectorRegister& src, const VectorRegister& mask,
                         int first_bin, bool is_cumulative) {
-    step(call, {0, 0, 8});
+    step(call, {0, 0, 8}, {&dst, &src, &mask});
     uint16_t counts[256] = {};
     bool defined = true;
     for (int64_t lane = 0; lane < kRepeatBytes; ++lane) {
@@ -162,7 +171,7 @@ void register_histogram(const Call& call, VectorRegister& dst, const VectorRegis
     for (int bin = 1; bin < 256 && is_cumulative; ++bin) counts[bin] += counts[bin - 1];
     for (int64_t lane = 0; lane < kRepeatBytes / 2; ++lane) {
         const uint16_t sum = bytes_in(dst).get<uint16_t>(lane) + counts[first_bin + lane];
-        std::memcpy(dst.data + 2 * lane, &sum, 2);
+        std::memcpy(result_in(dst).data + 2 * lane, &sum, 2);
     }
     if (!defined) bytes_in(dst).mark(kRepeatBytes, false);
 }

@@ -5,53 +5,22 @@ namespace ascendsim {
 namespace {
 
 constexpr size_t kRememberedTensors = 32;
+// A gather takes two cycles, in which UB serves no other load.
+constexpr double kGatherVectors = 4;
 
 Place place_in_ub(Machine& machine, int64_t address, int64_t alignment) {
     return machine.locate({Memory::kUb, false, DType::kUint8, address, INT64_MAX, nullptr}, alignment);
 }
 
-// Calls visit(block, a bit for each byte).
-template <typename Visit>
-void for_each_block(int64_t begin, int64_t end, const Visit& visit) {
-    for (int64_t at = begin; at < end; at = round_up(at + 1, kBlockBytes)) {
-        const int64_t count = std::min(end, round_up(at + 1, kBlockBytes)) - at;
-        visit(at / kBlockBytes, ~0U >> (kBlockBytes - count) << (at % kBlockBytes));
-    }
-}
-
-Bytes read(Machine& machine, const Place& place, int64_t offset, int64_t count) {
-    const Bytes bytes = machine.read(place, offset, count);
-    const auto& stores = machine.core->function.stores;
-    if (stores.empty() || !machine.options.check_races) return bytes;
-    for_each_block(place.offset + offset, place.offset + offset + count, [&](int64_t block, uint32_t touched) {
-        const auto found = stores.find(block);
-        if (found == stores.end() || (found->second.bytes & touched) == 0) return;
-        machine.report("race",
-                       text("no LocalMemBar orders these accesses to UB, at bytes ", block * kBlockBytes, "..",
-                            (block + 1) * kBlockBytes, "\n  write by ", machine.describe(found->second.by),
-                            "\n  read by ", machine.describe(machine.running)),
-                       {found->second.by, machine.running});
-    });
-    return bytes;
-}
-
-Bytes write(Machine& machine, const Place& place, int64_t offset, int64_t count) {
-    const Bytes bytes = machine.write(place, offset, count);
-    for_each_block(place.offset + offset, place.offset + offset + count, [&](int64_t block, uint32_t touched) {
-        Touch& store = machine.core->function.stores[block];
-        store = {machine.running, store.bytes | touched};
-    });
-    return bytes;
-}
-
 // A load always takes whole registers, and masks drop the rest later. So what lies past the tensor is undefined.
-void read_within_tensor(Machine& machine, const Place& place, const Bytes& into, int64_t count) {
+void read_within_tensor(const VectorRegister& held, Machine& machine, const Place& place, const Bytes& into,
+                        int64_t count) {
     int64_t end = -1;
     for (const auto& [first, last] : machine.core->function.tensors) {
         if (first <= place.offset && place.offset < last) end = std::max(end, last);
     }
     const int64_t inside = end < 0 ? count : std::min(count, end - place.offset);
-    into.assign(read(machine, place, 0, inside), inside);
+    into.assign(load_into(held, machine, place, 0, inside), inside);
     (into + inside).poison(count - inside);
 }
 
@@ -110,11 +79,17 @@ void for_each_scattered(Machine& machine, const ScatteredAccess& access, int64_t
             if (access.indices != nullptr) {
                 const Bytes given = bytes_in(*access.indices) + lane * access.index_bytes;
                 if (!given.defined(access.index_bytes) || !is_known(access.mask, byte)) {
-                    machine.fail("uninitialised", text("index ", lane, " depends on memory that was never written"));
+                    if (machine.options.check_uninitialised)
+                        machine.report("uninitialised",
+                                       text("index ", lane, " depends on memory that was never written"));
+                    continue;
                 }
                 index = 0;
                 std::memcpy(&index, given.data, access.index_bytes);
             }
+            if (index * access.unit % access.element != 0)
+                machine.fail("misaligned",
+                             text("index ", lane, " is ", index, "; allowed: a multiple of ", access.element));
             move(static_cast<int64_t>(index * access.unit) + at, byte, masked_bytes);
         }
     }
@@ -131,29 +106,44 @@ void note_address_taken(const Address& tensor) {
 }
 
 void register_load(const Call& call, VectorRegister& dst, VectorRegister* second, int64_t address,
-                   Distribution distribution, bool is_aligned) {
+                   Distribution distribution) {
     const int64_t count = bytes_in_ub(distribution);
     Machine& machine = step(call, {count > kRepeatBytes ? 2.0 : 1.0});
     check_distribution(machine, distribution, second != nullptr);
     const int64_t element = distribution.element;
-    const Place place = place_in_ub(machine, address, is_aligned ? std::min(count, kBlockBytes) : element);
-    if (distribution.kind == Distribution::kPlain) return read_within_tensor(machine, place, bytes_in(dst), count);
+    const Place place = place_in_ub(machine, address, std::min(count, kBlockBytes));
+    if (distribution.kind == Distribution::kPlain)
+        return read_within_tensor(dst, machine, place, result_in(dst), count);
     uint8_t staged[2][2 * kRepeatBytes];
     const Bytes from{staged[0], staged[1]};
-    read_within_tensor(machine, place, from, count);
+    read_within_tensor(dst, machine, place, from, count);
     Lanes256 result;
+    Lanes256 odd;
     for (int64_t lane = 0; lane < kRepeatBytes / element; ++lane) {
         const int64_t source = source_of(distribution, lane);
         if (source >= 0) (result.bytes() + lane * element).assign(from + source * element, element);
-        if (second != nullptr) (bytes_in(*second) + lane * element).assign(from + (source + 1) * element, element);
+        if (second != nullptr) (odd.bytes() + lane * element).assign(from + (source + 1) * element, element);
     }
     result.write_to(dst);
+    if (second != nullptr) odd.write_to(*second);
+}
+
+void load_head(const Call& call, LoadHead& head) {
+    step(call, {1});
+    head.is_filled = true;
+}
+
+void load_unaligned(const Call& call, VectorRegister& dst, int64_t address, int64_t element, const LoadHead& head) {
+    Machine& machine = step(call, {1});
+    if (!head.is_filled && address % kBlockBytes != 0)
+        machine.report("parameter", "no LoadUnAlignPre has filled the register that holds this load's first bytes");
+    read_within_tensor(dst, machine, place_in_ub(machine, address, element), result_in(dst), kRepeatBytes);
 }
 
 void register_store(const Call& call, int64_t address, const VectorRegister& src, const VectorRegister* second,
                     const VectorRegister& mask, Distribution distribution) {
     const int64_t count = bytes_in_ub(distribution);
-    Machine& machine = step(call, {0, count > kRepeatBytes ? 2.0 : 1.0});
+    Machine& machine = step(call, {0, count > kRepeatBytes ? 2.0 : 1.0}, {&src, second, &mask});
     check_distribution(machine, distribution, second != nullptr);
     const int64_t element = distribution.element;
     const Place place = place_in_ub(machine, address, std::min(count, kBlockBytes));
@@ -163,7 +153,7 @@ void register_store(const Call& call, int64_t address, const VectorRegister& src
     for (int64_t begin = 0, end = 0; begin < count / element; begin = end + 1) {
         for (end = begin; end < count / element && is_written(end);) ++end;
         if (end == begin) continue;
-        const Bytes to = write(machine, place, begin * element, (end - begin) * element);
+        const Bytes to = store_from(src, machine, place, begin * element, (end - begin) * element);
         for (int64_t lane = begin; lane < end; ++lane) {
             const Bytes from = second == nullptr ? bytes_in(src) + lane * lane_bytes
                                                  : bytes_in(lane % 2 == 0 ? src : *second) + lane / 2 * element;
@@ -174,7 +164,7 @@ void register_store(const Call& call, int64_t address, const VectorRegister& src
 }
 
 void store_unaligned(const Call& call, int64_t address, const VectorRegister& src, int64_t bytes, StoreTail& tail) {
-    Machine& machine = step(call, {0, 1});
+    Machine& machine = step(call, {0, 1}, {&src, &tail.bytes});
     require_range(call, "the bytes to store", bytes, 0, kRepeatBytes);
     if (tail.count > 0 && tail.address + tail.count != address) {
         machine.fail("parameter",
@@ -182,42 +172,49 @@ void store_unaligned(const Call& call, int64_t address, const VectorRegister& sr
     }
     uint8_t staged[2][kRepeatBytes + kBlockBytes];
     const Bytes pending{staged[0], staged[1]};
-    pending.assign(bytes_in(tail.bytes), tail.count);
+    pending.assign(bytes_in(tail.bytes), kBlockBytes);
     (pending + tail.count).assign(bytes_in(src), bytes);
     const int64_t begin = address - tail.count;
     const int64_t whole = std::max<int64_t>((address + bytes) / kBlockBytes * kBlockBytes - begin, 0);
-    if (whole > 0) write(machine, place_in_ub(machine, begin, 1), 0, whole).assign(pending, whole);
+    if (whole > 0) store_from(src, machine, place_in_ub(machine, begin, 1), 0, whole).assign(pending, whole);
     tail.count += bytes - whole;
     tail.address = begin + whole;
-    bytes_in(tail.bytes).assign(pending + whole, tail.count);
+    result_in(tail.bytes).assign(pending + whole, tail.count);
 }
 
 void store_squeezed(const Call& call, int64_t address, const VectorRegister& src, StoreTail& tail) {
-    const int64_t bytes = std::exchange(Machine::current().core->function.squeezed_bytes, 0);
+    const int64_t bytes = std::exchange(Machine::current().core->function.squeezed_bytes, -1);
+    if (bytes < 0) reject(call, "without a count, each store must follow a Squeeze with STORE_REG of its own");
     const auto total = static_cast<int64_t>(read_register(call, Register::kSqueezedBytes));
     store_unaligned(call, address + total - bytes, src, bytes, tail);
 }
 
 void store_tail(const Call& call, StoreTail& tail) {
-    Machine& machine = step(call, {0, 1});
+    Machine& machine = step(call, {0, 1}, {&tail.bytes});
     const int64_t count = std::exchange(tail.count, 0);
-    if (count > 0) write(machine, place_in_ub(machine, tail.address, 1), 0, count).assign(bytes_in(tail.bytes), count);
+    if (count == 0) return;
+    store_from(tail.bytes, machine, place_in_ub(machine, tail.address, 1), 0, count)
+        .assign(bytes_in(tail.bytes), count);
 }
 
 void load_mask(const Call& call, VectorRegister& mask, int64_t address, int shift) {
     Machine& machine = step(call, {1});
     const int64_t count = shift < 0 ? 2 * kBlockBytes : kBlockBytes >> shift;
     Lanes256 bits;
-    read_within_tensor(machine, place_in_ub(machine, address, std::min(count, kBlockBytes)), bits.bytes(), count);
-    for (int64_t i = 0; i < kRepeatBytes; ++i) {
-        const int64_t bit = shift < 0 ? 2 * i : i >> shift;
-        mask.data[i] = bits.data[bit / 8] >> (bit % 8) & 1U;
-        mask.state[i] = bits.state[bit / 8];
-    }
+    read_within_tensor(mask, machine, place_in_ub(machine, address, std::min(count, kBlockBytes)), bits.bytes(), count);
+    spread_bits(mask, bits.bytes(), [&](int64_t i) { return shift < 0 ? 2 * i : i >> shift; });
+}
+
+void store_mask(const Call& call, int64_t address, const VectorRegister& mask, int64_t every) {
+    VectorRegister bits;
+    mask_to_bits(call, bits, mask, every);
+    Machine& machine = step(call, {0, 1}, {&mask});
+    const int64_t count = kBlockBytes / every;
+    store_from(mask, machine, place_in_ub(machine, address, count), 0, count).assign(bytes_in(bits), count);
 }
 
 void register_gather(const Call& call, VectorRegister& dst, const ScatteredAccess& access) {
-    Machine& machine = step(call, {2});
+    Machine& machine = step(call, {kGatherVectors});
     const Place place = place_in_ub(machine, access.address, kBlockBytes);
     Lanes256 result;
     ScatteredAccess whole_blocks = access;
@@ -230,19 +227,25 @@ void register_gather(const Call& call, VectorRegister& dst, const ScatteredAcces
         whole_blocks.mask = &any_in_block;
     }
     for_each_scattered(machine, whole_blocks, access.element, [&](int64_t offset, int64_t byte, int64_t count) {
-        (result.bytes() + byte).assign(read(machine, place, offset, count), count);
+        (result.bytes() + byte).assign(load_into(dst, machine, place, offset, count), count);
     });
     result.write_to(dst);
 }
 
 void register_scatter(const Call& call, const VectorRegister& src, const ScatteredAccess& access) {
-    Machine& machine = step(call, {0, 2});
+    Machine& machine = step(call, {0, 2}, {&src, access.indices, access.mask});
     const Place place = place_in_ub(machine, access.address, kBlockBytes);
     // Whole blocks have no indices, and their mask goes by elements of that size.
     const int64_t masked_bytes = access.indices == nullptr ? access.index_bytes : access.element;
+    std::vector<int64_t> offsets;
     for_each_scattered(machine, access, masked_bytes, [&](int64_t offset, int64_t byte, int64_t count) {
-        write(machine, place, offset, count).assign(bytes_in(src) + byte, count);
+        store_from(src, machine, place, offset, count).assign(bytes_in(src) + byte, count);
+        if (access.indices != nullptr) offsets.push_back(offset);
     });
+    std::sort(offsets.begin(), offsets.end());
+    const auto repeated = std::adjacent_find(offsets.begin(), offsets.end());
+    if (repeated != offsets.end())
+        machine.report("parameter", text("two lanes have the index ", *repeated / access.unit, ", and either may win"));
 }
 
 }  // namespace ascendsim

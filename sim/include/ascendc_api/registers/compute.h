@@ -47,7 +47,10 @@ struct LaneMode {
     constexpr LaneMode(const AscendC::Reg::DivSpecificMode* mode)
         : LaneMode(mode->mrgMode, AscendC::precision_of(mode->algo) | (mode->precisionMode ? kDividesExactly : 0)) {}
     constexpr LaneMode(const AscendC::Reg::SqrtSpecificMode* mode)
-        : LaneMode(mode->mrgMode, mode->algo >= AscendC::SqrtAlgo::PRECISION_0ULP_FTZ_FALSE ? kKeepsSubnormals : 0) {}
+        : LaneMode(mode->mrgMode, mode->algo == AscendC::SqrtAlgo::INTRINSIC ||
+                                          mode->algo == AscendC::SqrtAlgo::PRECISION_1ULP_FTZ_TRUE
+                                      ? 0
+                                      : kKeepsSubnormals) {}
     constexpr LaneMode(const AscendC::Reg::ExpSpecificMode* mode)
         : LaneMode(mode->mrgMode, mode->algo == AscendC::ExpAlgo::PRECISION_1ULP_FTZ_FALSE ? kKeepsSubnormals : 0) {}
 
@@ -67,7 +70,8 @@ constexpr DType lane_type() {
 template <typename Held, typename Second>
 void compute(const Call& call, VectorOp op, VectorRegister& dst, const Held* first, const Second& second,
              const VectorRegister* mask, LaneMode mode) {
-    static_cast<void>(kUsesVector<Held>);
+    // The functions on masks are no templates, so every kernel would seem to use them.
+    if constexpr (!std::is_same_v<Held, AscendC::Reg::MaskReg>) static_cast<void>(kUsesVector<Held>);
     RegisterOp lanes{op, lane_type<Held>(), &dst, first, nullptr, 0, mask, mode.merges, mode.bits};
     if constexpr (std::is_base_of_v<VectorRegister, Second>)
         lanes.src1 = &second;
@@ -77,14 +81,14 @@ void compute(const Call& call, VectorOp op, VectorRegister& dst, const Held* fir
 }
 
 template <typename To, typename From>
-void cast(const Call& call, To& dst, const From& src, const VectorRegister& mask,
-          const AscendC::Reg::CastTrait& trait) {
+void cast(const Call& call, To& dst, const From& src, const VectorRegister& mask, const AscendC::Reg::CastTrait& trait,
+          bool is_fused = false) {
     using namespace AscendC::Reg;
     const bool rounds = trait.roundMode <= AscendC::RoundMode::CAST_ODD;
     register_cast(call, dst, src, mask,
                   {lane_type<To>(), lane_type<From>(), static_cast<int>(trait.layoutMode),
                    rounds ? static_cast<Rounding>(trait.roundMode) : Rounding::kNone, trait.satMode == SatMode::SAT,
-                   trait.mrgMode == MaskMergeMode::MERGING});
+                   trait.mrgMode == MaskMergeMode::MERGING, is_fused});
 }
 
 }  // namespace ascendsim
@@ -153,6 +157,32 @@ ASCENDSIM_SHIFT(ShiftRight, kShiftRight)
 #undef ASCENDSIM_WITH_SCALAR
 #undef ASCENDSIM_SHIFT
 
+// A subtraction carries where it does not borrow.
+#define ASCENDSIM_CARRYING(Name, Chained, op)                                                                     \
+    template <typename T = DefaultType, typename U>                                                               \
+    void Name(MaskReg& carry, U& dstReg, U& srcReg0, U& srcReg1, const MaskReg& mask, ASCENDSIM_SITE) {           \
+        using namespace ascendsim;                                                                                \
+        register_wide_op({#Name, site},                                                                           \
+                         {VectorOp::op, lane_type<U>(), &dstReg, &carry, &srcReg0, &srcReg1, nullptr, &mask});    \
+    }                                                                                                             \
+    template <typename T = DefaultType, typename U>                                                               \
+    void Chained(MaskReg& carry, U& dstReg, U& srcReg0, U& srcReg1, const MaskReg& carrySrc, const MaskReg& mask, \
+                 ASCENDSIM_SITE) {                                                                                \
+        using namespace ascendsim;                                                                                \
+        register_wide_op({#Chained, site},                                                                        \
+                         {VectorOp::op, lane_type<U>(), &dstReg, &carry, &srcReg0, &srcReg1, &carrySrc, &mask});  \
+    }
+ASCENDSIM_CARRYING(Add, AddC, kAdd)
+ASCENDSIM_CARRYING(Sub, SubC, kSub)
+#undef ASCENDSIM_CARRYING
+
+template <typename T = DefaultType, typename U>
+void Mull(U& dstReg0, U& dstReg1, U& srcReg0, U& srcReg1, const MaskReg& mask, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    register_wide_op({"Mull", site},
+                     {VectorOp::kMul, lane_type<U>(), &dstReg0, &dstReg1, &srcReg0, &srcReg1, nullptr, &mask});
+}
+
 #define ASCENDSIM_MOVE(Name)                                                                            \
     template <typename T = DefaultType, MaskMergeMode mode = MaskMergeMode::MERGING, typename U>        \
     void Name(U& dstReg, U& srcReg, const MaskReg& mask, ASCENDSIM_SITE) {                              \
@@ -211,13 +241,8 @@ void Duplicate(S& dstReg, S& srcReg, const MaskReg& mask, ASCENDSIM_SITE) {
 
 template <typename T = DefaultType, IndexOrder order = IndexOrder::INCREASE_ORDER, typename U, typename S>
 void Arange(S& dstReg, U scalarValue, ASCENDSIM_SITE) {
-    using namespace ascendsim;
-    const Call call{"Arange", site};
-    constexpr int kLast = VECTOR_REG_WIDTH / sizeof(typename S::ActualT) - 1;
-    if (order == IndexOrder::INCREASE_ORDER)
-        return compute<S>(call, VectorOp::kIndex, dstReg, nullptr, scalarValue, nullptr, MaskMergeMode::ZEROING);
-    compute<S>(call, VectorOp::kIndex, dstReg, nullptr, -kLast - scalarValue, nullptr, MaskMergeMode::ZEROING);
-    compute(call, VectorOp::kNeg, dstReg, &dstReg, dstReg, nullptr, MaskMergeMode::ZEROING);
+    ascendsim::compute<S>({"Arange", site}, ascendsim::VectorOp::kIndex, dstReg, nullptr, scalarValue, nullptr,
+                          {MaskMergeMode::ZEROING, static_cast<uint8_t>(order)});
 }
 
 template <typename T = DefaultType, typename U = DefaultType, ASCENDSIM_CONFIG(CastTrait) trait = castTrait, typename S,
@@ -240,8 +265,8 @@ void Truncate(S& dstReg, S& srcReg, const MaskReg& mask, ASCENDSIM_SITE) {
             ascendsim::compute({#ExpSub, site}, ascendsim::VectorOp::kExpSub, dstReg, &srcReg0, srcReg1, &mask, mode); \
         } else {                                                                                                       \
             S wide[2];                                                                                                 \
-            ascendsim::cast({#ExpSub, site}, wide[0], srcReg0, mask, {layout});                                        \
-            ascendsim::cast({#ExpSub, site}, wide[1], srcReg1, mask, {layout});                                        \
+            ascendsim::cast({#ExpSub, site}, wide[0], srcReg0, mask, {layout}, true);                                  \
+            ascendsim::cast({#ExpSub, site}, wide[1], srcReg1, mask, {layout}, true);                                  \
             ExpSub<T, T, layout, mode>(dstReg, wide[0], wide[1], mask, site);                                          \
         }                                                                                                              \
     }                                                                                                                  \
@@ -251,7 +276,7 @@ void Truncate(S& dstReg, S& srcReg, const MaskReg& mask, ASCENDSIM_SITE) {
         T4 product;                                                                                                    \
         Muls(product, srcReg, scalarValue, mask, site);                                                                \
         ascendsim::cast({#MulsCast, site}, dstReg, product, mask,                                                      \
-                        {layout, SatMode::NO_SAT, MaskMergeMode::ZEROING, RoundMode::CAST_ROUND});                     \
+                        {layout, SatMode::NO_SAT, MaskMergeMode::ZEROING, RoundMode::CAST_ROUND}, true);               \
     }
 ASCENDSIM_FUSED(ExpSub, MulsCast)
 ASCENDSIM_FUSED(FusedExpSub, FusedMulsCast)

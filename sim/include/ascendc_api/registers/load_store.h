@@ -49,6 +49,12 @@ constexpr Distribution distribution_of(Dist dist) {
 // A pointer into UB holds an offset, as on the card.
 inline int64_t offset_of(const volatile void* pointer) { return reinterpret_cast<intptr_t>(pointer); }
 
+// Unlike a tensor, a pointer to 4-bit numbers counts their pairs.
+template <typename T>
+constexpr int64_t step_of(int64_t elements) {
+    return elements * int64_t{sizeof(T)};
+}
+
 // Gives the address to use now.
 template <AscendC::Reg::PostLiteral kMode, typename T>
 int64_t advance(T*& pointer, int64_t bytes) {
@@ -60,14 +66,6 @@ int64_t advance(T*& pointer, int64_t bytes) {
 
 template <typename U>
 using IfTensor = typename U::ActualT;
-
-inline void store_mask(const Call& call, int64_t address, const VectorRegister& mask, int64_t every) {
-    VectorRegister bits;
-    mask_to_bits(call, bits, mask, every);
-    StoreTail tail;
-    store_unaligned(call, address, bits, kBlockBytes / every, tail);
-    if (tail.count > 0) store_tail(call, tail);
-}
 
 }  // namespace ascendsim
 
@@ -84,7 +82,7 @@ namespace AscendC::Reg {
               typename = ascendsim::IfTensor<U>>                                                                      \
     void Name(U& dstReg, T*& srcAddr, int32_t postUpdateStride, ASCENDSIM_SITE) {                                     \
         using namespace ascendsim;                                                                                    \
-        register_load({#Name, site}, dstReg, nullptr, advance<postMode>(srcAddr, bytes_of<T>(postUpdateStride)),      \
+        register_load({#Name, site}, dstReg, nullptr, advance<postMode>(srcAddr, step_of<T>(postUpdateStride)),       \
                       distribution_of<T>(dist));                                                                      \
     }                                                                                                                 \
     template <typename T = DefaultType, LoadDist dist, typename U>                                                    \
@@ -95,7 +93,7 @@ namespace AscendC::Reg {
     template <typename T = DefaultType, PostLiteral postMode, LoadDist dist, typename U>                              \
     void Name(U& dstReg0, U& dstReg1, T*& srcAddr, int32_t postUpdateStride, ASCENDSIM_SITE) {                        \
         using namespace ascendsim;                                                                                    \
-        register_load({#Name, site}, dstReg0, &dstReg1, advance<postMode>(srcAddr, bytes_of<T>(postUpdateStride)),    \
+        register_load({#Name, site}, dstReg0, &dstReg1, advance<postMode>(srcAddr, step_of<T>(postUpdateStride)),     \
                       distribution_of<T>(dist));                                                                      \
     }                                                                                                                 \
     template <typename T = DefaultType, DataCopyMode, typename U>                                                     \
@@ -142,7 +140,7 @@ ASCENDSIM_LOADS(DataCopy)
     template <typename T = DefaultType, PostLiteral postMode, StoreDist dist = StoreDist::DIST_NORM, typename U>       \
     void Name(T*& dstAddr, U& srcReg, int32_t postUpdateStride, const MaskReg& mask, ASCENDSIM_SITE) {                 \
         using namespace ascendsim;                                                                                     \
-        Name<T, dist>(bit_cast<T*>(advance<postMode>(dstAddr, bytes_of<T>(postUpdateStride))), srcReg, mask, site);    \
+        Name<T, dist>(bit_cast<T*>(advance<postMode>(dstAddr, step_of<T>(postUpdateStride))), srcReg, mask, site);     \
     }                                                                                                                  \
     template <typename T = DefaultType, StoreDist dist, typename U>                                                    \
     void Name(T* dstAddr, U& srcReg0, U& srcReg1, AddrReg offset, const MaskReg& mask, ASCENDSIM_SITE) {               \
@@ -181,26 +179,26 @@ ASCENDSIM_STORES(StoreAlign)
 ASCENDSIM_STORES(DataCopy)
 #undef ASCENDSIM_STORES
 
-// A load here finds its first bytes in UB, so the register that Pre fills holds nothing.
 #define ASCENDSIM_UNALIGNED(Pre, Load, Store, Post)                                                                   \
     template <typename T>                                                                                             \
-    void Pre(UnalignReg&, T*, AddrReg = {}) {}                                                                        \
+    void Pre(UnalignReg& ureg, T*, AddrReg = {}, ASCENDSIM_SITE) {                                                    \
+        ascendsim::load_head({#Pre, site}, ureg);                                                                     \
+    }                                                                                                                 \
     template <typename T = DefaultType, typename U>                                                                   \
-    void Load(U& dstReg, UnalignReg&, T* srcAddr, AddrReg areg = {}, uint32_t = 0, ASCENDSIM_SITE) {                  \
+    void Load(U& dstReg, UnalignReg& ureg, T* srcAddr, AddrReg areg = {}, uint32_t = 0, ASCENDSIM_SITE) {             \
         using namespace ascendsim;                                                                                    \
-        register_load({#Load, site}, dstReg, nullptr, offset_of(srcAddr) + areg.bytes,                                \
-                      {Distribution::kPlain, sizeof(T)}, false);                                                      \
+        load_unaligned({#Load, site}, dstReg, offset_of(srcAddr) + areg.bytes, sizeof(T), ureg);                      \
     }                                                                                                                 \
     template <typename T = DefaultType, PostLiteral postMode = PostLiteral::POST_MODE_UPDATE, typename U>             \
     void Load(U& dstReg, UnalignReg& ureg, T*& srcAddr, uint32_t postUpdateStride, ASCENDSIM_SITE) {                  \
         using namespace ascendsim;                                                                                    \
-        Load<T>(dstReg, ureg, bit_cast<T*>(advance<postMode>(srcAddr, bytes_of<T>(postUpdateStride))), AddrReg{}, 0,  \
+        Load<T>(dstReg, ureg, bit_cast<T*>(advance<postMode>(srcAddr, step_of<T>(postUpdateStride))), AddrReg{}, 0,   \
                 site);                                                                                                \
     }                                                                                                                 \
     template <typename T = DefaultType, PostLiteral postMode = PostLiteral::POST_MODE_UPDATE, typename U>             \
     void Store(T*& dstAddr, U& srcReg, UnalignReg& ureg, uint32_t postUpdateStride, ASCENDSIM_SITE) {                 \
         using namespace ascendsim;                                                                                    \
-        const int64_t bytes = bytes_of<T>(postUpdateStride);                                                          \
+        const int64_t bytes = step_of<T>(postUpdateStride);                                                           \
         store_unaligned({#Store, site}, advance<PostLiteral::POST_MODE_UPDATE>(dstAddr, bytes), srcReg, bytes, ureg); \
     }                                                                                                                 \
     template <typename T = DefaultType, PostLiteral = PostLiteral::POST_MODE_UPDATE, typename U>                      \
@@ -227,7 +225,7 @@ ASCENDSIM_STORES(DataCopy)
     }                                                                                                                 \
     template <typename T, PostLiteral postMode = PostLiteral::POST_MODE_UPDATE>                                       \
     void Post(T*& dstAddr, UnalignReg& ureg, int32_t postUpdateStride, ASCENDSIM_SITE) {                              \
-        ascendsim::advance<postMode>(dstAddr, ascendsim::bytes_of<T>(postUpdateStride));                              \
+        ascendsim::advance<postMode>(dstAddr, ascendsim::step_of<T>(postUpdateStride));                               \
         ascendsim::store_tail({#Post, site}, ureg);                                                                   \
     }
 ASCENDSIM_UNALIGNED(LoadUnAlignPre, LoadUnAlign, StoreUnAlign, StoreUnAlignPost)
@@ -237,6 +235,7 @@ ASCENDSIM_UNALIGNED(DataCopyUnAlignPre, DataCopyUnAlign, DataCopyUnAlign, DataCo
 template <typename T = DefaultType, typename U>
 void Load(U& dstReg, T* srcAddr, ASCENDSIM_SITE) {
     UnalignReg ureg;
+    LoadUnAlignPre(ureg, srcAddr, AddrReg{}, site);
     LoadUnAlign<T>(dstReg, ureg, srcAddr, AddrReg{}, 0, site);
 }
 

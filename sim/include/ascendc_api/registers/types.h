@@ -46,7 +46,7 @@ struct RegTensor : ascendsim::VectorRegister {
 };
 
 struct MaskReg : ascendsim::VectorRegister {};
-using UnalignReg = ascendsim::StoreTail;
+using UnalignReg = ascendsim::UnalignedRegister;
 using UnalignRegForLoad = UnalignReg;
 using UnalignRegForStore = UnalignReg;
 
@@ -57,7 +57,7 @@ struct AddrReg {
 template <typename T>
 AddrReg CreateAddrReg(uint16_t index0, uint32_t stride0, uint16_t index1 = 0, uint32_t stride1 = 0, uint16_t index2 = 0,
                       uint32_t stride2 = 0, uint16_t index3 = 0, uint32_t stride3 = 0) {
-    return {ascendsim::bytes_of<T>(index0 * stride0 + index1 * stride1 + index2 * stride2 + index3 * stride3)};
+    return {int64_t{sizeof(T)} * (index0 * stride0 + index1 * stride1 + index2 * stride2 + index3 * stride3)};
 }
 
 template <typename T, const RegTrait& = RegTraitNumOne>
@@ -82,6 +82,8 @@ MaskReg CreateMask(ASCENDSIM_SITE) {
 template <typename T = DefaultType, int16_t offset, typename U>
 void MaskGenWithRegTensor(MaskReg& dst, U& srcReg, ASCENDSIM_SITE) {
     constexpr int64_t kElement = sizeof(typename U::ActualT);
+    static_assert((kElement == 2 || kElement == 4) && offset >= 0 && offset < 8 * kElement,
+                  "The source has 16 parts of 16-bit elements, or 32 of 32-bit ones");
     ascendsim::mask_from_bits({"MaskGenWithRegTensor", site}, dst, srcReg, offset * (VECTOR_REG_WIDTH / kElement),
                               kElement);
 }
@@ -101,9 +103,11 @@ MaskReg MoveMask(ASCENDSIM_SITE) {
 
 template <MemType src, MemType dst>
 void LocalMemBar(ASCENDSIM_SITE) {
-    const bool follows_stores = src == MemType::VEC_STORE || src == MemType::VEC_ALL;
-    ascendsim::memory_barrier({"LocalMemBar", site},
-                              follows_stores && (dst == MemType::VEC_LOAD || dst == MemType::VEC_ALL));
+    const auto accesses_of = [](MemType type) {
+        const bool all = type == MemType::VEC_ALL;
+        return ascendsim::Accesses{all || type == MemType::VEC_LOAD, all || type == MemType::VEC_STORE};
+    };
+    ascendsim::memory_barrier({"LocalMemBar", site}, accesses_of(src), accesses_of(dst));
 }
 
 }  // namespace Reg
