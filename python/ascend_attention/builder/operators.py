@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +17,18 @@ from ascend_attention.simulator.run import current_run
 
 __all__ = ["BuildError", "CustomOperator", "build_operators"]
 
-_AUTO_SYNC_OFF = re.compile(r"^[^#\n]*--cce-auto-sync=off", re.MULTILINE)
+_CMAKE_COMMENT = re.compile(r"#.*")
+_CMAKE_ARGUMENTS = re.compile(r"\(([^()]*)\)")
 
 
-def _uses_auto_sync(root: Path) -> bool:
-    files = [*root.rglob("CMakeLists.txt"), *root.rglob("*.cmake")]
-    return not any(_AUTO_SYNC_OFF.search(file.read_text(errors="replace")) for file in files)
+def _uses_auto_sync(root: Path, type_name: str, all_types: Collection[str]) -> bool:
+    """CANN's default, unless a CMake command switches it off for this operator or names no other."""
+    for file in (*root.rglob("CMakeLists.txt"), *root.rglob("*.cmake")):
+        for arguments in _CMAKE_ARGUMENTS.findall(_CMAKE_COMMENT.sub("", file.read_text(errors="replace"))):
+            named = set(re.findall(r"\w+", arguments)).intersection(all_types)
+            if "--cce-auto-sync=off" in arguments and (type_name in named or not named):
+                return False
+    return True
 
 
 class CustomOperator:
@@ -38,9 +44,8 @@ class CustomOperator:
         self._kernels = kernels
         self._compiler = compiler
         self._built: dict[str, KernelBinaries] = {}
-        self._operator = Operator(
-            library, type_name, self._find_kernel, is_ours=False, auto_sync=_uses_auto_sync(kernels.parent)
-        )
+        auto_sync = _uses_auto_sync(kernels.parent, type_name, library.definitions)
+        self._operator = Operator(library, type_name, self._find_kernel, is_ours=False, auto_sync=auto_sync)
         self.definition = self._operator.definition
         self._strided = {each.name for each in self.definition.inputs if each.ignore_contiguous}
 
