@@ -70,6 +70,7 @@ void note_template_arguments(uint64_t key, const std::string& arguments) { noted
 Executor::Executor(const OpRuntimeLibrary* library, const std::string& type, OpRuntimeTensor* tensors,
                    const OpRuntimeAttribute* attributes, std::string family, bool infer)
     : spec(find_operator(registry_of(library), type)), tensors(tensors), family_(std::move(family)) {
+    const auto is_absent = [](const OpRuntimeTensor& tensor) { return tensor.rank < 0; };
     node.type = type;
     node.inputs.reserve(spec.inputs.size());
     node.instances.reserve(spec.inputs.size());
@@ -81,8 +82,13 @@ Executor::Executor(const OpRuntimeLibrary* library, const std::string& type, OpR
             throw BadType(text(parameter(i).name, " is None; allowed: a tensor"));
         }
         if (!is_input) {
-            if (parameter(i).option == kDynamic) throw Fault("not implemented: a dynamic output");
-            node.outputs.push_back(to_argument(tensors[i], parameter(i)));
+            if (parameter(i).option != kDynamic) {
+                node.outputs.push_back(to_argument(tensors[i], parameter(i)));
+            } else if (std::any_of(tensors + spec.inputs.size(), tensors + tensor_count(), is_absent)) {
+                throw std::invalid_argument(text(type, " has a dynamic output, so pass all of its outputs in"));
+            } else {
+                for (const OpRuntimeTensor& item : items_of(i)) node.outputs.push_back(to_argument(item, parameter(i)));
+            }
             continue;
         }
         const TensorRange items = items_of(i);

@@ -16,6 +16,8 @@ _ENTRY = re.compile(r"__global__[^;{(]*\bvoid\s+(\w+)\s*\(")
 _CORE_TYPES = {"VEC": 2, "CUBE": 1}
 _STRUCT = re.compile(rb"\bstruct\s+(?:alignas\(\d+\)\s+)?(\w+)\s*\{")
 _FORMATS = {"NCHW": 0, "NHWC": 1, "ND": 2, "FRACTAL_NZ": 29}
+# See ASCENDSIM_CONFIG. And CANN's compiler finds f<T>(x) in the namespace of x, as only C++20 does.
+_MENDED_BY_CXX20 = re.compile(r"internal compiler error|not declared in this scope; did you mean .AscendC::")
 _SSBUF_CAST = re.compile(rb"reinterpret_cast\s*<\s*__ssbuf__([^>]*)>\s*\((\w+)\)|\(\s*__ssbuf__([^)]*)\)\s*\(?(\d+)\)?")
 
 
@@ -81,9 +83,9 @@ def build_kernel(
     try:
         return _build(compiler, library, folder, type_name, variant)
     except BuildError as error:
-        if "internal compiler error" not in str(error):
+        if not _MENDED_BY_CXX20.search(str(error)):
             raise
-    return _build(compiler.with_option("-std=c++20"), library, folder, type_name, variant)  # See ASCENDSIM_CONFIG.
+    return _build(compiler.with_option("-std=c++20"), library, folder, type_name, variant)
 
 
 def _build(

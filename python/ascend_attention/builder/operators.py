@@ -35,8 +35,8 @@ class CustomOperator:
     """Call it inside `simulate` with the OpDef's inputs, in order or by name, and its attributes by name.
 
     It returns the output, or a tuple of them. An output may be passed in by name, and must be if the operator has no
-    shape inference. An output that has an input's name is written in place. A dynamic input is a list. An input
-    that is marked IgnoreContiguous keeps the stride of its first axis.
+    shape inference. An output that has an input's name is written in place. A dynamic input or output is a list. An
+    input that is marked IgnoreContiguous keeps the stride of its first axis.
     """
 
     def __init__(self, library: Library, type_name: str, kernels: Path, compiler: Compiler) -> None:
@@ -69,7 +69,7 @@ class CustomOperator:
             if name in named:
                 raise TypeError(f"{self!r} was given {name} twice")
             named[name] = tensor
-        lists = {each.name for each in definition.inputs if each.dynamic}
+        lists = {each.name for each in self._operator.parameters if each.dynamic}
         for name, value in named.items():
             if name in lists:
                 named[name] = self._as_list(name, value)

@@ -1,12 +1,11 @@
 """An operator's OpDef, as its compiled library describes it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-AttributeValue = int | float | bool | str | Sequence[int] | Sequence[float]
+AttributeValue = int | float | bool | str | list[int] | list[float] | tuple[float, ...]
 
 
 @dataclass(frozen=True)

@@ -69,10 +69,13 @@ class CCall(NamedTuple):
 
 
 class TensorList(list[torch.Tensor]):
-    """A dynamic input."""
+    """A dynamic input or output."""
 
     is_cpu = True
     packed: "ctypes.Array[CTensor]"  # Lives as long as the call.
+
+    def numel(self) -> int:
+        return sum(each.numel() for each in self)
 
 
 def _pack_tensor(name: str, tensor: torch.Tensor | TensorSpec | TensorList | None) -> CTensor:

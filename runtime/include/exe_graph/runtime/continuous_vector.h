@@ -25,6 +25,7 @@ private:
 template <typename T>
 class TypedContinuousVector : public ContinuousVector {
 public:
+    // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): as in CANN.
     const T* GetData() const { return static_cast<const T*>(ContinuousVector::GetData()); }
 };
 
