@@ -103,6 +103,27 @@ public:
         if (!is_tile_side(m) || !is_tile_side(n)) return -1;
         return set({&m_.base, &n_.base, &k_.base}, {m, n, k});
     }
+    int32_t SetALayout(int32_t b, int32_t s, int32_t n, int32_t g, int32_t d) {
+        return set(
+            {&plan_.ALayoutInfoB, &plan_.ALayoutInfoS, &plan_.ALayoutInfoN, &plan_.ALayoutInfoG, &plan_.ALayoutInfoD},
+            {b, s, n, g, d});
+    }
+    int32_t SetBLayout(int32_t b, int32_t s, int32_t n, int32_t g, int32_t d) {
+        return set(
+            {&plan_.BLayoutInfoB, &plan_.BLayoutInfoS, &plan_.BLayoutInfoN, &plan_.BLayoutInfoG, &plan_.BLayoutInfoD},
+            {b, s, n, g, d});
+    }
+    int32_t SetCLayout(int32_t b, int32_t s, int32_t n, int32_t g, int32_t d) {
+        return set(
+            {&plan_.CLayoutInfoB, &plan_.CLayoutInfoS1, &plan_.CLayoutInfoN, &plan_.CLayoutInfoG, &plan_.CLayoutInfoS2},
+            {b, s, n, g, d});
+    }
+    int32_t SetBatchInfoForNormal(int32_t batchA, int32_t batchB, int32_t m, int32_t n, int32_t k) {
+        SetALayout(batchA, m, 1, 1, k);
+        SetBLayout(batchB, n, 1, 1, k);
+        return SetCLayout(std::max(batchA, batchB), m, 1, 1, n);
+    }
+    int32_t SetBatchNum(int32_t batch) { return set({&plan_.BatchNum}, {batch}); }
 
     int32_t GetBaseM() const { return plan_.baseM; }
     int32_t GetBaseN() const { return plan_.baseN; }
@@ -202,6 +223,11 @@ private:
 };
 
 class MatmulApiTiling : public MatmulApiTilingBase {
+public:
+    using MatmulApiTilingBase::MatmulApiTilingBase;
+};
+
+class BatchMatmulTiling : public MatmulApiTilingBase {
 public:
     using MatmulApiTilingBase::MatmulApiTilingBase;
 };

@@ -19,6 +19,8 @@ FLOWS = [
     "all_through_ub",
     "partial_sums",
     "atomic_sums",
+    "batch",
+    "batch_on_cube",
 ]
 ACTIVATIONS = {
     "Sigmoid": lambda x, _: x.sigmoid(),
@@ -31,7 +33,17 @@ ACTIVATIONS = {
     "ReGlu": lambda x, other: other * x.relu(),
 }
 REDUCTIONS = {"ReduceSum": lambda x: x.sum(1), "ReduceMax": lambda x: x.amax(0), "ReduceMean": lambda x: x.mean(1)}
-ROW_CALLS = [*ACTIVATIONS, "RmsNorm", "LayerNorm", "rstd", *REDUCTIONS, "repeat_row", "repeat_column", "InitOutput"]
+ROW_CALLS = [
+    *ACTIVATIONS,
+    "RmsNorm",
+    "LayerNorm",
+    "rstd",
+    *REDUCTIONS,
+    "repeat_row",
+    "repeat_column",
+    "InitOutput",
+    "Sum",
+]
 SPACES = ["least", "most", "what_is_left", "one_block"]
 EPSILON = 0.25
 
@@ -110,7 +122,7 @@ def test_ragged_products_with_a_bias(multiply, integers, operands, turns, flow):
     a, b, bias, wanted = operands_of(integers, 147, 75, 601, dtype, bias_dtype)
     out, launch = multiply(a, b, bias, out_dtype, operands, flow, turns, cores=3, tile=(32, 64))
     assert torch.equal(out, wanted.to(out_dtype))
-    assert list(launch.estimated) == ["IterateAll"]
+    assert launch.estimated == ["IterateAll"]
 
 
 @pytest.mark.parametrize(
@@ -128,14 +140,14 @@ def test_two_vector_cores_take_their_tiles_in_order(multiply, integers, flow, si
     a, b, bias, wanted = operands_of(integers, 150, 80, 50)
     out, launch = multiply(a, b, bias, torch.float32, "half", flow, cores=2, tile=(32, 32), across=across)
     assert torch.equal(out.double(), sign * wanted)
-    assert list(launch.estimated) == ["GetTensorC"]
+    assert launch.estimated == ["GetTensorC"]
 
 
 def test_a_product_from_ub_into_ub(multiply, integers):
     a, b, bias, wanted = operands_of(integers, 40, 48, 64)
     out, launch = multiply(a, b, bias, torch.float32, "half", "all_through_ub", tile=(16, 32))
     assert torch.equal(out.double(), -wanted)
-    assert list(launch.estimated) == ["IterateAll", "SetTensorA"]
+    assert launch.estimated == ["IterateAll", "SetTensorA"]
 
 
 @pytest.mark.parametrize("flow", ["partial_sums", "atomic_sums"])
@@ -156,6 +168,19 @@ def test_weights_may_be_nz(multiply, integers):
     a, b, bias, wanted = operands_of(integers, 20, 160, 608, torch.int8, torch.int32)
     out, _ = multiply(a, b, bias, torch.int32, "int8_nz", "on_cube", cores=2, tile=(32, 64))
     assert torch.equal(out.double(), wanted)
+
+
+@pytest.mark.parametrize("flow", ["batch", "batch_on_cube"])
+def test_a_batch_repeats_its_smaller_operand(launch, integers, flow):
+    a, b = integers(4, 21, 40, dtype=torch.float16), integers(2, 50, 40, dtype=torch.float16)
+    bias = integers(4, 1, 50, dtype=torch.float32)
+    wanted = a.float() @ b.repeat_interleave(2, 0).mT.float() + bias
+    if flow == "batch":  # In BSNGD, the batch is the inner axis.
+        a, b, wanted = (each.transpose(0, 1).contiguous() for each in (a, b, wanted))
+    out = torch.empty_like(wanted)
+    result = launch([a, b, bias], out, [0, 0, FLOWS.index(flow), 0, 1, 1, 1, 0, 21, 50, 40, 16, 32])
+    assert torch.equal(out, wanted)
+    assert result.estimated == ["IterateBatch"]
 
 
 def test_a_cube_only_kernel_with_a_constant_tile(multiply, integers):
@@ -195,7 +220,7 @@ def test_activations(on_rows, name, space, dtype):
     out = torch.empty_like(x)
     launch = on_rows(name, [x, other], out, 1, len(x), space)
     assert_near(out, ACTIVATIONS[name](x.double(), other.double()))
-    assert list(launch.estimated) == [name]
+    assert launch.estimated == [name]
 
 
 @floats
@@ -214,7 +239,7 @@ def test_norms_of_padded_rows(on_rows, name, rows, columns, space, dtype):
     else:
         assert_near(result, F.layer_norm(x, [columns], gamma[0], beta[0], EPSILON))
         assert_near(out[rows * stride :], torch.cat([x.mean(1), x.var(1, correction=0)]))
-    assert list(launch.estimated) == [name]
+    assert launch.estimated == [name]
 
 
 @floats
@@ -232,8 +257,14 @@ def test_layer_norm_can_give_the_reciprocal_deviation(on_rows, dtype):
 def test_reductions_of_a_matrix(on_rows, integers, name, rows, columns):
     x = integers(rows, columns, dtype=torch.float32, bound=1000)
     out = torch.empty_like(wanted := REDUCTIONS[name](x))
-    assert list(on_rows(name, [x], out, rows, columns).estimated) == [name]
+    assert on_rows(name, [x], out, rows, columns).estimated == [name]
     assert_near(out, wanted)
+
+
+def test_sum_leaves_out_the_padding(on_rows, integers):
+    x, out = integers(3, 80, dtype=torch.float32), torch.empty(3)
+    on_rows("Sum", [x], out, 3, 75, stride=80)
+    assert torch.equal(out, x[:, :75].sum(1))
 
 
 @pytest.mark.parametrize("dtype", [torch.int8, torch.float16, torch.float32])
@@ -245,13 +276,13 @@ def test_broadcast(on_rows, integers, source, shape, dtype):
     x, out = integers(*source, dtype=dtype, bound=100), torch.empty(shape, dtype=dtype)
     launch = on_rows("repeat_column" if source[1] == 1 else "repeat_row", [x], out, *shape, "least")
     assert torch.equal(out, x.expand(shape))
-    assert list(launch.estimated) == ["Broadcast"]
+    assert launch.estimated == ["Broadcast"]
 
 
 @floats
 def test_init_output_fills_more_than_ub_holds(on_rows, dtype):
     out = torch.zeros(140_001, dtype=dtype)
-    assert list(on_rows("InitOutput", [out[:1].clone()], out, 1, len(out)).estimated) == ["InitOutput"]
+    assert on_rows("InitOutput", [out[:1].clone()], out, 1, len(out)).estimated == ["InitOutput"]
     assert out.eq(3).all()
 
 

@@ -1,8 +1,8 @@
 // The Matmul object. On a cube core it does the work itself; on a vector core it asks the cube core for each step.
 #pragma once
 
+#include "matmul_batches.h"
 #include "matmul_clients.h"
-#include "matmul_job.h"
 
 namespace AscendC {
 
@@ -74,6 +74,10 @@ public:
         job_.scale = quantScalar;
         job_.scaling = ascendsim::Quantisation::kOneScale;
     }
+    void SetBatchNum(int32_t batchA, int32_t batchB) {
+        batch_a_ = batchA;
+        batch_b_ = batchB;
+    }
     void DisableBias() { job_.bias = {}; }
     void ClearBias() { DisableBias(); }
     void SetHF32(bool enableHF32 = false, int32_t transMode = 0) {
@@ -116,7 +120,22 @@ public:
     void IterateAll(const LocalTensor<Out>& ubCmatrix, uint8_t enAtomic = 0, ASCENDSIM_SITE) {
         into_ub({"IterateAll", site}, {ascendsim::at(ubCmatrix), enAtomic}, &MatmulImpl::take_all);
     }
+    // On a cube core the second and third arguments are enPartialSum and enAtomic, and SetBatchNum gives the sizes.
+    template <bool sync = true, bool waitIterateBatch = false>
+    void IterateBatch(const GlobalTensor<Out>& gm, uint32_t batchA, uint32_t batchB, bool enSequentialWrite,
+                      uint32_t matrixStrideA = 0, uint32_t matrixStrideB = 0, uint32_t = 0, bool enPartialSum = false,
+                      uint8_t enAtomic = 0, ASCENDSIM_SITE) {
+        if (is_registered_ && !ascendsim::on_cube()) {
+            SetBatchNum(batchA, batchB);
+        } else {
+            enPartialSum = batchA != 0;
+            enAtomic = batchB;
+        }
+        take_batch({"IterateBatch", site}, {ascendsim::at(gm), enAtomic, enSequentialWrite}, enPartialSum,
+                   matrixStrideA, matrixStrideB);
+    }
     void WaitIterateAll() {}
+    void WaitIterateBatch() {}
     void End() { job_.tile = -1; }
 
 private:
@@ -162,11 +181,12 @@ private:
         on_the_cube(call, [&] { job_.produce(call, target); });
     }
     void take_all(const Call& call, const Target& target) {
-        if (target.is_sequential && job_.tiles() > 1)
-            ascendsim::not_implemented(call, "enSequentialWrite for more than one tile");
-        on_the_cube(call, [&] {
-            for (job_.tile = -1; job_.advance(call, false);) job_.produce(call, target);
-        });
+        on_the_cube(call, [&] { job_.produce_all(call, target); });
+    }
+    void take_batch(const Call& call, const Target& target, bool adds, uint32_t step_a, uint32_t step_b) {
+        if (adds) ascendsim::not_implemented(call, "enPartialSum for a batch");
+        const ascendsim::MatmulBatch batch{{A::layout, batch_a_, step_a}, {B::layout, batch_b_, step_b}, C::layout};
+        on_the_cube(call, [&] { batch.produce(call, job_, target); });
     }
 
     // The 950's cube writes UB itself, once the vector unit is done with it.
@@ -190,6 +210,8 @@ private:
     }
 
     ascendsim::MatmulJob job_;
+    int32_t batch_a_ = 1;
+    int32_t batch_b_ = 1;
     uint8_t sub_block_ = 0;
     bool is_registered_ = false;
     bool takes_in_turn_ = false;

@@ -78,6 +78,10 @@ struct MatmulJob {
         cube.copy_out(call, place(call, target, rows, columns), sum_type, own_scales);
         if (target.atomic != 0) set_register(call, Register::kAtomicOp, 0);
     }
+    void produce_all(const Call& call, const MatmulTarget& target) {
+        if (target.is_sequential && tiles() > 1) not_implemented(call, "enSequentialWrite for more than one tile");
+        for (tile = -1; advance(call, false);) produce(call, target);
+    }
 
 private:
     int32_t tiles_down() const { return AscendC::CeilDivision(tiling.singleCoreM, tiling.baseM); }

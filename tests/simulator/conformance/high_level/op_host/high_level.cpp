@@ -35,6 +35,13 @@ bool tile_matmul(const platform_ascendc::PlatformAscendC& platform, Options& giv
     const int32_t sizes[] = {given.take(), given.take(), given.take(), given.take(), given.take()};
     tiler.SetShape(sizes[0], sizes[1], sizes[2]);
     tiler.SetOrgShape(sizes[0], sizes[1], sizes[2]);
+    // Four matrices of A meet two of B.
+    if (options.flow == Flow::kBatchOnCube) tiler.SetBatchInfoForNormal(4, 2, sizes[0], sizes[1], sizes[2]);
+    if (options.flow == Flow::kBatch) {
+        tiler.SetALayout(1, sizes[0], 1, 4, sizes[2]);
+        tiler.SetBLayout(1, sizes[1], 1, 2, sizes[2]);
+        tiler.SetCLayout(1, sizes[0], 1, 4, sizes[1]);
+    }
     return tiler.SetFixSplit(sizes[3], sizes[4]) == 0 && tiler.GetTiling(options.cube) == 0;
 }
 

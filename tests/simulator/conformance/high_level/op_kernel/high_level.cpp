@@ -29,10 +29,41 @@ __aicore__ inline void multiply_either_way(const Tensors& tensors, const MatmulO
                     : multiply<InGm<In>, InGm<In>, InGm<Out>, InGm<Out>>(tensors, options);
 }
 
+template <LayoutMode kLayout, typename T, bool kTurns = false>
+using Batched = MatmulType<TPosition::GM, CubeFormat::ND, T, kTurns, kLayout>;
+
+template <LayoutMode kLayout>
+__aicore__ inline void multiply_batch(const Tensors& tensors, const MatmulOptions& options) {
+    TPipe pipe;
+    const TCubeTiling& cube = options.cube;
+    const auto run = [&](auto& object, uint32_t second, uint32_t third) {
+        object.SetTensorA(tensor_at<half>(tensors.inputs[0]));
+        object.SetTensorB(tensor_at<half>(tensors.inputs[1]), true);
+        object.SetBias(tensor_at<float>(tensors.inputs[2]));
+        object.IterateBatch(tensor_at<float>(tensors.out), second, third, false);
+    };
+    using A = Batched<kLayout, half>;
+    using B = Batched<kLayout, half, true>;
+    using C = Batched<kLayout, float>;
+    if (options.flow == Flow::kBatchOnCube) {
+        MatmulImpl<A, B, C> object;
+        object.Init(&cube, &pipe);
+        object.SetBatchNum(cube.ALayoutInfoB, cube.BLayoutInfoB);
+        if ASCEND_IS_AIC
+            run(object, 0, 0);
+        return;
+    }
+    Matmul<A, B, C> object;
+    REGIST_MATMUL_OBJ(&pipe, GetSysWorkSpacePtr(), object, &cube);
+    if (GetBlockIdx() == 0) run(object, cube.ALayoutInfoG, cube.BLayoutInfoG);
+}
+
 __aicore__ inline void run_matmul(const Tensors& tensors, const MatmulOptions& options) {
     using Half = InGm<half, true>;
     using Bf16 = InGm<bfloat16_t, true>;
     using Int8 = InGm<int8_t>;
+    if (options.flow == Flow::kBatch) return multiply_batch<LayoutMode::BSNGD>(tensors, options);
+    if (options.flow == Flow::kBatchOnCube) return multiply_batch<LayoutMode::NORMAL>(tensors, options);
     if (options.flow >= Flow::kTilesThroughUb && options.flow <= Flow::kAllThroughUb)
         return multiply<Half, Half, MatmulType<TPosition::VECIN, CubeFormat::ND, float>, InGm<float>>(tensors, options);
     switch (options.operands) {

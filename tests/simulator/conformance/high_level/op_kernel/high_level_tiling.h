@@ -15,7 +15,9 @@ enum class Flow : uint32_t {
     kTilesUnasked,
     kAllThroughUb,
     kPartialSums,
-    kAtomicSums
+    kAtomicSums,
+    kBatch,
+    kBatchOnCube
 };
 enum class RowCall : uint32_t {
     kSigmoid,
@@ -34,7 +36,8 @@ enum class RowCall : uint32_t {
     kRowMeans,
     kRepeatRow,
     kRepeatColumn,
-    kInitOutput
+    kInitOutput,
+    kSum
 };
 enum class Space : uint32_t { kLeast, kMost, kWhatIsLeft, kOneBlock };
 

@@ -44,6 +44,7 @@ struct RowCalls {
         if (call == RowCall::kRepeatRow) Broadcast<T, 2, 0>(y, x, shape, row, space...);
         if (call == RowCall::kRepeatColumn) Broadcast<T, 2, 1>(y, x, shape, column, space...);
         if constexpr (sizeof(T) == 4) {
+            if (call == RowCall::kSum) Sum(y, x, space..., SumParams{options.rows, options.stride, options.columns});
             if (call == RowCall::kRowSums) ReduceSum<T, Pattern::Reduce::AR>(y, x, space..., shape, true);
             if (call == RowCall::kRowMeans) ReduceMean<T, Pattern::Reduce::AR>(y, x, space..., shape, true);
             if (call == RowCall::kColumnMaxima) ReduceMax<T, Pattern::Reduce::RA>(y, x, space..., shape, true);
