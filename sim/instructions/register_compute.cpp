@@ -1,4 +1,4 @@
-// Arithmetic, casts and masks in the 950's vector registers.
+// Arithmetic and masks in the 950's vector registers.
 #include <cmath>
 
 #include "arithmetic.h"
@@ -6,10 +6,6 @@
 
 namespace ascendsim {
 namespace {
-
-bool is_integer(DType type) {
-    return visit_type(type, [](auto zero) { return std::is_integral_v<decltype(zero)>; });
-}
 
 bool is_bitwise(VectorOp op) {
     return op == VectorOp::kAnd || op == VectorOp::kOr || op == VectorOp::kXor || op == VectorOp::kNot;
@@ -21,7 +17,7 @@ bool is_transcendental(VectorOp op) {
 }
 
 double cycles_of(const Chip& chip, const RegisterOp& op) {
-    if (is_transcendental(op.op)) return static_cast<double>(kRepeatBytes / size_of(op.type)) / chip.exp_elements;
+    if (is_transcendental(op.op)) return kRepeatBytes / (static_cast<double>(size_of(op.type)) * chip.exp_elements);
     const bool carries = op.op <= VectorOp::kMul || op.op == VectorOp::kMulAdd || op.op == VectorOp::kAbs ||
                          op.op == VectorOp::kNeg || op.op == VectorOp::kIndex;
     return carries && is_integer(op.type) ? 2 : 1;
@@ -206,58 +202,6 @@ void register_wide_op(const Call& call, const WideOp& op) {
     }
     halves[0].write_to(*op.low);
     halves[1].write_to(*op.high);
-}
-
-void register_cast(const Call& call, VectorRegister& dst, const VectorRegister& src, const VectorRegister& mask,
-                   const RegisterCast& cast) {
-    const int64_t to_bytes = size_of(cast.to);
-    const int64_t from_bytes = size_of(cast.from);
-    const double cycles = !is_integer(cast.to) && !is_integer(cast.from) && to_bytes + from_bytes == 6 ? 1 : 2;
-    Machine& machine =
-        step(call, {0, 0, (cast.is_fused ? 0 : cycles) * kDualIssue}, {&src, &mask, cast.merges ? &dst : nullptr});
-    if (std::max(cast.to, cast.from) > DType::kBit) not_implemented(call, "a register Cast of int4, fp4 or hifloat8");
-    const int64_t wide = std::max(to_bytes, from_bytes);
-    const int64_t places = wide / std::min(to_bytes, from_bytes);
-    if (places > 1) require_range(call, "the trait's layoutMode", cast.position, 0, places - 1);
-
-    VectorInstruction instruction{VectorOp::kCast, {}, {}};
-    instruction.dst.at.type = cast.to;
-    instruction.src0.at.type = cast.from;
-    // A conversion that is exact has no use for the trait's rounding.
-    instruction.mode = static_cast<uint8_t>(cast.rounding);
-    if (find_cast(instruction, machine.chip.traits) == nullptr && (to_bytes > from_bytes || is_integer(cast.from)))
-        instruction.mode = 0;
-    const LaneFunction function = find_cast(instruction, machine.chip.traits);
-    if (function == nullptr) {
-        machine.fail("unsupported",
-                     text(machine.chip.name, " has no cast from ", cast.from, " to ", cast.to, " with this roundMode"));
-    }
-    Core& core = *machine.core;
-    const bool is_global = core.control_bit(kOverridesSatModeBit);
-    if (is_global ? core.control_bit(kWrapsIntegersBit) : !cast.saturates) instruction.mode |= kWrapsIntegers;
-    if (is_global ? !core.control_bit(kKeepsInfinityBit) : cast.saturates) instruction.mode |= kSaturatesFloats;
-
-    const int64_t count = kRepeatBytes / wide;
-    const int64_t from_place = from_bytes < wide ? cast.position * from_bytes : 0;
-    const int64_t to_place = to_bytes < wide ? cast.position * to_bytes : 0;
-    Lanes256 dense;
-    Lanes256 converted;
-    Lanes256 result;
-    for (int64_t lane = 0; lane < count; ++lane) {
-        (dense.bytes() + lane * from_bytes).assign(bytes_in(src) + lane * wide + from_place, from_bytes);
-    }
-    function(instruction, {converted.data, dense.data, nullptr, nullptr, count, 0});
-    if (cast.merges) result.bytes().assign(bytes_in(dst), kRepeatBytes);
-    for (int64_t lane = 0; lane < count; ++lane) {
-        const int64_t source = lane * wide + from_place;
-        const Bytes to = result.bytes() + lane * wide + to_place;
-        if (is_on(&mask, source)) {
-            to.assign(converted.bytes() + lane * to_bytes, to_bytes);
-            to.mark(to_bytes, (dense.bytes() + lane * from_bytes).defined(from_bytes));
-        }
-        if (!is_known(&mask, source)) to.mark(to_bytes, false);
-    }
-    result.write_to(dst);
 }
 
 }  // namespace ascendsim

@@ -1,6 +1,7 @@
 // What all register instructions share: the vector function that they belong to, and its time.
 #pragma once
 
+#include "arithmetic.h"
 #include "ascendsim/register_isa.h"
 #include "vector_unit.h"
 
@@ -20,6 +21,10 @@ Machine& step(const Call& call, const StepCost& cost, std::initializer_list<cons
 // The running step's accesses to UB. They also report a missing LocalMemBar.
 Bytes load_into(const VectorRegister& held, Machine& machine, const Place& place, int64_t offset, int64_t count);
 Bytes store_from(const VectorRegister& held, Machine& machine, const Place& place, int64_t offset, int64_t count);
+
+inline bool is_integer(DType type) {
+    return visit_type(type, [](auto zero) { return std::is_integral_v<decltype(zero)>; });
+}
 
 inline Bytes bytes_in(const VectorRegister& held) {
     return {const_cast<uint8_t*>(held.data), const_cast<uint8_t*>(held.state)};

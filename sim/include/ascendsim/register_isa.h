@@ -63,7 +63,6 @@ struct RegisterCast {
     int position;  // Of the narrower element within the wider one.
     Rounding rounding;
     bool saturates;
-    bool merges;
     bool is_fused;  // With the arithmetic next to it, so that it takes no time.
 };
 

@@ -1,7 +1,7 @@
 // The 950's register API: computing, under the present names and the earlier ones.
 #pragma once
 
-#include "types.h"
+#include "pairs.h"
 
 namespace AscendC::Reg {
 
@@ -62,14 +62,16 @@ template <typename Held>
 constexpr DType lane_type() {
     if constexpr (std::is_same_v<Held, AscendC::Reg::MaskReg>)
         return DType::kUint8;
+    else if constexpr (std::is_same_v<typename Held::ActualT, int4x2_t>)
+        return DType::kInt4;
     else
         return dtype_of<typename Held::ActualT>();
 }
 
 // `second` is a register or a scalar.
 template <typename Held, typename Second>
-void compute(const Call& call, VectorOp op, VectorRegister& dst, const Held* first, const Second& second,
-             const VectorRegister* mask, LaneMode mode) {
+std::enable_if_t<!kIsPair<Held>> compute(const Call& call, VectorOp op, VectorRegister& dst, const Held* first,
+                                         const Second& second, const VectorRegister* mask, LaneMode mode) {
     // The functions on masks are no templates, so every kernel would seem to use them.
     if constexpr (!std::is_same_v<Held, AscendC::Reg::MaskReg>) static_cast<void>(kUsesVector<Held>);
     RegisterOp lanes{op, lane_type<Held>(), &dst, first, nullptr, 0, mask, mode.merges, mode.bits};
@@ -80,15 +82,39 @@ void compute(const Call& call, VectorOp op, VectorRegister& dst, const Held* fir
     register_op(call, lanes);
 }
 
+// The result is another pair, or a mask.
+template <typename Held, typename Result, typename Second>
+std::enable_if_t<kIsPair<Held>> compute(const Call& call, VectorOp op, Result& dst, const Held* first,
+                                        const Second& second, const VectorRegister* mask, LaneMode mode) {
+    if (op == VectorOp::kIndex) not_implemented(call, "Arange into a pair of registers");
+    VectorRegister masks[2];
+    for (const int half : {0, 1}) {
+        if (mask != nullptr) masks[half] = half_mask(call, *mask, half);
+        VectorRegister* result = &masks[half];
+        if constexpr (kIsPair<Result>) result = &dst.halves[half];
+        compute(call, op, *result, first == nullptr ? nullptr : &first->halves[half], half_of(second, half),
+                mask == nullptr ? nullptr : &masks[half], mode);
+    }
+    if constexpr (!kIsPair<Result>)
+        register_shuffle(call, {Shuffle::kDeinterleave, DType::kUint8, {&dst}, {&masks[0], &masks[1]}});
+}
+
+// To merge, the vendor casts and then moves under the same mask, which the result's lanes may read otherwise.
 template <typename To, typename From>
 void cast(const Call& call, To& dst, const From& src, const VectorRegister& mask, const AscendC::Reg::CastTrait& trait,
           bool is_fused = false) {
     using namespace AscendC::Reg;
     const bool rounds = trait.roundMode <= AscendC::RoundMode::CAST_ODD;
-    register_cast(call, dst, src, mask,
-                  {lane_type<To>(), lane_type<From>(), static_cast<int>(trait.layoutMode),
-                   rounds ? static_cast<Rounding>(trait.roundMode) : Rounding::kNone, trait.satMode == SatMode::SAT,
-                   trait.mrgMode == MaskMergeMode::MERGING, is_fused});
+    const RegisterCast how{lane_type<To>(),
+                           lane_type<From>(),
+                           static_cast<int>(trait.layoutMode),
+                           rounds ? static_cast<Rounding>(trait.roundMode) : Rounding::kNone,
+                           trait.satMode == SatMode::SAT,
+                           is_fused};
+    if (trait.mrgMode != MaskMergeMode::MERGING) return register_cast(call, dst, src, mask, how);
+    To converted;
+    register_cast(call, converted, src, mask, how);
+    compute(call, VectorOp::kCopy, dst, &converted, converted, &mask, MaskMergeMode::MERGING);
 }
 
 }  // namespace ascendsim

@@ -1,7 +1,7 @@
 // The 950's register API: moves between UB and registers, under their present names and their earlier ones.
 #pragma once
 
-#include "types.h"
+#include "pairs.h"
 
 namespace AscendC::Reg {
 

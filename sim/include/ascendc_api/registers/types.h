@@ -41,8 +41,9 @@ inline constexpr RegTrait RegTraitNumTwo{2};
 
 template <typename T, const RegTrait& regTrait = RegTraitNumOne>
 struct RegTensor : ascendsim::VectorRegister {
-    static_assert(regTrait.REG_NUM == 1, "The simulator does not implement pairs of registers");
+    static_assert(regTrait.REG_NUM == 1, "The simulator knows pairs of registers only by the name RegTraitNumTwo");
     using ActualT = T;
+    static constexpr RegTrait trait = regTrait;
 };
 
 struct MaskReg : ascendsim::VectorRegister {};
@@ -60,22 +61,23 @@ AddrReg CreateAddrReg(uint16_t index0, uint32_t stride0, uint16_t index1 = 0, ui
     return {int64_t{sizeof(T)} * (index0 * stride0 + index1 * stride1 + index2 * stride2 + index3 * stride3)};
 }
 
-template <typename T, const RegTrait& = RegTraitNumOne>
+template <typename T, const RegTrait& regTrait = RegTraitNumOne>
 MaskReg UpdateMask(uint32_t& scalarValue, ASCENDSIM_SITE) {
-    constexpr uint32_t kLanes = VECTOR_REG_WIDTH / sizeof(T);
+    constexpr uint32_t kLanes = regTrait.REG_NUM * VECTOR_REG_WIDTH / sizeof(T);
     MaskReg mask;
-    ascendsim::make_mask({"UpdateMask", site}, mask, sizeof(T), scalarValue);
+    ascendsim::make_mask({"UpdateMask", site}, mask, VECTOR_REG_WIDTH / kLanes, scalarValue);
     scalarValue = scalarValue < kLanes ? 0 : scalarValue - kLanes;
     return mask;
 }
 
-template <typename T, MaskPattern mode = MaskPattern::ALL, const RegTrait& = RegTraitNumOne>
+template <typename T, MaskPattern mode = MaskPattern::ALL, const RegTrait& regTrait = RegTraitNumOne>
 MaskReg CreateMask(ASCENDSIM_SITE) {
-    constexpr int64_t kLanes = VECTOR_REG_WIDTH / sizeof(T);
+    constexpr int64_t kLanes = regTrait.REG_NUM * VECTOR_REG_WIDTH / sizeof(T);
     constexpr int64_t kCounts[] = {kLanes, 1, 2, 3, 4, 8, 16, 32, 64, 128, kLanes, kLanes, kLanes / 2, kLanes / 4, 0};
     constexpr int kPeriod = mode == MaskPattern::M3 ? 3 : (mode == MaskPattern::M4 ? 4 : 1);
     MaskReg mask;
-    ascendsim::make_mask({"CreateMask", site}, mask, sizeof(T), kCounts[static_cast<int>(mode)], kPeriod);
+    ascendsim::make_mask({"CreateMask", site}, mask, VECTOR_REG_WIDTH / kLanes, kCounts[static_cast<int>(mode)],
+                         kPeriod);
     return mask;
 }
 
