@@ -124,13 +124,15 @@ inline void GetSwishTmpSize(const ge::Shape&, uint32_t, bool, uint32_t& maxValue
 inline void GetSiluTmpSize(const ge::Shape&, uint32_t, bool, uint32_t& maxValue, uint32_t& minValue) {
     maxValue = minValue = 0;
 }
+
+// Nor do these, but their callers make a tensor of this size.
 inline void GetSumMaxMinTmpSize(uint32_t, uint32_t, bool, uint32_t& maxSize, uint32_t& minSize) {
-    maxSize = minSize = 0;
+    maxSize = minSize = 32;
 }
 #define OP_RUNTIME_REDUCTION(Name)                                                                  \
     inline void Get##Name##MaxMinTmpSize(const ge::Shape&, ge::DataType, ReducePattern, bool, bool, \
                                          uint32_t& maxValue, uint32_t& minValue) {                  \
-        maxValue = minValue = 0;                                                                    \
+        maxValue = minValue = 32;                                                                   \
     }
 OP_RUNTIME_REDUCTION(ReduceSum)
 OP_RUNTIME_REDUCTION(ReduceMean)

@@ -35,12 +35,18 @@ enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC };
 // A note that a tensor carries for its kernel.
 struct ShapeInfo {
     ShapeInfo() = default;
-    ShapeInfo(uint8_t dims, const uint32_t sizes[], DataFormat format = DataFormat::ND)
-        : shapeDim(dims), dataFormat(format) {
+    ShapeInfo(uint8_t dims, const uint32_t sizes[], uint8_t originalDims, const uint32_t originalSizes[],
+              DataFormat format)
+        : shapeDim(dims), originalShapeDim(originalDims), dataFormat(format) {
         for (int axis = 0; axis < dims; ++axis) shape[axis] = sizes[axis];
+        for (int axis = 0; axis < originalDims; ++axis) originalShape[axis] = originalSizes[axis];
     }
+    ShapeInfo(uint8_t dims, const uint32_t sizes[], DataFormat format = DataFormat::ND)
+        : ShapeInfo(dims, sizes, dims, sizes, format) {}
     uint8_t shapeDim = 0;
+    uint8_t originalShapeDim = 0;
     uint32_t shape[8] = {};
+    uint32_t originalShape[8] = {};
     DataFormat dataFormat = DataFormat::ND;
 };
 

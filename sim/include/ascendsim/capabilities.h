@@ -60,6 +60,11 @@ struct Capabilities : Generation {
     bool vec_index_needs_tpipe = pick(true, false);
     bool read_waits_for_written_bank = pick(true, false);
 
+    // The high-level API.
+    bool matmul_reaches_ub = pick(false, true);  // On the 910B, data in UB goes through global memory.
+    bool matmul_takes_columns = pick(false, true);
+    bool takes_unaligned_rows = pick(false, true);  // In Broadcast and the reductions.
+
     // Flags between cores.
     bool has_paired_cross_core_mode = pick(false, true);
     bool cross_core_wait_holds_one_pipe = pick(false, true);

@@ -1,5 +1,6 @@
 """The Matmul object and the high-level vector calls, against PyTorch."""
 
+import contextlib
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ import ascend_attention as aa
 
 # In the order of high_level_tiling.h.
 OPERANDS = ["half", "bf16", "float", "int8", "int8_scaled", "int8_nz", "half_unturnable"]
+OPERANDS += ["hf32", "rectified_nz", "columns", "fp8"]
 FLOWS = [
     "on_cube",
     "all",
@@ -144,8 +146,8 @@ def test_two_vector_cores_take_their_tiles_in_order(multiply, integers, flow, si
 
 
 def test_a_product_from_ub_into_ub(multiply, integers):
-    a, b, bias, wanted = operands_of(integers, 40, 48, 64)
-    out, launch = multiply(a, b, bias, torch.float32, "half", "all_through_ub", tile=(16, 32))
+    a, b, bias, wanted = operands_of(integers, 40, 48, 59)
+    out, launch = multiply(F.pad(a, (0, 5), value=9), b, bias, torch.float32, "half", "all_through_ub", tile=(16, 32))
     assert torch.equal(out.double(), -wanted)
     assert launch.estimated == ["IterateAll", "SetTensorA"]
 
@@ -162,6 +164,34 @@ def test_int8_sums_are_scaled_by_column(multiply, integers):
     scales = 2 ** (powers % 4 - 5)
     out, _ = multiply(a, b, scales.view(torch.int32).long(), torch.float16, "int8_scaled", "all", tile=(32, 32))
     assert torch.equal(out, ((with_powers - powers) * scales).half())
+
+
+def test_hf32_rounds_the_operands(multiply):
+    a, b = torch.full((3, 8), 1 + 2**-14), torch.ones(8, 5)
+    results = [
+        multiply(a, b, None, torch.float32, operands, "all")[0].unique().item() for operands in ("hf32", "float")
+    ]
+    assert results == [8, 8 + 2**-11]
+
+
+def test_a_result_may_be_rectified_and_nz(multiply, integers):
+    a, b, bias, wanted = operands_of(integers, 48, 80, 20)
+    out, _ = multiply(a, b, bias, torch.float32, "rectified_nz", "all", tile=(32, 32))
+    assert torch.equal(out.view(5, 48, 16).transpose(0, 1).flatten(1).double(), wanted.relu())
+
+
+def test_only_the_950_takes_matrices_by_column(multiply, integers, generation):
+    a, b, bias, wanted = operands_of(integers, 40, 70, 21)
+    by_column = [each.T.reshape(each.shape) for each in (a, b)]
+    with contextlib.nullcontext() if generation == "ascend950" else pytest.raises(aa.SimulatorError, match="COLUMN"):
+        out, _ = multiply(*by_column, bias, torch.float32, "columns", "all", tile=(32, 32))
+        assert torch.equal(out.view(70, 40).T.double(), wanted)
+
+
+@pytest.mark.parametrize("generation", ["ascend950"])
+def test_fp8_operands(multiply, integers):
+    a, b, bias, wanted = operands_of(integers, 40, 70, 50, torch.float8_e4m3fn)
+    assert torch.equal(multiply(a, b, bias, torch.float32, "fp8", "all")[0].double(), wanted)
 
 
 def test_weights_may_be_nz(multiply, integers):

@@ -148,7 +148,8 @@ private:
         if (config.enableMixDualMaster) not_implemented(call, "enableMixDualMaster");
         const bool has_columns = A::format == CubeFormat::COLUMN_MAJOR || B::format == CubeFormat::COLUMN_MAJOR ||
                                  C::format == CubeFormat::COLUMN_MAJOR;
-        if (has_columns && ascendsim::kChip.pick(true, false)) ascendsim::reject(call, "only the 950 has COLUMN_MAJOR");
+        if (has_columns && !ascendsim::kChip.matmul_takes_columns)
+            ascendsim::reject(call, "only the 950 has COLUMN_MAJOR");
     }
 
     static ascendsim::Address in_global_memory(const Call& call, const ascendsim::Address& at) {
@@ -160,7 +161,8 @@ private:
         if (is_transposed && !Type::isTrans) ascendsim::reject(call, "a transpose needs ISTRANS in its MatmulType");
         job_.tile = -1;
         return {in_global_memory(call, at), ascendsim::bytes_of<typename Type::T>(8), Type::format == CubeFormat::NZ,
-                lines_are_rows != (Type::format == CubeFormat::COLUMN_MAJOR)};
+                lines_are_rows != (Type::format == CubeFormat::COLUMN_MAJOR),
+                at.memory == ascendsim::Memory::kUb && ascendsim::kChip.matmul_reaches_ub};
     }
 
     // A vector core skips the work of an object that is not registered, as it skips every cube instruction.
@@ -198,7 +200,7 @@ private:
         if (in_ub.memory != Memory::kUb || on_cube())
             not_implemented(call, "a result on chip, other than in this core's UB");
         target.bytes = in_ub.end - in_ub.offset;
-        if (kChip.pick(false, true)) {
+        if (kChip.matmul_reaches_ub) {
             target.ub = identity().sub_block_index == 0 ? UbTarget::kFirst : UbTarget::kSecond;
             order_pipes<HardEvent::V_MTE3>(call.site);
             return (this->*take)(call, target);

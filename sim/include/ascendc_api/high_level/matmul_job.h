@@ -40,12 +40,8 @@ struct MatmulJob {
         if (adds && tiles() != 1) reject(call, "enPartialSum needs a single core's shape to be one tile");
         if (++tile >= tiles()) return false;
         if (!adds) terms_.clear();
-        const auto sized = [](MatmulOperand operand, int64_t lines, int64_t depth) {
-            operand.stored_rows = operand.lines_are_rows ? lines : depth;
-            operand.stored_columns = operand.lines_are_rows ? depth : lines;
-            return operand;
-        };
-        terms_.push_back({sized(a, tiling.M, tiling.Ka), sized(b, tiling.N, tiling.Kb), tiling.singleCoreK,
+        terms_.push_back({sized(a, tiling.M, tiling.Ka, tiling.singleCoreM),
+                          sized(b, tiling.N, tiling.Kb, tiling.singleCoreN), tiling.singleCoreK,
                           tiling.isBias != 0 && config.enableSetBias ? bias : Address{}});
         return true;
     }
@@ -88,6 +84,17 @@ private:
     int32_t tiles_across() const { return AscendC::CeilDivision(tiling.singleCoreN, tiling.baseN); }
     static Span span(int64_t index, int64_t base, int64_t size) {
         return {index * base, smaller(base, size - index * base)};
+    }
+
+    MatmulOperand sized(MatmulOperand operand, int64_t lines, int64_t depth, int64_t own_lines) const {
+        if (operand.is_one_share) {
+            lines = own_lines;
+            depth = tiling.singleCoreK;
+        }
+        operand.stored_rows = operand.lines_are_rows ? lines : depth;
+        operand.stored_columns =
+            whole(operand.lines_are_rows ? depth : lines, operand.is_one_share ? operand.block() : 1);
+        return operand;
     }
 
     void check(const Call& call) const {

@@ -13,6 +13,7 @@ struct MatmulOperand {
     int64_t bits = 16;  // Of an element.
     bool is_nz = false;
     bool lines_are_rows = true;  // As it is stored.
+    bool is_one_share = false;   // It holds one core's part, in rows of whole blocks, and not the original shape.
     int64_t stored_rows = 0;
     int64_t stored_columns = 0;
 

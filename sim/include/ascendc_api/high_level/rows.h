@@ -36,7 +36,7 @@ void reduce_matrix(Workbench& bench, VectorOp op, const AscendC::LocalTensor<T>&
     const Matrix values = as_matrix(src, shape[0], shape[1], whole(shape[1], kBlockBytes / sizeof(T)));
     // The 950 takes rows as dense, whatever srcInnerPad says.
     if (values.stride != values.columns && values.rows > 1) {
-        if (kChip.pick(false, true)) not_implemented(bench.call(), "rows that end within a block");
+        if (kChip.takes_unaligned_rows) not_implemented(bench.call(), "rows that end within a block");
         if (!is_padded) reject(bench.call(), "srcInnerPad must be true");
     }
     const Matrix result = as_vector(dst, kKeepsRows ? values.rows : values.columns);
@@ -56,7 +56,7 @@ inline void broadcast(Workbench& bench, Matrix dst, Matrix src) {
         dst = {dst.at, 1, dst.rows * dst.columns, dst.rows * dst.columns};
     const bool repeats_row = src.columns == dst.columns;
     const bool is_aligned = dst.rows == 1 || dst.columns * dst.element() % kBlockBytes == 0;
-    if (repeats_row && !is_aligned && kChip.pick(true, false))
+    if (repeats_row && !is_aligned && !kChip.takes_unaligned_rows)
         reject(bench.call(), "a row to repeat must be whole blocks");
     if (repeats_row && is_aligned && dst.columns * dst.element() % 2 == 0) {
         const int64_t pairs = dst.columns * dst.element() / 2;

@@ -1,17 +1,23 @@
 #include "products.h"
 #include "row_calls.h"
 
-template <typename A, typename B, typename C, typename Bias>
+constexpr MatmulConfig kRectifies = [] {
+    MatmulConfig config = CFG_NORM;
+    config.enableRelu = true;
+    return config;
+}();
+
+template <typename A, typename B, typename C, typename Bias, const MatmulConfig& kConfig = CFG_NORM>
 __aicore__ inline void multiply(const Tensors& tensors, const MatmulOptions& options) {
     TPipe pipe;
     if (options.flow == Flow::kOnCube) {
-        MatmulImpl<A, B, C, Bias> object;
+        MatmulImpl<A, B, C, Bias, kConfig> object;
         object.Init(&options.cube, &pipe);
         if ASCEND_IS_AIC
             Product<decltype(object)>{object, tensors, options}.into_global_memory();
         return;
     }
-    Matmul<A, B, C, Bias> object;
+    Matmul<A, B, C, Bias, kConfig> object;
     REGIST_MATMUL_OBJ(&pipe, GetSysWorkSpacePtr(), object, &options.cube);
     if (GetBlockIdx() >= options.cube.usedCoreNum) return;
     Product<decltype(object)> product{object, tensors, options};
@@ -58,6 +64,9 @@ __aicore__ inline void multiply_batch(const Tensors& tensors, const MatmulOption
     if (GetBlockIdx() == 0) run(object, cube.ALayoutInfoG, cube.BLayoutInfoG);
 }
 
+template <typename T>
+using InColumns = InGm<T, false, CubeFormat::COLUMN_MAJOR>;
+
 __aicore__ inline void run_matmul(const Tensors& tensors, const MatmulOptions& options) {
     using Half = InGm<half, true>;
     using Bf16 = InGm<bfloat16_t, true>;
@@ -72,6 +81,7 @@ __aicore__ inline void run_matmul(const Tensors& tensors, const MatmulOptions& o
         case Operands::kBf16:
             return multiply<Bf16, Bf16, InGm<bfloat16_t>, InGm<float>>(tensors, options);
         case Operands::kFloat:
+        case Operands::kHf32:
             return multiply_either_way<float, float>(tensors, options);
         case Operands::kInt8:
             return multiply_either_way<int8_t, int32_t>(tensors, options);
@@ -79,6 +89,12 @@ __aicore__ inline void run_matmul(const Tensors& tensors, const MatmulOptions& o
             return multiply<Int8, Int8, InGm<half>, InGm<int32_t>>(tensors, options);
         case Operands::kInt8Nz:
             return multiply<Int8, InGm<int8_t, false, CubeFormat::NZ>, InGm<int32_t>, InGm<int32_t>>(tensors, options);
+        case Operands::kRectifiedNz:
+            return multiply<Half, Half, InGm<float, false, CubeFormat::NZ>, InGm<float>, kRectifies>(tensors, options);
+        case Operands::kColumns:
+            return multiply<InColumns<half>, InColumns<half>, InColumns<float>, InGm<float>>(tensors, options);
+        case Operands::kFp8:
+            return multiply<InGm<fp8_e4m3fn_t>, InGm<fp8_e4m3fn_t>, InGm<float>, InGm<float>>(tensors, options);
         case Operands::kHalfUnturnable:
             return multiply<InGm<half>, InGm<half>, InGm<float>, InGm<float>>(tensors, options);
     }

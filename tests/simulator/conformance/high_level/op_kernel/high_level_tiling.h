@@ -6,7 +6,19 @@
 
 // Each list is in the order of its namesake in test_high_level_api.py.
 enum class Family : uint32_t { kMatmul, kRows };
-enum class Operands : uint32_t { kHalf, kBf16, kFloat, kInt8, kInt8Scaled, kInt8Nz, kHalfUnturnable };
+enum class Operands : uint32_t {
+    kHalf,
+    kBf16,
+    kFloat,
+    kInt8,
+    kInt8Scaled,
+    kInt8Nz,
+    kHalfUnturnable,
+    kHf32,
+    kRectifiedNz,
+    kColumns,
+    kFp8
+};
 enum class Flow : uint32_t {
     kOnCube,
     kAll,

@@ -32,6 +32,7 @@ struct Product {
         const int32_t a = options.turns_a ? from * cube.M + share.row : share.row * cube.Ka + from;
         int32_t b = options.turns_b ? share.column * cube.Kb + from : from * cube.N + share.column;
         if (Object::BType::format == CubeFormat::NZ) b = share.column * cube.Kb;
+        object.SetHF32(options.operands == Operands::kHf32);
         object.SetTail(share.rows, share.columns, depth);
         object.SetTensorA(tensor_at<In>(tensors.inputs[0])[a], options.turns_a);
         object.SetTensorB(tensor_at<In>(tensors.inputs[1])[b], options.turns_b);
@@ -92,10 +93,11 @@ struct Product {
         object.End();
     }
 
-    // A comes from UB too.
+    // A comes from UB too, where its rows are padded. Only the 910B has to be told so.
     __aicore__ void all_through_ub(TPipe& pipe) {
-        const auto a = load<In>(pipe, tensors.inputs[0], cube.M * cube.Ka * sizeof(In));
+        const auto a = load<In>(pipe, tensors.inputs[0], cube.M * AlignUp(cube.Ka, 16) * sizeof(In));
         const auto result = allocate<Out>(pipe, cube.M * cube.N * sizeof(Out));
+        if (__NPU_ARCH__ == 2201) object.SetOrgShape(cube.M, cube.N, AlignUp(cube.Ka, 16), cube.Kb);
         aim(0, cube.Ka);
         object.SetTensorA(a, options.turns_a);
         object.IterateAll(result);
