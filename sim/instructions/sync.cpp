@@ -140,7 +140,7 @@ void wait_flag(const Call& call, Pipe from, Pipe to, int32_t id) {
     }
     machine.wait_for(from, flag.set_by.id);
     machine.core->learn(to, flag.clock);
-    flag.set_by = {};
+    flag = {};
 }
 
 void barrier(const Call& call, Pipe pipe) {

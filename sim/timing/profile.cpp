@@ -6,8 +6,8 @@
 namespace ascendsim {
 namespace {
 
-// About 15 MB of trace, which Perfetto opens at once.
-constexpr size_t kMostSlices = 100'000;
+// About 10 MB of trace, which Perfetto opens at once.
+constexpr size_t kMostSlices = 65'536;
 
 }  // namespace
 

@@ -145,7 +145,7 @@ def test_a_long_launch_has_a_coarser_timeline_with_the_same_totals():
         return run.launches[0]
 
     merged, whole = launch(), launch(every_instruction=True)
-    assert len(merged.slices) <= 100_000 < len(whole.slices)
+    assert len(merged.slices) <= 65_536 < len(whole.slices)
     assert merged.grain_us > whole.grain_us == 0
     assert (merged.time_us, merged.costs, merged.stalls) == (whole.time_us, whole.costs, whole.stalls)
     for name, use in whole.pipes.items():

@@ -9,6 +9,7 @@ from unittest import mock
 import ascend_attention as aa
 from ascend_attention._torch.registration import OPERATORS
 from ascend_attention.builder.compiler import Compiler
+from ascend_attention.runtime.definition import KernelBinaries
 from ascend_attention.runtime.interface import native_folder
 from support.backends import ROOT
 
@@ -109,7 +110,7 @@ class Mutants(ExitStack):
             self.enter_context(mock.patch.object(operator, "find_kernel", self.in_place_of(operator.find_kernel)))
 
     def in_place_of(self, find_kernel):
-        return lambda variant: self.build(*find_kernel(variant).stem.split("-"))
+        return lambda variant: KernelBinaries(self.build(*find_kernel(variant).vector.stem.split("-")))
 
     def build(self, name, arch, *dtypes):
         types = {"bfloat16": "bfloat16_t", "float16": "half", "float32": "float"}

@@ -83,9 +83,6 @@ class Compiler:
         other._command = [*self._command, option]
         return other
 
-    def with_standard(self, standard: str) -> "Compiler":
-        return self.with_option(f"-std={standard}")
-
     def build(self, name: str, texts: Sequence[bytes]) -> Path:
         """A library of what `preprocess` gave."""
         stem = f"{name}-{_digest(repr((self._command, self._tools, list(map(_digest, texts)))).encode())}"

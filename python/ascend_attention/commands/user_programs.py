@@ -3,7 +3,6 @@
 import argparse
 import json
 import math
-import pickle
 import re
 import runpy
 import sys
@@ -63,7 +62,7 @@ def _tensor(name: str, text: str) -> Any:
     if not (match := _RANDOM.fullmatch(text)):
         try:
             return torch.load(text, map_location="cpu", weights_only=True)
-        except (OSError, EOFError, RuntimeError, pickle.UnpicklingError) as error:
+        except Exception as error:  # Unpickling a file of another kind can raise anything.
             allowed = "DTYPE:SHAPE, such as fp16:8x512, or a file in which torch.save put a tensor"
             raise ValueError(f"--input {name} is {text!r}; allowed: {allowed}") from error
     if match[1] not in _DTYPES:
