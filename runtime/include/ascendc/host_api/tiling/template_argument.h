@@ -17,7 +17,7 @@
 namespace op_runtime {
 
 struct TemplateParameter {
-    enum Kind : uint8_t { kValue, kListed, kType, kRemark };
+    enum Kind : uint8_t { kValue, kListed, kTypeCode, kType, kRemark };
     Kind kind;
     unsigned bits;
     std::vector<uint64_t> values;
@@ -44,12 +44,18 @@ inline uint64_t template_key(const TemplateParameters& declared, const std::vect
         const std::vector<uint64_t>& values = parameters[i].values;
         return std::find(values.begin(), values.end(), arguments[i]) - values.begin();
     };
+    // An operator may list some dtypes only where the device's macros are defined, so that the host never sees them.
+    const auto is_unseen_dtype = [&](size_t i) {
+        const bool is_dtype =
+            declared[i].kind == TemplateParameter::kTypeCode || declared[i].kind == TemplateParameter::kType;
+        return is_dtype && position(declared, i) == declared[i].values.size();
+    };
     const auto allows = [&](TemplateParameters parameters) {
         const auto is_remark = [](const TemplateParameter& each) { return each.kind == TemplateParameter::kRemark; };
         parameters.erase(std::remove_if(parameters.begin(), parameters.end(), is_remark), parameters.end());
         if (parameters.size() != arguments.size()) return false;
         for (size_t i = 0; i < arguments.size(); ++i) {
-            if (position(parameters, i) == parameters[i].values.size()) return false;
+            if (position(parameters, i) == parameters[i].values.size() && !is_unseen_dtype(i)) return false;
         }
         return true;
     };
@@ -90,8 +96,8 @@ std::vector<uint64_t> as_numbers(Values... values) {
     op_runtime::TemplateParameter {                                \
         op_runtime::TemplateParameter::kind, bits, { __VA_ARGS__ } \
     }
-#define ASCENDC_TPL_DTYPE_DECL(name, ...) ASCENDSIM_TPL(kValue, 8, __VA_ARGS__)
-#define ASCENDC_TPL_FORMAT_DECL ASCENDC_TPL_DTYPE_DECL
+#define ASCENDC_TPL_DTYPE_DECL(name, ...) ASCENDSIM_TPL(kTypeCode, 8, __VA_ARGS__)
+#define ASCENDC_TPL_FORMAT_DECL(name, ...) ASCENDSIM_TPL(kValue, 8, __VA_ARGS__)
 #define ASCENDC_TPL_DATATYPE_DECL(name, ...) ASCENDSIM_TPL(kType, 8, __VA_ARGS__)
 #define ASCENDC_TPL_BOOL_DECL(name, ...) ASCENDSIM_TPL(kValue, 1, __VA_ARGS__)
 #define ASCENDC_TPL_UINT_DECL(name, bits, form, ...) op_runtime::expand_values(bits, form, {__VA_ARGS__})
