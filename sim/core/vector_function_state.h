@@ -14,7 +14,7 @@ namespace ascendsim {
 struct RegisterAccess {
     Touch touch;
     int64_t step;
-    const void* held_in;
+    uintptr_t held_in;
 };
 
 struct RegisterHistory {

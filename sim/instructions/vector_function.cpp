@@ -32,11 +32,12 @@ void for_each_block(Machine& machine, const VectorRegister& held, int64_t begin,
         const int64_t blocks = machine.core->buffers[static_cast<int>(Memory::kUb)]->region.bytes / kBlockBytes;
         function.history = std::make_unique<LazyArray<RegisterHistory>>(blocks);
     }
+    const uintptr_t identity = reinterpret_cast<uintptr_t>(&held) - (held.is_second ? sizeof(held) : 0);
     for (int64_t at = begin; at < begin + count; at = round_up(at + 1, kBlockBytes)) {
         const int64_t inside = std::min(begin + count, round_up(at + 1, kBlockBytes)) - at;
         const uint32_t bytes = ~0U >> (kBlockBytes - inside) << (at % kBlockBytes);
         visit(at / kBlockBytes, (*function.history)[at / kBlockBytes],
-              RegisterAccess{{machine.running, bytes}, function.step, &held});
+              RegisterAccess{{machine.running, bytes}, function.step, identity});
     }
 }
 

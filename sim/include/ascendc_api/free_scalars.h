@@ -56,6 +56,14 @@ ASCENDSIM_WITH_SCALAR(Ands, kAnd)
 ASCENDSIM_WITH_SCALAR(Ors, kOr)
 #undef ASCENDSIM_WITH_SCALAR
 
+template <typename T>
+void Duplicate(const LocalTensor<T>& dst, const LocalTensor<T>& src, const int32_t& count, ASCENDSIM_SITE) {
+    using namespace ascendsim;
+    Source scalar;
+    scalar.scalar_at = at(src);
+    run<T>({"Duplicate", site}, VectorOp::kDuplicate, at(dst), {}, scalar, first(count));
+}
+
 template <typename = BinaryDefaultType, typename = BinaryDefaultType, bool isSetMask = true,
           ASCENDSIM_CONFIG(BinaryConfig) config = DEFAULT_BINARY_CONFIG, typename T, typename U, typename Left>
 void Compares(const LocalTensor<U>& dst, const Left& src0, const LocalTensor<T>& src1, CMPMODE cmpMode, uint32_t count,

@@ -15,6 +15,7 @@ struct ASCENDSIM_EXPORT VectorRegister {
     alignas(8) uint8_t data[kRepeatBytes];
     uint8_t state[kRepeatBytes];  // Whether each byte is defined.
     int64_t newest_load = 0;      // The last load that its value comes from.
+    bool is_second = false;       // Of a pair, whose halves count as one register.
 };
 
 // What an unaligned store has yet to write.

@@ -37,6 +37,15 @@ using LogSpecificMode = ExpSpecificMode;
 
 }  // namespace AscendC::Reg
 
+namespace AscendC {
+
+// The vendor's examples borrow these from its headers: one to widen, and one to narrow.
+inline constexpr Reg::CastTrait layoutZMrgZ{Reg::RegLayout::ZERO, Reg::SatMode::UNKNOWN, Reg::MaskMergeMode::ZEROING};
+inline constexpr Reg::CastTrait LayoutZMrgZRndRSatNS{Reg::RegLayout::ZERO, Reg::SatMode::NO_SAT,
+                                                     Reg::MaskMergeMode::ZEROING, RoundMode::CAST_RINT};
+
+}  // namespace AscendC
+
 namespace ascendsim {
 
 // What a call's `mode` says. It is a MaskMergeMode, or points to one of the structs above.

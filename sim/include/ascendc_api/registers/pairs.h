@@ -12,6 +12,8 @@ struct RegTensor<T, RegTraitNumTwo> {
     using ActualT = T;
     static constexpr RegTrait trait = RegTraitNumTwo;
 
+    RegTensor() { halves[1].is_second = true; }
+
     RegTensor<T> halves[2];
 };
 

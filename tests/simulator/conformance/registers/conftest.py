@@ -11,7 +11,7 @@ KERNELS = [
     *("loads", "stores", "by_index", "masks"),
     *("arithmetic", "real_functions", "long_arithmetic", "pairs", "casts", "merged_cast"),
     *("reductions", "shuffles", "histograms", "squeeze"),
-    *("hazard", "faulty", "repeat"),
+    *("hazard", "faulty", "repeat", "free_scalars"),
 ]
 ROW_BYTES = 256
 UNTOUCHED = 0xEE

@@ -148,3 +148,10 @@ def test_histograms_add_to_their_destination(expect, noise):
     given = noise(2, torch.uint8)
     counts = given[:, :200].flatten().bincount(minlength=256)
     expect("histograms", given, {"frequency": counts.short(), "cumulative": counts.cumsum(0).short()})
+
+
+def test_calls_on_tensors_take_a_scalar_on_either_side_and_from_ub(expect):
+    given = normal(2, 64)
+    row, scalar = given[0], given[1, 3]
+    results = {"Duplicate": scalar.repeat(64), "value first": 2 - row, "second": row - scalar, "first": scalar - row}
+    expect("free_scalars", given, results)

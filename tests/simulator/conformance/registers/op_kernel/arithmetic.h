@@ -84,7 +84,9 @@ __simd_vf__ inline void pairs(Rows rows) {
     Reg::Compare<int64_t, CMPMODE::LT>(less, a, b, mask);
     Reg::Muls(a, a, 3, mask);
     Reg::Select(a, a, b, less);
-    StoreAlign(rows.next<int64_t>(2), a, mask);
+    auto* to = rows.next<int64_t>(2);
+    StoreAlign(to + 32, a, first<int32_t>(4));  // The next store overwrites this from the other half, which is no race.
+    StoreAlign(to, a, mask);
 }
 
 template <RegLayout kPlace, RoundMode kRound, SatMode kSat = SatMode::NO_SAT,

@@ -81,7 +81,6 @@ __simd_vf__ inline void faulty(Rows rows, Fault fault) {
 }
 
 __simd_vf__ inline void repeat(Rows rows, Work work, uint16_t turns) {
-    static constexpr CastTrait kRound{RegLayout::ZERO, SatMode::NO_SAT, MaskMergeMode::ZEROING, RoundMode::CAST_RINT};
     auto real = rows.get<float>(0);
     auto whole = rows.get<uint32_t>(0);
     auto bytes = rows.get<uint8_t>(0);
@@ -97,8 +96,8 @@ __simd_vf__ inline void repeat(Rows rows, Work work, uint16_t turns) {
         if (work == Work::kAddFloats) Reg::Add(real, real, real, all);
         if (work == Work::kAddIntegers) Reg::Add(whole, whole, whole, all);
         if (work == Work::kExp) Reg::Exp(real, real, all);
-        if (work == Work::kNarrow) Reg::Cast<half, float, kRound>(narrow, real, all);
-        if (work == Work::kToFp8) Reg::Cast<fp8_e4m3fn_t, float, kRound>(tiny, real, all);
+        if (work == Work::kNarrow) Reg::Cast<half, float, LayoutZMrgZRndRSatNS>(narrow, real, all);
+        if (work == Work::kToFp8) Reg::Cast<fp8_e4m3fn_t, float, LayoutZMrgZRndRSatNS>(tiny, real, all);
         if (work == Work::kReduce) Reduce<ReduceType::SUM>(real, real, all);
         if (work == Work::kSqueeze) Squeeze(real, real, all);
         if (work == Work::kHistogram)

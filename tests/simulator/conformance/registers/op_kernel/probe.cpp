@@ -21,10 +21,28 @@ enum class Kernel : uint8_t {
     kSqueeze,
     kHazard,
     kFaulty,
-    kRepeat
+    kRepeat,
+    kFreeScalars
 };
 
-__aicore__ inline void run(const Rows& rows, Kernel kernel, const int32_t* option) {
+// Calls on tensors that only the 950 has. The scalar is the second row's fourth element.
+__aicore__ inline void free_scalars(const LocalTensor<float>& in, const LocalTensor<float>& out) {
+    static constexpr BinaryConfig kScalarFirst{0};
+    constexpr int32_t kCount = kRowBytes / sizeof(float);
+    const LocalTensor<float> scalar = in[kCount + 3];
+    AscendC::Duplicate(out, scalar, kCount);
+    Subs(out[kCount], 2.0F, in, kCount);
+    Subs(out[2 * kCount], in, scalar, kCount);
+    Subs<float, true, kScalarFirst>(out[3 * kCount], scalar, in, kCount);
+}
+
+__aicore__ inline __ubuf__ uint8_t* pointer_to(const LocalTensor<uint8_t>& tensor) {
+    return reinterpret_cast<__ubuf__ uint8_t*>(tensor.GetPhyAddr());  // NOLINT(performance-no-int-to-ptr)
+}
+
+__aicore__ inline void run(const LocalTensor<uint8_t>& input, const LocalTensor<uint8_t>& output, Kernel kernel,
+                           const int32_t* option) {
+    const Rows rows{pointer_to(input), pointer_to(output)};
     switch (kernel) {
         case Kernel::kLoads:
             return loads(rows);
@@ -61,11 +79,9 @@ __aicore__ inline void run(const Rows& rows, Kernel kernel, const int32_t* optio
             return faulty(rows, Fault(option[0]));
         case Kernel::kRepeat:
             return repeat(rows, Work(option[0]), option[1]);
+        case Kernel::kFreeScalars:
+            return free_scalars(input.ReinterpretCast<float>(), output.ReinterpretCast<float>());
     }
-}
-
-__aicore__ inline __ubuf__ uint8_t* pointer_to(const LocalTensor<uint8_t>& tensor) {
-    return reinterpret_cast<__ubuf__ uint8_t*>(tensor.GetPhyAddr());  // NOLINT(performance-no-int-to-ptr)
 }
 
 extern "C" __global__ __aicore__ void probe(GM_ADDR a, GM_ADDR b, GM_ADDR bias, GM_ADDR out, GM_ADDR, GM_ADDR tiling) {
@@ -76,7 +92,7 @@ extern "C" __global__ __aicore__ void probe(GM_ADDR a, GM_ADDR b, GM_ADDR bias, 
     DataCopy(input, global<uint8_t>(a), given.a_bytes);
     order<HardEvent::MTE2_V>();
     AscendC::Duplicate(output, kUntouched, static_cast<int32_t>(given.out_bytes));
-    run({pointer_to(input), pointer_to(output)}, static_cast<Kernel>(given.kind), given.options);
+    run(input, output, static_cast<Kernel>(given.kind), given.options);
     write_out({given, a, b, bias, out}, output);
     PipeBarrier<PIPE_ALL>();
 }
