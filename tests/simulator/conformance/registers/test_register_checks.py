@@ -15,6 +15,7 @@ FAULTS = {
     "past the tensor": "uninitialised",
     "unset index": "uninitialised: index 0",
     "the same index": "two lanes have the index 0",
+    "odd base": "parameter: baseAddr is 4",
     "no Pre": "no LoadUnAlignPre",
     "two squeezes": "no StoreUnAlign has followed",
     "wrong type": "unsupported.*float",

@@ -13,6 +13,7 @@ enum class Fault : uint8_t {
     kPastTensor,
     kUnsetIndex,
     kSameIndex,
+    kOddBase,
     kNoPre,
     kTwoSqueezes,
     kWrongType,
@@ -71,6 +72,7 @@ __simd_vf__ inline void faulty(Rows rows, Fault fault) {
     if (fault == Fault::kPastTensor) LoadAlign(held, rows.in<uint32_t>() + 8);
     if (fault == Fault::kUnsetIndex) Reg::Gather(held, rows.in<uint32_t>(), unset, all);
     if (fault == Fault::kSameIndex) Reg::Scatter(rows.in<uint32_t>(), held, held, all);
+    if (fault == Fault::kOddBase) Reg::Gather(held, rows.in<uint32_t>() + 1, held, all);
     if (fault == Fault::kNoPre) LoadUnAlign(held, head, rows.in<uint32_t>() + 1);
     ClearSpr<SpecialPurposeReg::AR>();
     for (uint16_t turn = 0; turn < 2 && fault == Fault::kTwoSqueezes; ++turn)
