@@ -102,9 +102,9 @@ struct Core {
 
     std::array<Clock, kPipeCount> clocks;
     std::array<Stamp, kAgentsPerCore> latest{};
-    std::map<std::tuple<Pipe, Pipe, int>, Flag> flags;
-    std::map<int, Flag> unlocked;              // By mutex. One that is locked has no setter.
-    std::map<std::pair<int, int>, Sent> sent;  // By mode and id.
+    std::map<std::tuple<Pipe, Pipe, int>, Flag> flags;  // Those of buffers have negative ids.
+    std::map<int, Flag> unlocked;                       // By mutex. One that is locked has no setter.
+    std::map<std::pair<int, int>, Sent> sent;           // By mode and id.
     std::map<int, Signals> received;
     const Call* waiting_in = nullptr;
     const Signals* waiting_on = nullptr;

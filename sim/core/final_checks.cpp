@@ -35,7 +35,7 @@ void Machine::check_flags_consumed() {
     for (const Core& each : cores) {
         for (const auto& [key, flag] : each.flags) {
             const auto& [from, to, id] = key;
-            if (flag.set_by.id != 0) report_flag(text("flag ", id, " from ", from, " to ", to), flag.set_by);
+            if (flag.set_by.id != 0 && id >= 0) report_flag(text("flag ", id, " from ", from, " to ", to), flag.set_by);
         }
         for (const auto& [key, sent] : each.sent) {
             if (sent.incomplete > 0) report_flag(text("cross-core flag ", key.second), sent.recent.back()->first_set);

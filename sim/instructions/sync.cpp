@@ -11,11 +11,11 @@ constexpr int kCrossCoreIds = 16;
 constexpr size_t kCrossCoreCountLimit = 15;
 constexpr int kPairedMode = 4;
 
-Flag& find_flag(Machine& machine, Pipe from, Pipe to, int id) {
-    if (id < 0 || id >= kFlagIds)
+Flag& find_flag(Machine& machine, Pipe from, Pipe to, int id, FlagKind kind) {
+    if (kind == FlagKind::kEvent && (id < 0 || id >= kFlagIds))
         machine.fail("flag", text("the event id is ", id, "; the chip has 0..", kFlagIds - 1));
     for (const Pipe pipe : {from, to}) machine.require_pipe(pipe);
-    return machine.core->flags[{from, to, id}];
+    return machine.core->flags[{from, to, kind == FlagKind::kEvent ? id : -1 - id}];
 }
 
 void check_cross_core(Machine& machine, int mode, int id) {
@@ -117,12 +117,12 @@ void send_message(Machine& machine, const Call& call, Pipe pipe, Signals& queue)
 
 }  // namespace
 
-void set_flag(const Call& call, Pipe from, Pipe to, int32_t id) {
+void set_flag(const Call& call, Pipe from, Pipe to, int32_t id, FlagKind kind) {
     if (from == Pipe::kVector && to == Pipe::kVector) return barrier(call, from);
     Machine& machine = Machine::current();
     machine.issue(call, from, Kind::kSet).latency = static_cast<float>(machine.chip.flag_cycles);
-    Flag& flag = find_flag(machine, from, to, id);
-    if (flag.set_by.id != 0) {
+    Flag& flag = find_flag(machine, from, to, id, kind);
+    if (flag.set_by.id != 0 && kind == FlagKind::kEvent) {
         machine.fail("flag", text("flag ", id, " from ", from, " to ", to, " is set twice with no wait between",
                                   "\n  first by ", machine.describe(flag.set_by)));
     }
@@ -130,11 +130,11 @@ void set_flag(const Call& call, Pipe from, Pipe to, int32_t id) {
     machine.core->snapshot(from, flag.clock);
 }
 
-void wait_flag(const Call& call, Pipe from, Pipe to, int32_t id) {
+void wait_flag(const Call& call, Pipe from, Pipe to, int32_t id, FlagKind kind) {
     if (from == Pipe::kVector && to == Pipe::kVector) return;
     Machine& machine = Machine::current();
     machine.issue(call, to, Kind::kWait);
-    Flag& flag = find_flag(machine, from, to, id);
+    Flag& flag = find_flag(machine, from, to, id, kind);
     if (flag.set_by.id == 0) {
         machine.fail("deadlock", text("it waits for flag ", id, " from ", from, " to ", to, ", which nothing has set"));
     }

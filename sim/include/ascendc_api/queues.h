@@ -15,6 +15,10 @@ struct Pipes {
     static uint32_t end_of_buffers(const TPipe& pipe, Memory memory) {
         return pipe.next_address_[static_cast<int>(memory)];
     }
+    template <typename TPipe>
+    static int16_t new_buffer_id(TPipe& pipe) {
+        return pipe.buffer_ids_++ & INT16_MAX;
+    }
     // The Matmul objects of a core share their buffers.
     template <typename State, typename TPipe>
     static State& shared_state(TPipe& pipe) {
@@ -31,9 +35,12 @@ struct QueueBuffer {
     uint32_t bytes = 0;
     State state = State::kFree;
     AscendC::HardEvent freed_event = AscendC::HardEvent::MAX;
-    int8_t freed_id = -1;
-    int8_t queued_id = -1;
+    int16_t freed_id = -1;
+    int16_t queued_id = -1;
+    int16_t own_id = -1;  // Where buffers have ids.
 };
+
+inline FlagKind queue_flags() { return kChip.has_buffer_ids && !on_cube() ? FlagKind::kBuffer : FlagKind::kEvent; }
 
 // The pipe that fills, and the pipe that empties, the buffer of a queue between two memories.
 constexpr AscendC::HardEvent queue_event(AscendC::TPosition src, AscendC::TPosition dst, bool forward) {
@@ -144,10 +151,22 @@ class TBufPool : public BufferSource {
 public:
     static constexpr TPosition kPosition = pos;
 
+    TBufPool(ASCENDSIM_SITE) : made_at_(site) {}
+    TBufPool(const TBufPool&) = default;
+    TBufPool& operator=(const TBufPool&) = default;
+    // NOLINTNEXTLINE(bugprone-unsafe-to-allow-exceptions): its waits can fault, and that report must get out.
+    ~TBufPool() noexcept(false) {
+        if (std::uncaught_exceptions() == 0 && ascendsim::queue_flags() == ascendsim::FlagKind::kEvent)
+            await_freed_buffers(made_at_);
+    }
+
     void Reset(ASCENDSIM_SITE) {
         await_freed_buffers(site);
         place(begin_, limit_ - begin_);
     }
+
+private:
+    ascendsim::Site made_at_;
 };
 
 // What EXTERN_IMPL_BUFPOOL gives a pool that lays out its buffers itself.
@@ -256,6 +275,7 @@ private:
     alignas(8) unsigned char shared_state_[512];
     bool has_shared_state_ = false;
     uint8_t used_ids_[static_cast<int>(HardEvent::MAX)] = {};
+    uint16_t buffer_ids_ = 0;
     bool destroyed_ = false;
 };
 
@@ -268,15 +288,36 @@ inline AscendC::TPipe* GetTPipePtr(ASCENDSIM_SITE) {
     return static_cast<AscendC::TPipe*>(pipe);
 }
 
+namespace ascendsim {
+
+// One pipe gives a queue's buffer to another. This returns the id to take it over by.
+template <AscendC::HardEvent kEvent>
+int16_t hand_over(const Call& call, QueueBuffer& buffer) {
+    AscendC::TPipe& pipe = *GetTPipePtr(call.site);
+    const FlagKind kind = queue_flags();
+    if (kind == FlagKind::kBuffer && buffer.own_id < 0) buffer.own_id = Pipes::new_buffer_id(pipe);
+    const int16_t id = kind == FlagKind::kBuffer ? buffer.own_id : pipe.AllocEventID<kEvent>(call.site);
+    set_event(call, kEvent, id, kind);
+    return id;
+}
+
+inline void take_over(const Call& call, AscendC::HardEvent event, int16_t& id) {
+    wait_event(call, event, id, queue_flags());
+    // A pool may outlive its TPipe.
+    auto* pipe = static_cast<AscendC::TPipe*>(identity().tpipe);
+    if (pipe != nullptr && queue_flags() == FlagKind::kEvent)
+        pipe->ReleaseEventID(event, static_cast<AscendC::TEventID>(id));
+    id = -1;
+}
+
+}  // namespace ascendsim
+
 namespace AscendC {
 
 inline void BufferSource::await_freed(ascendsim::QueueBuffer* buffers, int count, ascendsim::Site site) {
     for (int i = 0; i < count; ++i) {
         ascendsim::QueueBuffer& buffer = buffers[i];
-        if (buffer.freed_id < 0) continue;
-        ascendsim::wait_event({"TPipe", site}, buffer.freed_event, buffer.freed_id);
-        GetTPipePtr(site)->ReleaseEventID(buffer.freed_event, buffer.freed_id);
-        buffer.freed_id = -1;
+        if (buffer.freed_id >= 0) ascendsim::take_over({"TPipe", site}, buffer.freed_event, buffer.freed_id);
     }
 }
 
@@ -332,7 +373,7 @@ public:
         while (buffers_[cursor_].state != State::kFree) cursor_ = (cursor_ + 1) % buffer_count_;
         ascendsim::QueueBuffer& buffer = buffers_[cursor_];
         cursor_ = (cursor_ + 1) % buffer_count_;
-        if (buffer.freed_id >= 0) consume<kFreedEvent>(call, buffer.freed_id);
+        if (buffer.freed_id >= 0) ascendsim::take_over(call, kFreedEvent, buffer.freed_id);
         return hand_out<T>(buffer, site);
     }
     template <typename T>
@@ -341,7 +382,7 @@ public:
         if (!VacantInQue()) ascendsim::reject(call, "the queue is full");
         ascendsim::QueueBuffer& buffer = find_held(call, tensor);
         buffer.state = State::kQueued;
-        buffer.queued_id = announce<kQueuedEvent>(call);
+        buffer.queued_id = ascendsim::hand_over<kQueuedEvent>(call, buffer);
         queue_[(head_ + queued_++) % kDepth] = &buffer;
         return true;
     }
@@ -357,7 +398,7 @@ public:
         ascendsim::QueueBuffer& buffer = *queue_[head_];
         head_ = (head_ + 1) % kDepth;
         --queued_;
-        consume<kQueuedEvent>(call, buffer.queued_id);
+        ascendsim::take_over(call, kQueuedEvent, buffer.queued_id);
         return hand_out<T>(buffer, site);
     }
     template <typename T>
@@ -365,7 +406,7 @@ public:
         const ascendsim::Call call{"FreeTensor", site};
         ascendsim::QueueBuffer& buffer = find_held(call, tensor);
         buffer.state = State::kFree;
-        buffer.freed_id = announce<kFreedEvent>(call);
+        buffer.freed_id = ascendsim::hand_over<kFreedEvent>(call, buffer);
     }
 
     template <typename T>
@@ -387,7 +428,8 @@ public:
     }
     void FreeAllEvent(ASCENDSIM_SITE) {
         for (int i = 0; i < buffer_count_; ++i) {
-            if (buffers_[i].freed_id >= 0) consume<kFreedEvent>({"FreeAllEvent", site}, buffers_[i].freed_id);
+            if (buffers_[i].freed_id >= 0)
+                ascendsim::take_over({"FreeAllEvent", site}, kFreedEvent, buffers_[i].freed_id);
         }
     }
 
@@ -407,18 +449,6 @@ private:
     static constexpr HardEvent kQueuedEvent = ascendsim::queue_event(src, dst, true);
     static constexpr HardEvent kFreedEvent = ascendsim::queue_event(src, dst, false);
 
-    template <HardEvent event>
-    static TEventID announce(const ascendsim::Call& call) {
-        const TEventID id = GetTPipePtr(call.site)->template AllocEventID<event>(call.site);
-        ascendsim::set_event(call, event, id);
-        return id;
-    }
-    template <HardEvent event>
-    static void consume(const ascendsim::Call& call, TEventID& id) {
-        ascendsim::wait_event(call, event, id);
-        GetTPipePtr(call.site)->template ReleaseEventID<event>(id);
-        id = -1;
-    }
     template <typename T>
     static LocalTensor<T> hand_out(ascendsim::QueueBuffer& buffer, ascendsim::Site site) {
         buffer.state = State::kHeld;

@@ -30,12 +30,14 @@ enum class HardEvent : uint8_t {
 
 namespace ascendsim {
 
-inline void set_event(const Call& call, AscendC::HardEvent event, int32_t id) {
-    set_flag(call, static_cast<Pipe>(static_cast<int>(event) / 8), static_cast<Pipe>(static_cast<int>(event) % 8), id);
+inline void set_event(const Call& call, AscendC::HardEvent event, int32_t id, FlagKind kind = FlagKind::kEvent) {
+    set_flag(call, static_cast<Pipe>(static_cast<int>(event) / 8), static_cast<Pipe>(static_cast<int>(event) % 8), id,
+             kind);
 }
 
-inline void wait_event(const Call& call, AscendC::HardEvent event, int32_t id) {
-    wait_flag(call, static_cast<Pipe>(static_cast<int>(event) / 8), static_cast<Pipe>(static_cast<int>(event) % 8), id);
+inline void wait_event(const Call& call, AscendC::HardEvent event, int32_t id, FlagKind kind = FlagKind::kEvent) {
+    wait_flag(call, static_cast<Pipe>(static_cast<int>(event) / 8), static_cast<Pipe>(static_cast<int>(event) % 8), id,
+              kind);
 }
 
 }  // namespace ascendsim

@@ -65,6 +65,9 @@ struct Capabilities : Generation {
     bool matmul_takes_columns = pick(false, true);
     bool takes_unaligned_rows = pick(false, true);  // In Broadcast and the reductions.
 
+    // Queues. Where a vector core's buffers have ids of their own, they take none of the kernel's flags.
+    bool has_buffer_ids = pick(false, true);
+
     // Flags between cores.
     bool has_paired_cross_core_mode = pick(false, true);
     bool cross_core_wait_holds_one_pipe = pick(false, true);

@@ -192,8 +192,10 @@ ASCENDSIM_EXPORT void clean_data_cache(const Call& call, const Address* only);
 
 // --- Synchronisation
 
-ASCENDSIM_EXPORT void set_flag(const Call& call, Pipe from, Pipe to, int32_t id);
-ASCENDSIM_EXPORT void wait_flag(const Call& call, Pipe from, Pipe to, int32_t id);
+// A buffer's id works like a flag, but has no limit and need not be waited for.
+enum class FlagKind : uint8_t { kEvent, kBuffer };
+ASCENDSIM_EXPORT void set_flag(const Call& call, Pipe from, Pipe to, int32_t id, FlagKind kind = FlagKind::kEvent);
+ASCENDSIM_EXPORT void wait_flag(const Call& call, Pipe from, Pipe to, int32_t id, FlagKind kind = FlagKind::kEvent);
 ASCENDSIM_EXPORT void barrier(const Call& call, Pipe pipe);
 ASCENDSIM_EXPORT void cross_core_set(const Call& call, int mode, Pipe pipe, int id);
 ASCENDSIM_EXPORT void cross_core_wait(const Call& call, int mode, Pipe pipe, int id);

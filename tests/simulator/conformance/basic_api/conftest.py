@@ -11,6 +11,7 @@ KERNELS = [
     *("atomic", "padded", "loops", "groups", "dump"),
     *("copy", "nibbles", "reduce_all", "saturation"),
     *("quantised", "batched", "nibble_product", "scaled_product", "sparse_product", "strided_load"),
+    "pooled_queues",
 ]
 
 

@@ -1,5 +1,6 @@
 #include "copies.h"
 #include "products.h"
+#include "queues.h"
 #include "vectors.h"
 
 // In the order of KERNELS in conftest.py.
@@ -18,7 +19,8 @@ enum class Kernel : uint8_t {
     kNibbleProduct,
     kScaledProduct,
     kSparseProduct,
-    kStridedLoad
+    kStridedLoad,
+    kPooledQueues
 };
 
 __aicore__ inline void on_cube(const Arguments& arguments, Kernel kernel, const int32_t* option) {
@@ -45,6 +47,7 @@ __aicore__ inline void on_vector_core(const Arguments& arguments, Kernel kernel,
     if (kernel == Kernel::kGroups) groups(arguments, option[0] != 0);
     if (GetBlockIdx() != 0) return;
     if (kernel == Kernel::kPadded) padded(arguments, Pad(option[0]));
+    if (kernel == Kernel::kPooledQueues) pooled_queues(arguments, option[0] != 0);
     if (kernel == Kernel::kDump) dump(arguments);
     if (kernel == Kernel::kCopy) copy_blocks(arguments, option[0] != 0);
     if (kernel == Kernel::kNibbles) through_nibbles(arguments);
