@@ -34,13 +34,18 @@ struct Bytes {
     }
     void mark(int64_t count, bool is_defined) const { std::memset(state, is_defined ? kDefined : kUndefined, count); }
     void poison(int64_t count) const {
-        for (int64_t i = 0; i < count; ++i) data[i] = kPoisonPattern[i & 1];
+        uint8_t* const to = data;
+        for (int64_t i = 0; i + 1 < count; i += 2) std::memcpy(to + i, kPoisonPattern, 2);
+        if (count % 2 != 0) to[count - 1] = kPoisonPattern[0];
         mark(count, false);
     }
     void assign(const Bytes& from, int64_t count) const {
         std::memmove(data, from.data, count);
         if (from.state == nullptr) return mark(count, true);
-        for (int64_t i = 0; i < count; ++i) state[i] = from.state[i] | kUndefined;
+        // A byte store could change a member, and the loop would not be vectorised.
+        uint8_t* const to = state;
+        const uint8_t* const known = from.state;
+        for (int64_t i = 0; i < count; ++i) to[i] = known[i] | kUndefined;
     }
     template <typename T>
     T get(int64_t index) const {

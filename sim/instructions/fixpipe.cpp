@@ -95,8 +95,8 @@ void write_piece(const Writer& writer, const CopyOut& copy, const Place& place, 
     const int64_t element = size_of(copy.dst.type);
     if (copy.row_major) return writer.write(place, base + y * copy.dst_step + x * element, piece, count * element);
     const int64_t width = copy.splits_channels || element == 1 ? kBlockBytes / element : kSide;
-    const int64_t run = copy.column_major ? 1 : std::min(width, count);
-    for (int64_t i = 0; i < count; i += run) {
+    for (int64_t i = 0, run = 0; i < count; i += run) {
+        run = copy.column_major ? 1 : std::min(width - (x + i) % width, count - i);
         const int64_t strip = (x + i) / width;
         const int64_t strip_width = std::min(width, copy.n - strip * width);
         const int64_t offset = copy.column_major
@@ -148,26 +148,28 @@ void copy_out(const Call& call, const CopyOut& copy) {
     // The part of the matrix from here on goes to the second vector core.
     const int64_t row_split = copy.ub_target == UbTarget::kSplitRows ? copy.m / 2 : 0;
     const int64_t column_split = copy.ub_target == UbTarget::kSplitColumns ? copy.n / 2 : 0;
-    uint8_t staged[2][kStripRowBytes];
-    const Bytes piece{staged[0], staged[1]};
-    const bool is_unchanged = copy.quantisation.from == DType::kNone && !copy.relu;
+    const int64_t element = size_of(copy.dst.type);
+    std::vector<uint8_t> staged(2 * copy.n * element);
+    const Bytes line{staged.data(), staged.data() + copy.n * element};
     for (int64_t matrix = 0; matrix < copy.matrices; ++matrix) {
+        std::vector<Bytes> strips;
         for (int64_t column = 0; column < copy.n; column += kSide) {
-            const int64_t strip_offset =
-                matrix * copy.src_matrix_step + column / kSide * copy.src_rows * kStripRowBytes;
-            const Bytes strip = machine.read(route.src, strip_offset, copy.m * kStripRowBytes);
-            unit_flags.pass(copy.src.offset + strip_offset,
+            const int64_t offset = matrix * copy.src_matrix_step + column / kSide * copy.src_rows * kStripRowBytes;
+            strips.push_back(machine.read(route.src, offset, copy.m * kStripRowBytes));
+            unit_flags.pass(copy.src.offset + offset,
                             std::min(round_up(copy.m, kSide), std::max(copy.src_rows, copy.m)) * kStripRowBytes);
-            const int64_t count = std::min(kSide, copy.n - column);
-            const Bytes own_scales = scales.data == nullptr ? scales : scales + column * 8;
-            for (int64_t row = 0; row < copy.m; ++row) {
-                const bool in_second = row >= row_split && column >= column_split;
-                const Bytes from = strip + row * kStripRowBytes;
-                if (!is_unchanged) convert_row(machine.chip.traits, copy, piece, from, count, own_scales);
-                write_piece(writer, copy, in_second ? second : route.dst, matrix * copy.dst_matrix_step,
-                            in_second ? row - row_split : row, in_second ? column - column_split : column,
-                            is_unchanged ? from : piece, count);
+        }
+        const int64_t base = matrix * copy.dst_matrix_step;
+        for (int64_t row = 0; row < copy.m; ++row) {
+            for (int64_t column = 0; column < copy.n; column += kSide) {
+                convert_row(machine.chip.traits, copy, line + column * element,
+                            strips[column / kSide] + row * kStripRowBytes, std::min(kSide, copy.n - column),
+                            scales.data == nullptr ? scales : scales + column * 8);
             }
+            const int64_t to_first = row < row_split ? copy.n : column_split;
+            if (to_first > 0) write_piece(writer, copy, route.dst, base, row, 0, line, to_first);
+            if (to_first == copy.n) continue;
+            write_piece(writer, copy, second, base, row - row_split, 0, line + to_first * element, copy.n - to_first);
         }
     }
     charge(machine, route, copy, row_split + column_split != 0);

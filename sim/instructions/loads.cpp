@@ -35,6 +35,19 @@ void transpose_nibbles(Machine& machine, const Route& route, const FractalGrid& 
     }
 }
 
+template <int64_t kElement>
+void transpose(const Bytes* to, const Bytes* from) {
+    constexpr int64_t kWidth = kBlockBytes / kElement;
+    constexpr int64_t kSquare = std::max<int64_t>(16, kWidth);
+    // A square of 8-bit data is two fractals high, and one of 32-bit data two wide.
+    const auto find = [](const Bytes* square, int64_t row, int64_t column) {
+        return square[row / 16 + column / kWidth] + (row % 16 * kBlockBytes + column % kWidth * kElement);
+    };
+    for (int64_t i = 0; i < kSquare; ++i) {
+        for (int64_t j = 0; j < kSquare; ++j) find(to, j, i).assign(find(from, i, j), kElement);
+    }
+}
+
 }  // namespace
 
 void load_fractals(const Call& call, const Address& dst, const Address& src, const FractalGrid& grid) {
@@ -52,12 +65,6 @@ void load_fractals(const Call& call, const Address& dst, const Address& src, con
         return charge_copy(machine, route, dst, src, {grid.rows * grid.columns * 4, kFractalBytes, 0, 0});
     }
     const int64_t fractals = grid.transpose && element != 2 ? 2 : 1;
-    const int64_t width = kBlockBytes / element;
-    const int64_t side = std::max<int64_t>(16, width);
-    // A square of 8-bit data is two fractals high, and one of 32-bit data two wide.
-    const auto find = [&](const Bytes* square, int64_t row, int64_t column) {
-        return square[row / 16 + column / width] + (row % 16 * kBlockBytes + column % width * element);
-    };
     uint8_t spare[2][kFractalBytes];
     const Bytes nothing{spare[0], spare[1]};
     if (grid.ends_in_half_square) nothing.poison(kFractalBytes);
@@ -77,9 +84,7 @@ void load_fractals(const Call& call, const Address& dst, const Address& src, con
                 to[0].assign(from[0], kFractalBytes);
                 continue;
             }
-            for (int64_t i = 0; i < side; ++i) {
-                for (int64_t j = 0; j < side; ++j) find(to, j, i).assign(find(from, i, j), element);
-            }
+            (element == 1 ? transpose<1> : element == 2 ? transpose<2> : transpose<4>)(to, from);
         }
     }
     charge_copy(machine, route, dst, src,
