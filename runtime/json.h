@@ -1,6 +1,8 @@
 // Just enough to write the runtime's descriptions as JSON.
 #pragma once
 
+#include <cmath>
+#include <cstdint>
 #include <cstdio>
 #include <locale>
 #include <sstream>
@@ -23,6 +25,7 @@ inline std::string string(const std::string& text) {
 }
 
 inline std::string number(double value) {
+    if (std::abs(value) < 1e15 && value == std::trunc(value)) return std::to_string(static_cast<int64_t>(value));
     std::ostringstream out;
     out.imbue(std::locale::classic());
     out.precision(17);

@@ -67,8 +67,8 @@ public:
     template <typename Visit>
     static void for_each_write(const Storage& storage, int64_t block, const Visit& visit) {
         const History& history = storage.history[block];
-        if (history.overflow == 0) return visit(history.write.by, history.write.bytes);
-        for (const Access& access : storage.overflow[history.overflow - 1]) {
+        if (!history.overflows()) return visit(history.write.by, history.write.bytes);
+        for (const Access& access : storage.overflow[history.overflow_index() - 1]) {
             if (access.writes) visit(access.touch.by, access.touch.bytes);
         }
     }

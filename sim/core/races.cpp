@@ -67,7 +67,7 @@ void Machine::track(Storage& storage, int64_t offset, int64_t count, bool writes
         // Only an instruction that works in place has not, so the replaced read is kept for its write.
         const bool can_replace =
             (replaced.bytes & ~bytes) == 0 && (writes || replaced.bytes == 0 || replaced.by.agent == running.agent);
-        if (history.overflow != 0 || !can_replace || (writes && running.is_atomic != 0)) {
+        if (history.overflows() || !can_replace || (writes && running.is_atomic != 0)) {
             track_in_overflow(storage, block, touch, writes);
             continue;
         }
@@ -95,18 +95,18 @@ void Machine::track(Storage& storage, int64_t offset, int64_t count, bool writes
 
 void Machine::track_in_overflow(Storage& storage, int64_t block, Touch touch, bool writes) {
     History& history = storage.history[block];
-    if (history.overflow == 0) {
+    if (!history.overflows()) {
         if (storage.free_overflow.empty()) {
             storage.overflow.emplace_back();
             storage.free_overflow.push_back(storage.overflow.size());
         }
-        history.overflow = storage.free_overflow.back();
+        const uint32_t index = storage.free_overflow.back();
         storage.free_overflow.pop_back();
-        storage.overflow[history.overflow - 1] = {
+        storage.overflow[index - 1] = {
             {history.write, true}, {history.hidden_read, false, true}, {history.read, false}};
-        history.write = history.read = history.hidden_read = {};
+        history = History::overflowing(index);
     }
-    std::vector<Access>& accesses = storage.overflow[history.overflow - 1];
+    std::vector<Access>& accesses = storage.overflow[history.overflow_index() - 1];
     const auto overlaps_own_read = [&](const Access& each) {
         return each.touch.by.id == running.id && (each.touch.bytes & touch.bytes) != 0;
     };
@@ -128,8 +128,8 @@ void Machine::track_in_overflow(Storage& storage, int64_t block, Touch touch, bo
     accesses.erase(std::remove_if(accesses.begin(), accesses.end(), [](const Access& a) { return a.touch.bytes == 0; }),
                    accesses.end());
     if (writes && !is_atomic && accesses.empty()) {
-        storage.free_overflow.push_back(history.overflow);
-        history = {touch, {}, {}, 0};
+        storage.free_overflow.push_back(history.overflow_index());
+        history = {touch, {}, {}};
     } else {
         accesses.push_back({touch, writes});
     }

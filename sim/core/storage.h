@@ -72,7 +72,12 @@ struct History {
     Touch write;
     Touch read;
     Touch hidden_read;  // The read that `read` replaced.
-    uint32_t overflow;  // 1 + an index into Storage::overflow, or 0.
+
+    // A block with more accesses keeps all of them in Storage::overflow. Its index takes the unused place of a mask,
+    // because histories are most of a launch's memory.
+    static History overflowing(uint32_t index) { return {{}, {}, {{}, index}}; }
+    bool overflows() const { return hidden_read.by.id == 0 && hidden_read.bytes != 0; }
+    uint32_t overflow_index() const { return hidden_read.bytes; }  // From 1.
 };
 
 class Storage {

@@ -71,6 +71,9 @@ struct CoreState {
     }
     const Instruction* find(InstructionId id) const {
         if (id < records->front().id) return nullptr;
+        // Within a core's turn, ids are consecutive.
+        const size_t back = (*records)[next - 1].id - id;
+        if (back < next && (*records)[next - 1 - back].id == id) return &(*records)[next - 1 - back];
         const auto end = records->begin() + static_cast<std::ptrdiff_t>(next);
         return &*std::lower_bound(records->begin(), end, id,
                                   [](const Instruction& each, InstructionId wanted) { return each.id < wanted; });
