@@ -86,10 +86,10 @@ void Machine::track(Storage& storage, int64_t offset, int64_t count, bool writes
         // Whole blocks that follow with the same past get the same verdict.
         if (bytes != ~0U) continue;
         const History after = history;
-        while ((block + 2) * kBlockBytes <= end &&
-               std::memcmp(&storage.history[block + 1], &before, sizeof(History)) == 0) {
-            storage.history[++block] = after;
-        }
+        History* next = &history + 1;
+        const History* const stop = storage.history.data() + end / kBlockBytes;
+        while (next < stop && std::memcmp(next, &before, sizeof(History)) == 0) *next++ = after;
+        block += next - &history - 1;
     }
 }
 

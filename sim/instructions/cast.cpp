@@ -97,7 +97,8 @@ Real round_to_integer(Real value, Rounding mode) {
 
 template <typename To, typename Real>
 To round_to_float(Real value, Rounding mode) {
-    if (!std::isfinite(value) || value == 0) return To(static_cast<float>(value));
+    const To nearest(static_cast<float>(value));
+    if (!std::isfinite(value) || static_cast<float>(nearest) == value) return nearest;
     constexpr bool kIsHalf = std::is_same_v<To, Half>;
     constexpr int kDigits = std::is_same_v<To, float> ? 23 : (kIsHalf ? 10 : 7);
     const Real spacing = std::ldexp(Real{1}, std::max(std::ilogb(value), kIsHalf ? -14 : -126) - kDigits);

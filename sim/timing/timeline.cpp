@@ -22,15 +22,17 @@ constexpr size_t kRememberedHolds = 64;
 struct PipeState {
     std::deque<Instruction*> queue;
     std::vector<double> starts;  // Of the last instructions to leave the queue, as many as it holds.
-    size_t left = 0;
+    size_t oldest = 0;
     bool in_flight = false;
     double free_at = 0;
     double drained_at = 0;
 
+    bool can_try() const { return !in_flight && !queue.empty(); }
     Instruction& pop() {
         Instruction& instruction = *queue.front();
         queue.pop_front();
-        starts[left++ % starts.size()] = instruction.start;
+        starts[oldest] = instruction.start;
+        if (++oldest == starts.size()) oldest = 0;
         return instruction;
     }
 };
@@ -142,7 +144,7 @@ private:
                 progressed = false;
                 while (has_next(index) && issue(core)) progressed = true;
                 for (PipeState& pipe : core.pipes) {
-                    while (execute(core, pipe)) progressed = true;
+                    while (pipe.can_try() && execute(core, pipe)) progressed = true;
                 }
             }
             core.finished = core.next == core.records->size() && core.idle() && source_.has_ended(index);
@@ -176,8 +178,9 @@ private:
             if (instruction.pipe != Pipe::kScalar) {
                 const size_t depth = pipe.starts.size();
                 if (pipe.queue.size() >= depth) return false;
+                const size_t slot = pipe.oldest + pipe.queue.size();
                 hold_scalar(core, instruction,
-                            {pipe.starts[(pipe.left + pipe.queue.size()) % depth], static_cast<int>(instruction.pipe)});
+                            {pipe.starts[slot < depth ? slot : slot - depth], static_cast<int>(instruction.pipe)});
             }
             pipe.queue.push_back(&instruction);
         }
@@ -249,7 +252,6 @@ private:
     }
 
     bool execute(CoreState& core, PipeState& pipe) {
-        if (pipe.queue.empty() || pipe.in_flight) return false;
         Instruction& instruction = *pipe.queue.front();
         Readiness ready{std::max(instruction.issued, pipe.free_at), kScalar};
         if (!find_readiness(core, pipe, instruction, ready)) return false;
