@@ -46,7 +46,7 @@ private:
     bool every_instruction_;
     std::vector<Totals> totals_;  // [label][kind of core][pipe]
     std::vector<Slice> slices_;
-    size_t kept_ = 0;  // All of them, except while they are merged in place.
+    size_t kept_ = 0;         // All of them, except while they are merged in place.
     std::vector<Last> last_;  // Of each track.
     double grain_ = 0;        // Slices that start within this of a track's last are merged into it.
 };

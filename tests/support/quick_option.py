@@ -7,6 +7,7 @@ SLOW = [
     ROOT / "tests" / name
     for name in (
         "commands/test_demo_and_profile.py",
+        "commands/test_profile_own_code.py",
         "integrations/test_hf_compiled.py",
         "integrations/test_ranks_on_gloo.py",
         "models/test_real_model.py",
@@ -18,7 +19,11 @@ SLOW = [
         "package/test_headline_times.py",
         "package/test_installed.py",
         "runtime/test_processes.py",
+        "simulator/conformance/basic_api",
+        "simulator/conformance/registers",
+        "simulator/conformance/test_high_level_api.py",
         "simulator/test_builder.py",
+        "simulator/test_host_side.py",
         "simulator/test_mutation.py",
     )
 ]
