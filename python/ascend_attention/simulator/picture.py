@@ -26,12 +26,15 @@ _COLOURS = {
 }
 
 
-def _busy_per_pixel(slices: npt.NDArray[np.void], time_us: float) -> npt.NDArray[np.float64]:
+def _busy_per_pixel(slices: npt.NDArray[np.void], launch: Launch) -> npt.NDArray[np.float64]:
     """The share of each pixel's time that one core's pipe spends working."""
     if len(slices) == 0:
         return np.zeros(_WIDTH)
     after = np.cumsum(slices["duration_us"])
-    times = np.column_stack([slices["start_us"], slices["start_us"] + slices["duration_us"]]).ravel()
+    starts, time_us = slices["start_us"], launch.time_us
+    # A merged slice's work is spread over the time that its parts came from, or it would draw stripes.
+    spread = np.minimum(starts + 2 * launch.grain_us, np.append(starts[1:], time_us))
+    times = np.column_stack([starts, np.maximum(starts + slices["duration_us"], spread)]).ravel()
     worked = np.column_stack([after - slices["duration_us"], after]).ravel()
     edges = np.interp(np.linspace(0, time_us, _WIDTH + 1), times, worked)
     return np.asarray(np.diff(edges) / (time_us / _WIDTH), dtype=np.float64)
@@ -40,14 +43,14 @@ def _busy_per_pixel(slices: npt.NDArray[np.void], time_us: float) -> npt.NDArray
 def _band(launch: Launch, kind: str, pipe: str) -> Image.Image:
     own = launch.slices[launch.slices["pipe"] == PIPES.index(pipe)]
     cores = [index for index, name in enumerate(launch.cores) if name.startswith(kind)]
-    busy = np.stack([_busy_per_pixel(own[own["core"] == core], launch.time_us) for core in cores]).clip(0, 1)
+    busy = np.stack([_busy_per_pixel(own[own["core"] == core], launch) for core in cores]).clip(0, 1)
     pixels = _IDLE + busy[..., None] * (np.array(_COLOURS[pipe]) - _IDLE)
     return Image.fromarray(pixels.round().astype(np.uint8)).resize((_WIDTH, _BAND), Image.Resampling.BOX)
 
 
 def _memory_band(launch: Launch, memory: str) -> Image.Image:
     own = launch.memory_slices[launch.memory_slices["pipe"] == len(PIPES) + MEMORIES.index(memory)]
-    heights = _busy_per_pixel(own, launch.time_us) * _BAND
+    heights = _busy_per_pixel(own, launch) * _BAND
     filled = (heights - np.arange(_BAND)[::-1, None]).clip(0, 1)
     return Image.fromarray((_IDLE + filled[..., None] * (np.array(_COLOURS[memory]) - _IDLE)).round().astype(np.uint8))
 
