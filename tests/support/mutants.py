@@ -120,7 +120,8 @@ class Mutants(ExitStack):
             f"-DASCENDSIM_KERNEL_ENTRY={name}",
         ]
         flags += [f"-DDTYPE_{tensor}={types[each]}" for tensor, each in zip(("QUERY", "WEIGHTS"), dtypes, strict=False)]
-        return self.compiler.build(name, [native_folder() / "include/ascendsim/kernel_main.cpp"], flags, PRELUDE)
+        main = native_folder() / "include/ascendsim/kernel_main.cpp"
+        return self.compiler.build(name, self.compiler.preprocess(name, [main], flags, PRELUDE))
 
     def run(self, soc, case, cores, without=None):
         """Check the case. With every site in place, returns those that it reached."""
