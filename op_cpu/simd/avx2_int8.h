@@ -4,6 +4,7 @@
 #include <immintrin.h>
 
 #include "op_cpu/simd/avx2.h"
+#include "op_cpu/simd/half.h"
 
 namespace aa::cpu {
 
@@ -50,6 +51,14 @@ struct Avx2Int8 : Avx2 {
         return bit_cast<Words>(_mm256_cvtepu16_epi32(load<__m128i>(from)));
     }
     static AA_INLINE Floats load_fp16(const void* from) { return _mm256_cvtph_ps(load<__m128i>(from)); }
+    static AA_INLINE Ints load_int8(const void* from) {
+        return bit_cast<Ints>(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(load<int64_t>(from))));
+    }
+    static AA_INLINE Floats load_fp8_256th(const void* from) {
+        using Halves = uint16_t __attribute__((vector_size(16)));
+        const auto extended = bit_cast<Halves>(_mm_cvtepi8_epi16(_mm_cvtsi64_si128(load<int64_t>(from))));
+        return _mm256_cvtph_ps(bit_cast<__m128i>(fp8_as_fp16_bits(extended)));
+    }
 
     static AA_INLINE void store_bytes(void* to, Ints x) {
         const __m256i low = _mm256_shuffle_epi8(raw(x), _mm256_set1_epi32(0x0c080400));

@@ -4,6 +4,7 @@
 #include <immintrin.h>
 
 #include "op_cpu/simd/avx512.h"
+#include "op_cpu/simd/half.h"
 
 namespace aa::cpu {
 
@@ -53,6 +54,14 @@ struct Avx512Int8 : Avx512 {
         return bit_cast<Words>(_mm512_cvtepu16_epi32(load<__m256i>(from)));
     }
     static AA_INLINE Floats load_fp16(const void* from) { return _mm512_cvtph_ps(load<__m256i>(from)); }
+    static AA_INLINE Ints load_int8(const void* from) {
+        return bit_cast<Ints>(_mm512_cvtepi8_epi32(load<__m128i>(from)));
+    }
+    static AA_INLINE Floats load_fp8_256th(const void* from) {
+        using Halves = uint16_t __attribute__((vector_size(32)));
+        const auto extended = bit_cast<Halves>(_mm256_cvtepi8_epi16(load<__m128i>(from)));
+        return _mm512_cvtph_ps(bit_cast<__m256i>(fp8_as_fp16_bits(extended)));
+    }
     static AA_INLINE void store_bytes(void* to, Ints x) { store(to, _mm512_cvtepi32_epi8(raw(x))); }
     static AA_INLINE void store_halves(void* to, Words x) { store(to, _mm512_cvtepi32_epi16(raw(x))); }
     static AA_INLINE void store_fp16(void* to, Floats x) { store(to, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }

@@ -98,7 +98,8 @@ struct FloatOps {
         if constexpr (kElement == Element::kHalf) return Simd::load_fp16(from);
         if constexpr (kElement == Element::kBf16) return bit_cast<Floats>(Simd::load_halves(from) << 16);
         if constexpr (kElement == Element::kBool) return Simd::load_bytes(from) != 0 ? Floats{} : all(-kInfinity);
-        if constexpr (kElement == Element::kInt8) return from_ints(bit_cast<Ints>(Simd::load_bytes(from) << 24) >> 24);
+        if constexpr (kElement == Element::kInt8) return from_ints(Simd::load_int8(from));
+        if constexpr (kElement == Element::kFp8) return Simd::load_fp8_256th(from) * 256.0F;
         if constexpr (kElement == Element::kFloat) return load<Floats>(from);
     }
 

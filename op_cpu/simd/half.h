@@ -1,4 +1,4 @@
-// Conversions between fp32 and the two 16-bit formats, without hardware support.
+// Conversions between fp32 and the narrower floating formats, without hardware support.
 #pragma once
 
 #include <cstdint>
@@ -18,6 +18,14 @@ AA_INLINE Floats widen_fp16_bits(Words half) {
     const Words finite = magnitude < 0x400U ? subnormal : normal;
     const Words widened = magnitude >= 0x7c00U ? normal + kRebias : finite;
     return bit_cast<Floats>(widened | ((half & 0x8000U) << 16));
+}
+
+// Takes a sign-extended e4m3 in each lane, and gives the fp16 of a 256th of it. Subnormal numbers line up too.
+template <class Lanes>
+AA_INLINE Lanes fp8_as_fp16_bits(Lanes extended) {
+    // The exponent's top bit starts as a copy of the sign. It must end as the carry out of NaN's seven ones.
+    const Lanes shifted = extended << 7;
+    return shifted ^ ((shifted + 0x80) & 0x4000);
 }
 
 AA_INLINE float from_fp16(uint16_t half) { return widen_fp16_bits<float>(uint32_t{half}); }

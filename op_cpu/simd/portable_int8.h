@@ -74,6 +74,11 @@ struct PortableInt8 : Portable {
     static AA_INLINE Words load_bytes(const void* from) { return __builtin_convertvector(load<Bytes>(from), Words); }
     static AA_INLINE Words load_halves(const void* from) { return __builtin_convertvector(load<Halves>(from), Words); }
     static AA_INLINE Floats load_fp16(const void* from) { return widen_fp16_bits<Floats>(load_halves(from)); }
+    static AA_INLINE Ints load_int8(const void* from) { return bit_cast<Ints>(load_bytes(from) << 24) >> 24; }
+    // A 256th of each e4m3, which saves a multiplication where a scale follows.
+    static AA_INLINE Floats load_fp8_256th(const void* from) {
+        return widen_fp16_bits<Floats>(fp8_as_fp16_bits(bit_cast<Words>(load_int8(from))));
+    }
     static AA_INLINE void store_bytes(void* to, Ints x) { store(to, __builtin_convertvector(x, Bytes)); }
     static AA_INLINE void store_halves(void* to, Words x) { store(to, __builtin_convertvector(x, Halves)); }
     static AA_INLINE void store_fp16(void* to, Floats x) {

@@ -20,6 +20,7 @@ inline Element element_of(int64_t dtype) {
     if (dtype == ge::DT_BF16) return Element::kBf16;
     if (dtype == ge::DT_INT8) return Element::kInt8;
     if (dtype == ge::DT_INT32) return Element::kInt32;
+    if (dtype == ge::DT_FLOAT8_E4M3FN) return Element::kFp8;
     return dtype == ge::DT_BOOL ? Element::kBool : Element::kAbsent;
 }
 
@@ -58,7 +59,7 @@ inline bool check_output(const gert::TilingContext& context, size_t output, cons
 // Gives the first output the dtype that an out_dtype attribute names.
 inline ge::graphStatus set_out_dtype(gert::InferDataTypeContext& context, size_t attribute) {
     const int64_t dtype = *context.GetAttrs()->GetInt(attribute);
-    if (element_of(dtype) == Element::kAbsent || dtype == ge::DT_BOOL || dtype == ge::DT_INT32) {
+    if (dtype != ge::DT_INT8 && dtype != ge::DT_FLOAT16 && dtype != ge::DT_BF16 && dtype != ge::DT_FLOAT) {
         refuse("out_dtype is CANN's type ", dtype, "; allowed: int8, float16, bfloat16, float32");
         return ge::GRAPH_FAILED;
     }

@@ -5,6 +5,7 @@
 
 namespace aa {
 
-enum class Element : int32_t { kAbsent, kFloat, kHalf, kBf16, kInt8, kBool, kUint8, kInt32 };
+// kFp8 is e4m3fn, which has NaN and no infinity.
+enum class Element : int32_t { kAbsent, kFloat, kHalf, kBf16, kInt8, kBool, kUint8, kInt32, kFp8 };
 
 }  // namespace aa
