@@ -8,11 +8,12 @@ def to_output(x: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     return (x.double() + 0.5 * x.sign()).trunc().clamp(-128, 127).to(dtype)
 
 
-def quantize(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def quantize(x: torch.Tensor, dtype: torch.dtype = torch.int8) -> tuple[torch.Tensor, torch.Tensor]:
     """See `ascend_attention.quantize`."""
     x = x.float()
-    scale = torch.nn.functional.pad(x.abs(), (0, 1)).amax(-1) / 127
-    return (x / scale.clamp(min=torch.finfo(torch.float32).tiny)[..., None]).round().to(torch.int8), scale
+    scale = torch.nn.functional.pad(x.abs(), (0, 1)).amax(-1) / (127 if dtype == torch.int8 else 448)
+    y = x / scale.clamp(min=torch.finfo(torch.float32).tiny)[..., None]
+    return (y.round() if dtype == torch.int8 else y).to(dtype), scale
 
 
 def w8a8_linear(
