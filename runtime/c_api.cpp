@@ -49,7 +49,8 @@ std::string describe_attribute(const AttributeSpec* attribute) {
     const auto kind = static_cast<int>(value.kind);
     return json::object({{"name", json::string(attribute->name)},
                          {"kind", json::string(kKinds[kind])},
-                         {"default", attribute->required ? "null" : describe_value(value)}});
+                         {"default", attribute->required ? "null" : describe_value(value)},
+                         {"version", std::to_string(attribute->version)}});
 }
 
 std::string describe_operator(const OperatorSpec& spec) {

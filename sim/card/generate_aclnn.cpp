@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <iomanip>
 #include <iostream>
 #include <set>
+#include <sstream>
 
 #include "../../runtime/executor.h"
 
@@ -18,6 +20,21 @@ std::string joined(const Words& words, const char* separator) {
     std::string line;
     for (const std::string& word : words) line += (line.empty() ? "" : separator) + word;
     return line;
+}
+
+// As a C++ literal.
+std::string default_of(const AttributeSpec& attribute) {
+    using Kind = AttributeValue::Kind;
+    const AttributeValue& value = attribute.default_value;
+    std::ostringstream literal;
+    if (value.kind == Kind::kString) {
+        literal << std::quoted(value.text);
+    } else if (value.kind == Kind::kFloat) {
+        literal << std::hexfloat << value.real;
+    } else {
+        literal << (value.kind == Kind::kBool ? int64_t{value.boolean} : value.integer);
+    }
+    return literal.str();
 }
 
 void write_functions(std::ostream& out, const std::string& library, const std::string& type, const OperatorSpec& spec,
@@ -37,8 +54,9 @@ void write_functions(std::ostream& out, const std::string& library, const std::s
                                              {"bool ", "{", ", 0, nullptr}"},
                                              {"char* ", "{0, 0, ", "}"}};
         const auto& form = kForms[static_cast<int>(attribute->default_value.kind)];
-        parameters.push_back(form[0] + attribute->name);
-        attributes.push_back(form[1] + attribute->name + form[2]);
+        const bool is_parameter = attribute->version <= version;
+        if (is_parameter) parameters.push_back(form[0] + attribute->name);
+        attributes.push_back(form[1] + (is_parameter ? attribute->name : default_of(*attribute)) + form[2]);
     }
     for (const ParameterSpec* output : spec.outputs) {
         // An output with an input's name is in place, and has no parameter of its own.
@@ -65,6 +83,7 @@ void generate(const Words& arguments) {
     for (const auto& [type, spec] : registry_of(library).operators) {
         std::set<uint32_t> versions{0};
         for (const ParameterSpec* input : spec.inputs) versions.insert(input->version);
+        for (const AttributeSpec* attribute : spec.attributes) versions.insert(attribute->version);
         for (const uint32_t version : versions) write_functions(out, path.filename(), type, spec, version);
     }
     out.close();

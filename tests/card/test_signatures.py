@@ -36,7 +36,10 @@ def bound_in_python(definition):
 
 
 def first_version(definition):
-    return dataclasses.replace(definition, inputs=[each for each in definition.inputs if each.version == 0])
+    first = {
+        name: [each for each in getattr(definition, name) if each.version == 0] for name in ("inputs", "attributes")
+    }
+    return dataclasses.replace(definition, **first)
 
 
 @pytest.mark.parametrize("name", FROM_THE_VENDORS_GENERATOR)

@@ -78,7 +78,7 @@ def test_an_aclnn_function_keeps_its_parameters(type_name):
     definition = package.library().definitions[type_name]
     assert OFFERED["aclnn"][type_name] == {
         "inputs": [[each.name, each.required] for each in definition.inputs if each.version == 0],
-        "attributes": [[each.name, each.kind, each.default] for each in definition.attributes],
+        "attributes": [[each.name, each.kind, each.default] for each in definition.attributes if each.version == 0],
         "outputs": [each.name for each in definition.outputs],
     }
 

@@ -29,6 +29,7 @@ class Attribute:
     name: str
     kind: str
     default: AttributeValue | None
+    version: int = 0
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ class Definition:
 
     @property
     def aclnn_name(self) -> str:
-        """Of the newest aclnn functions, which take every input."""
-        version = max((each.version for each in self.inputs), default=0)
+        """Of the newest aclnn functions, which take every input and attribute."""
+        version = max([0, *(each.version for each in self.inputs), *(each.version for each in self.attributes)])
         return f"{self.type}V{version}" if version else self.type
 
     @cached_property

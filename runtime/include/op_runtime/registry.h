@@ -31,6 +31,7 @@ struct AttributeSpec {
     std::string name;
     bool required = true;
     AttributeValue default_value;
+    uint32_t version = 0;
 };
 
 // What an operator declares for one family of chips.

@@ -53,7 +53,10 @@ public:
         spec_.required = attr_type == REQUIRED;
         return *this;
     }
-    OpAttrDef& Version(uint32_t) { return *this; }
+    OpAttrDef& Version(uint32_t version) {
+        spec_.version = version;
+        return *this;
+    }
     OpAttrDef& Int(int64_t value = 0) { return set(Kind::kInt, spec_.default_value.integer, value); }
     OpAttrDef& Float(float value = 0) { return set(Kind::kFloat, spec_.default_value.real, value); }
     OpAttrDef& Bool(bool value = false) { return set(Kind::kBool, spec_.default_value.boolean, value); }
