@@ -12,6 +12,8 @@ ROOT = Path(__file__).resolve().parents[2]
 SOCS = ["ascend910b", "ascend910_93", "ascend950"]
 LEVELS = aa.cpu.simd_levels()
 BACKENDS = [*LEVELS, *SOCS]
+FP8_SOC = "ascend950"
+FP8_BACKENDS = [*LEVELS, FP8_SOC]
 # One of each kind, for tests of what does not depend on the level or the chip.
 EACH_KIND = [LEVELS[-1], SOCS[0]]
 

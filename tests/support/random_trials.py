@@ -8,7 +8,8 @@ import ascend_attention as aa
 from ascend_attention.bench.harness import use_threads
 from ascend_attention.samples import SAMPLES
 from ascend_attention.samples.dice import Dice
-from support.backends import LEVELS, SOCS, assert_same
+from ascend_attention.samples.record import FP8
+from support.backends import FP8_SOC, LEVELS, SOCS, assert_same
 from support.operator_samples import as_list, tensors_of, written_by
 from support.variations import offset, strided
 
@@ -36,8 +37,10 @@ class Trial:
         return f"seed {self.seed}: {self.operator} on {self.backend}, {self.cores or 'all'} cores, {kind}"
 
     def run(self):
-        """Raises if the operator is at fault."""
+        """Raises if the operator is at fault. A call with fp8 moves to the chip that has it."""
         inputs = self.case.inputs()
+        if self.backend in SOCS and FP8 in (getattr(each, "dtype", each) for each in inputs.values()):
+            self.backend = FP8_SOC
         if "sparse_indices" in inputs:
             self._punch_holes(inputs["sparse_indices"])
         targets = [name for name in self.samples.device_integers if name in inputs and inputs[name].numel()]

@@ -12,9 +12,10 @@ Inputs = dict[str, Any]
 """The keyword arguments of a public operator."""
 
 BF16, FP16, FP32, INT8 = torch.bfloat16, torch.float16, torch.float32, torch.int8
+FP8 = torch.float8_e4m3fn
 FLOATS = [FP32, FP16, BF16]
 # As the command line spells them.
-DTYPES = {"bf16": BF16, "fp16": FP16, "fp32": FP32, "int8": INT8, "uint8": torch.uint8}
+DTYPES = {"bf16": BF16, "fp16": FP16, "fp32": FP32, "int8": INT8, "uint8": torch.uint8, "fp8": FP8}
 
 
 class Case(Protocol):
