@@ -18,6 +18,14 @@ inline ops::OpParamDef& always(ops::OpParamDef& tensor, ge::DataType dtype, ops:
     return tensor.ParamType(kind).DataTypeList({dtype}).FormatList({ge::FORMAT_ND});
 }
 
+// Of a cache write.
+inline void slot_indices(ops::OpParamDef& tensor) {
+    tensor.ParamType(ops::REQUIRED)
+        .DataTypeList({ge::DT_INT32, ge::DT_INT64})
+        .FormatList({ge::FORMAT_ND})
+        .AutoContiguous();
+}
+
 struct Choice {
     ops::OpParamDef* tensor;
     std::vector<ge::DataType> dtypes;
@@ -59,6 +67,12 @@ inline std::vector<const char*> every_chip() { return {"ascend910b", "ascend910_
 inline void add_chips(ops::OpAICoreDef& core, const std::vector<const char*>& chips) {
     ops::OpAICoreConfig config = chip_config();
     for (const char* chip : chips) core.AddConfig(chip, config);
+}
+
+// For an OpDef that lists fp8 among its dtypes. The chips before the 950 take only those of `without_fp8`.
+inline void add_chips_with_fp8_on_the_950(ops::OpAICoreDef& core, ops::OpAICoreConfig& without_fp8) {
+    for (const char* chip : {"ascend910b", "ascend910_93"}) core.AddConfig(chip, without_fp8);
+    add_chips(core, {"ascend950"});
 }
 
 }  // namespace aa

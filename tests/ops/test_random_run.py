@@ -1,7 +1,9 @@
 import pytest
+import torch
 
 import ascend_attention as aa
 from ascend_attention.samples import SAMPLES
+from ascend_attention.samples.record import FP8
 from support.random_trials import Trial
 
 TRIALS = [Trial(seed, name) for name, samples in SAMPLES.items() for seed in range(7 * samples.weight)]
@@ -17,6 +19,7 @@ def test_the_run_notices_a_wrong_element(name, monkeypatch):
     def faulty(**inputs):
         result = right(**inputs)
         first = result[0] if isinstance(result, tuple) else result
+        first = first.view(torch.uint8) if first.dtype == FP8 else first
         first[tuple(slice(-1, None) for _ in first.shape)] += 50
         return result
 

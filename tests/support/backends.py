@@ -6,7 +6,8 @@ import torch
 
 import ascend_attention as aa
 from ascend_attention.bench.harness import use_threads
-from ascend_attention.bench.mirror import OnCard
+from ascend_attention.bench.mirror import OnCard, require_card
+from ascend_attention.samples.record import FP8
 
 ROOT = Path(__file__).resolve().parents[2]
 SOCS = ["ascend910b", "ascend910_93", "ascend950"]
@@ -36,9 +37,22 @@ def running_on(backend):
     return aa.simulate(backend) if backend in SOCS else aa.cpu.use_simd(backend)
 
 
+@contextmanager
+def running_on_or_refusing_fp8(backend):
+    """For a block that needs fp8. A simulated chip without it must refuse it by name."""
+    if backend == "npu" and "950" not in require_card().get_device_name():
+        pytest.skip("this card has no fp8")
+    with running_on(backend), ExitStack() as stack:
+        if backend not in [*FP8_BACKENDS, "npu"]:
+            stack.enter_context(pytest.raises(TypeError, match=f"float8_e4m3fn; allowed on {backend}"))
+        yield
+
+
 def assert_same(actual, expected):
     """Exact equality. A failure gives the row, the position and both values."""
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    if actual.dtype == FP8:  # A packed row has bytes that would read as NaN.
+        actual, expected = actual.view(torch.uint8), expected.view(torch.uint8)
     if not torch.equal(actual, expected):
         at = tuple((actual != expected).nonzero()[0].tolist())
         pytest.fail(f"row {at[:-1]}, position {at[-1]}: got {actual[at].item()}, expected {expected[at].item()}")
