@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "op_cpu/aa_compressor/pooling_kernels.h"
+#include "op_cpu/aa_compressor/projection_kernels.h"
 #include "op_cpu/common/indexer/score_kernels.h"
 #include "op_cpu/common/select_kernels.h"
 #include "op_cpu/indexed_flash_attention/block_kernels.h"
@@ -11,18 +13,27 @@
 
 namespace aa::cpu {
 
+struct CompressorKernels {
+    void (*project)(const Projection& job);
+    void (*pool)(const Term* terms, int count, int width, float* mean);
+};
+
+template <class Dot, class Simd>
+constexpr CompressorKernels kCompressorKernelsOf = {Projector<Dot, Simd>::project, pool_terms<Dot, Simd>};
+
 // For one level and one 16-bit format.
 struct Kernels {
     ScoreKernels score;
     SelectKernels select;
     BlockKernels attention;
+    CompressorKernels compressor;
     double (*spin)(int64_t rounds);
 };
 
 // `Simd` is Dot's level, with what FloatOps needs.
 template <class Dot, class Simd>
 constexpr Kernels kKernelsOf = {kScoreKernelsOf<HalfScoring<Dot>>, kSelectKernelsOf<typename Dot::Simd>,
-                                kBlockKernelsOf<Dot, Simd>, spin<Dot>};
+                                kBlockKernelsOf<Dot, Simd>, kCompressorKernelsOf<Dot, Simd>, spin<Dot>};
 
 // Each is defined in the file that is built with its level's flags.
 const Kernels& portable_kernels(bool bf16);

@@ -6,6 +6,7 @@ import torch
 
 from ascend_attention import _moved, cpu, distributed, hf, nn, reference
 from ascend_attention.builder.operators import BuildError, build_operators
+from ascend_attention.ops.compressor import compressor
 from ascend_attention.ops.int8_attention import AttentionOutput, int8_attention
 from ascend_attention.ops.lightning_indexer import IndexerOutput, lightning_indexer
 from ascend_attention.ops.quant_lightning_indexer import quant_lightning_indexer
@@ -43,6 +44,7 @@ __all__ = [
     "SimulatorError",
     "SparseAttentionOutput",
     "build_operators",
+    "compressor",
     "cpu",
     "distributed",
     "hf",

@@ -2,12 +2,14 @@
 
 from ascend_attention.reference.attention import int8_attention
 from ascend_attention.reference.cache import set_rows
+from ascend_attention.reference.compression import compressor
 from ascend_attention.reference.indexer import indexer_scores, lightning_indexer, quant_lightning_indexer
 from ascend_attention.reference.linear import quantize, w8a8_linear
 from ascend_attention.reference.running_mean import uniform_causal_attention
 from ascend_attention.reference.sparse_attention import sparse_flash_attention
 
 __all__ = [
+    "compressor",
     "indexer_scores",
     "int8_attention",
     "lightning_indexer",
