@@ -1,11 +1,15 @@
-// The type that aa.lightning_indexer calls on a card. vllm-ascend has a LightningIndexer too, and puts its own first.
+// The type that aa.lightning_indexer calls. LightningIndexer must keep the vendor's attributes, and vllm-ascend puts
+// its own before ours.
 #include "lightning_indexer.h"
 
 namespace ops {
 
 class AaLightningIndexer : public OpDef {
 public:
-    explicit AaLightningIndexer(const char* name) : OpDef(name) { aa::define_lightning_indexer(*this); }
+    explicit AaLightningIndexer(const char* name) : OpDef(name) {
+        aa::define_lightning_indexer(*this);
+        aa::add_compression_ratio(*this);
+    }
 };
 
 OP_ADD(AaLightningIndexer);

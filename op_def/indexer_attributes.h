@@ -1,4 +1,4 @@
-// The attributes with which both indexers begin.
+// The attributes that both indexers have.
 #pragma once
 
 #include <cstdint>
@@ -14,6 +14,11 @@ inline void add_indexer_attributes(ops::OpDef& definition) {
     definition.Attr("sparse_mode").AttrType(ops::OPTIONAL).Int(3);
     definition.Attr("pre_tokens").AttrType(ops::OPTIONAL).Int(INT64_MAX);
     definition.Attr("next_tokens").AttrType(ops::OPTIONAL).Int(INT64_MAX);
+}
+
+// This comes last. The first aclnn functions lack it.
+inline void add_compression_ratio(ops::OpDef& definition) {
+    definition.Attr("cmp_ratio").AttrType(ops::OPTIONAL).Int(1).Version(1);
 }
 
 }  // namespace aa

@@ -32,6 +32,7 @@ public:
         for (const char* stride : {"key_page_stride", "key_dequant_scale_page_stride"}) {
             Attr(stride).AttrType(OPTIONAL).Int(-1);
         }
+        aa::add_compression_ratio(*this);
 
         SetInferShape(aa::indexer::infer_indices).SetInferDataType(aa::int8_lightning_indexer::infer_dtype);
         aa::add_chips(AICore().SetTiling(aa::int8_lightning_indexer::tile), aa::every_chip());

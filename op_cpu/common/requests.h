@@ -27,14 +27,16 @@ struct Request {
     int64_t first_row = 0;  // Among all rows of the query tensor.
     int64_t rows = 0;
     int64_t first_key = 0;  // Among all rows of an unpaged key tensor.
-    int64_t keys = 0;
+    int64_t keys = 0;       // In tokens, however many of them a key stands for.
     const int32_t* pages = nullptr;
     int64_t index = 0;  // In the batch.
 
     // The keys that some row of `block` sees; rows count from the request's first. Rows align with the last keys.
     Range visible_keys(Range block, Window window) const {
         const int64_t shift = keys - rows;
-        return Range{block.begin + shift - window.before, block.end + shift + window.after}.within({0, keys});
+        const Range seen =
+            Range{block.begin + shift - window.before, block.end + shift + window.after}.within({0, keys});
+        return window.ratio > 1 ? Range{0, seen.end / window.ratio} : seen;
     }
 
     Place place(int32_t position, int64_t page_size) const {
@@ -54,6 +56,7 @@ struct Requests {
     // Padding rows included.
     int64_t total_rows() const { return shape.query_rows * (shape.query_layout == Layout::kTnd ? 1 : shape.batch); }
 
+    // With TND keys, first_key counts tokens. make_schedule turns it into keys.
     Request operator[](int64_t index) const {
         const Range rows = extent(shape.query_layout, query_lengths, shape.query_rows, index);
         const Range keys = extent(shape.key_layout, key_lengths, shape.key_rows, index);

@@ -27,8 +27,10 @@ std::vector<Task> whole_tasks(const Requests& requests, Window window, int64_t k
     };
     const auto pad_up_to = [&](int64_t row) { add({next_row, row - next_row}); };
 
-    for (int64_t index = 0; index < requests.shape.batch; ++index) {
-        const Request request = requests[index];
+    for (int64_t index = 0, packed_keys = 0; index < requests.shape.batch; ++index) {
+        Request request = requests[index];
+        if (requests.shape.key_layout == Layout::kTnd) request.first_key = packed_keys;
+        packed_keys += request.keys / window.ratio;
         pad_up_to(request.first_row);
         add(request);
     }

@@ -21,7 +21,13 @@ gert::Shape indices_shape(const gert::Shape& query, int64_t key_heads, int64_t s
 
 }  // namespace
 
-bool check_shared_arguments(const gert::TilingContext& context, SequenceInputs inputs, IndexerProblem& problem) {
+int64_t ratio_at(const gert::TilingContext& context, size_t attribute) {
+    const gert::RuntimeAttrs& attributes = *context.GetAttrs();
+    return attribute < attributes.GetAttrNum() ? *attributes.GetInt(attribute) : 1;
+}
+
+bool check_shared_arguments(const gert::TilingContext& context, SequenceInputs inputs, int64_t ratio,
+                            IndexerProblem& problem) {
     const gert::RuntimeAttrs& attributes = *context.GetAttrs();
     const gert::Shape& query = context.GetInputShape(kQuery)->GetStorageShape();
     const gert::Shape& key = context.GetInputShape(kKey)->GetStorageShape();
@@ -33,10 +39,12 @@ bool check_shared_arguments(const gert::TilingContext& context, SequenceInputs i
                                       shape_of(context, inputs.query_lengths),
                                       shape_of(context, inputs.key_lengths),
                                       shape_of(context, inputs.block_table)};
+    const int64_t before = *attributes.GetInt(kPreTokens);
+    const int64_t after = *attributes.GetInt(kNextTokens);
     Heads heads{};
     if (!check_sequences(sequences, problem.sequences) || !check_sparse_count(attributes) ||
-        !check_window(*attributes.GetInt(kSparseMode), *attributes.GetInt(kPreTokens), *attributes.GetInt(kNextTokens),
-                      problem.window) ||
+        !check_window(*attributes.GetInt(kSparseMode), before, after, problem.window) ||
+        !check_ratio(ratio, kKeyNames, problem.sequences, before, after, problem.window) ||
         !check_heads(query, key, heads) ||
         !check_shape("weights", shape_of(context, kWeights), without_last_axis(query),
                      ", query's without the last axis")) {
@@ -55,7 +63,8 @@ bool check_shared_arguments(const gert::TilingContext& context, SequenceInputs i
 
 bool check_shared_values(const IndexerProblem& problem, SequenceInputs inputs, const InputData& data) {
     return check_sequence_values(kKeyNames, problem.sequences, data.integers(inputs.query_lengths),
-                                 data.integers(inputs.key_lengths), data.integers(inputs.block_table));
+                                 data.integers(inputs.key_lengths), data.integers(inputs.block_table),
+                                 problem.window.ratio);
 }
 
 // Graph mode sends -1 for an unknown dimension, and the shape [-2] for an unknown rank.

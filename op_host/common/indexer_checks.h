@@ -32,7 +32,10 @@ struct SequenceInputs {
 
 constexpr KeyNames kKeyNames = {"layout_key", "actual_seq_lengths_key"};
 
-bool check_shared_arguments(const gert::TilingContext& context, SequenceInputs inputs, IndexerProblem& problem);
+// 1 for a type without that attribute.
+int64_t ratio_at(const gert::TilingContext& context, size_t attribute);
+bool check_shared_arguments(const gert::TilingContext& context, SequenceInputs inputs, int64_t ratio,
+                            IndexerProblem& problem);
 bool check_shared_values(const IndexerProblem& problem, SequenceInputs inputs, const InputData& data);
 ge::graphStatus infer_indices(gert::InferShapeContext* context);
 

@@ -32,6 +32,10 @@ bool check_lengths(const char* name, const gert::Shape* lengths, Layout layout, 
     return refuse(name, " has shape ", *lengths, "; allowed: [", batch, "], one entry for each request");
 }
 
+bool is_page_size(int64_t size) {
+    return size >= 2 && size <= kMaxPageSize && (size % kPageUnit == 0 || kPageUnit % size == 0);
+}
+
 bool check_pages(const SequenceArguments& arguments, SequenceShape& shape) {
     const gert::Shape* table = arguments.block_table;
     if (shape.key_layout != Layout::kPaged) {
@@ -45,26 +49,40 @@ bool check_pages(const SequenceArguments& arguments, SequenceShape& shape) {
     }
     shape.page_count = arguments.key.GetDim(0);
     shape.page_size = arguments.key.GetDim(1);
-    if (shape.page_size < kPageUnit || shape.page_size > kMaxPageSize || shape.page_size % kPageUnit != 0) {
-        return refuse("key has a page size of ", shape.page_size, "; allowed: a multiple of ", kPageUnit, " up to ",
-                      kMaxPageSize);
+    if (!is_page_size(shape.page_size)) {
+        return refuse("key has a page size of ", shape.page_size, "; allowed: 2, 4, 8 or a multiple of ", kPageUnit,
+                      " up to ", kMaxPageSize);
     }
     shape.table_width = table->GetDim(1);
     shape.key_rows = shape.table_width * shape.page_size;
     return true;
 }
 
-// Gives the request's length.
-bool check_length(const char* name, const int32_t* lengths, int64_t request, Layout layout, int64_t rows,
-                  int64_t& length) {
-    length = length_of(lengths, request, layout, rows);
-    if (lengths == nullptr || (length >= 0 && lengths[request] <= rows)) return true;
-    const int64_t low = lengths[request] - length;
-    const char* reason = "";
-    if (layout == Layout::kTnd) reason = " (TND lengths are running totals)";
-    if (layout == Layout::kPaged) reason = " (what a row of block_table addresses)";
-    return refuse(name, " is ", lengths[request], " for request ", request, "; allowed: ", low, "..", rows, reason);
-}
+// Checks the lengths of one tensor, request by request. It has a row for each `ratio` tokens.
+struct LengthCheck {
+    const char* name;
+    const int32_t* lengths;
+    Layout layout;
+    int64_t free_rows;
+    int64_t ratio;
+
+    // Gives the request's rows.
+    bool next(int64_t request, int64_t& rows) {
+        const int64_t tokens = length_of(lengths, request, layout, free_rows);
+        rows = tokens / ratio;
+        if (tokens < 0 || rows > free_rows) return refuse_length(request, lengths[request] - tokens);
+        if (layout == Layout::kTnd) free_rows -= rows;
+        return true;
+    }
+
+    bool refuse_length(int64_t request, int64_t least) const {
+        const char* reason = "";
+        if (layout == Layout::kTnd) reason = " (TND lengths are running totals)";
+        if (layout == Layout::kPaged) reason = " (what a row of block_table addresses)";
+        return refuse(name, " is ", lengths[request], " for request ", request, "; allowed: ", least, "..",
+                      least + (free_rows + 1) * ratio - 1, reason, ratio > 1 ? ", in tokens before compression" : "");
+    }
+};
 
 }  // namespace
 
@@ -139,8 +157,22 @@ bool check_heads(const gert::Shape& query, const gert::Shape& key, Heads& heads,
 bool check_window(int64_t mode, int64_t before, int64_t after, Window& window) {
     if (mode != kModeAll && mode != kModeCausal)
         return refuse("sparse_mode is ", mode, "; allowed: 0 (every key), 3 (causal)");
-    window = {std::min(before, kUnbounded), mode == kModeCausal ? 0 : std::min(after, kUnbounded)};
+    window = {std::min(before, kUnbounded), mode == kModeCausal ? 0 : std::min(after, kUnbounded), 1};
     return check_range("pre_tokens", before, 0, INT64_MAX) && check_range("next_tokens", after, 0, INT64_MAX);
+}
+
+bool check_ratio(int64_t ratio, const KeyNames& names, const SequenceShape& shape, int64_t before, int64_t after,
+                 Window& window) {
+    if (!check_range("cmp_ratio", ratio, 1, kMaxRatio)) return false;
+    window.ratio = ratio;
+    if (ratio == 1) return true;
+    if (before != INT64_MAX || after != INT64_MAX) {
+        const bool is_before = before != INT64_MAX;
+        return refuse(is_before ? "pre_tokens" : "next_tokens", " is ", is_before ? before : after,
+                      "; allowed with cmp_ratio ", ratio, ": the default, as compressed keys take no window");
+    }
+    return shape.has_key_lengths != 0 ||
+           refuse(names.lengths, " is None; cmp_ratio ", ratio, " needs it, in tokens before compression");
 }
 
 bool check_page_stride(const char* name, int64_t given, const SequenceShape& shape, int64_t dense, int64_t& stride) {
@@ -158,13 +190,12 @@ int64_t length_of(const int32_t* lengths, int64_t request, Layout layout, int64_
 }
 
 bool check_sequence_values(const KeyNames& names, const SequenceShape& shape, const int32_t* query_lengths,
-                           const int32_t* key_lengths, const int32_t* block_table) {
+                           const int32_t* key_lengths, const int32_t* block_table, int64_t ratio) {
+    LengthCheck queries{kQueryLengths, query_lengths, shape.query_layout, shape.query_rows, 1};
+    LengthCheck keys{names.lengths, key_lengths, shape.key_layout, shape.key_rows, ratio};
     for (int64_t request = 0; request < shape.batch; ++request) {
         int64_t length = 0;
-        if (!check_length(kQueryLengths, query_lengths, request, shape.query_layout, shape.query_rows, length) ||
-            !check_length(names.lengths, key_lengths, request, shape.key_layout, shape.key_rows, length)) {
-            return false;
-        }
+        if (!queries.next(request, length) || !keys.next(request, length)) return false;
         if (length > kMaxKeysPerRequest) {
             return refuse(names.lengths, " gives request ", request, " ", length, " keys; allowed: at most ",
                           kMaxKeysPerRequest);

@@ -46,6 +46,9 @@ bool check_heads(const gert::Shape& query, const gert::Shape& key, Heads& heads,
                  HeadLimits limits = {kMaxHeadsPerGroup, kMaxHeadDim});
 // From the vendor's sparse_mode, pre_tokens and next_tokens.
 bool check_window(int64_t mode, int64_t before, int64_t after, Window& window);
+// From cmp_ratio. Above 1, it needs the keys' lengths, which then count tokens, and allows no sliding window.
+bool check_ratio(int64_t ratio, const KeyNames& names, const SequenceShape& shape, int64_t before, int64_t after,
+                 Window& window);
 // An attribute of -1 stands for `dense`, the elements of one page.
 bool check_page_stride(const char* name, int64_t given, const SequenceShape& shape, int64_t dense, int64_t& stride);
 int64_t total_query_rows(const SequenceShape& shape);
@@ -55,6 +58,6 @@ int64_t length_of(const int32_t* lengths, int64_t request, Layout layout, int64_
 
 // For callers that can see the values. On a card they stay on the device, and the kernel guards itself.
 bool check_sequence_values(const KeyNames& names, const SequenceShape& shape, const int32_t* query_lengths,
-                           const int32_t* key_lengths, const int32_t* block_table);
+                           const int32_t* key_lengths, const int32_t* block_table, int64_t ratio = 1);
 
 }  // namespace aa

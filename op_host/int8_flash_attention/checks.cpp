@@ -113,7 +113,7 @@ bool check_arguments(const gert::TilingContext& context, AttentionProblem& probl
                                       shape_of(context, kBlockTable)};
     Heads heads{};
     if (!check_sequences(sequences, problem.sequences) || !check_heads(query, key, heads)) return false;
-    problem.window = {kUnbounded, *attributes.GetBool(kCausal) ? 0 : kUnbounded};
+    problem.window = {kUnbounded, *attributes.GetBool(kCausal) ? 0 : kUnbounded, 1};
     problem.key_heads = heads.key_heads;
     problem.heads_per_group = heads.per_group;
     problem.head_dim = heads.width;

@@ -22,7 +22,8 @@ enum Attribute : uint8_t {
     kQueryQuantMode = kSharedAttributes,
     kKeyQuantMode,
     kKeyPageStride,
-    kKeyDequantScalePageStride
+    kKeyDequantScalePageStride,
+    kCmpRatio
 };
 
 constexpr SequenceInputs kSequenceInputs = {kActualSeqLengthsQuery, kActualSeqLengthsKey, kBlockTable};

@@ -11,11 +11,18 @@ constexpr int64_t kMaxCountWithTwoBuffers = 6144;
 constexpr int64_t kHalfBytes = 2;
 constexpr int64_t kRowBytes = kMaxHeadsPerGroup * kFloatBytes;
 
-UbPlan plan_scorer(const WorkShape& work, ScorerMemory& memory) {
-    const int64_t rows = work.block_rows;
+bool scales_lie_apart(const IndexerProblem& problem) {
+    const int64_t page_bytes =
+        problem.sequences.page_size * (problem.key_scale == Element::kHalf ? kHalfBytes : kFloatBytes);
+    return problem.key_heads > 1 || page_bytes % kBlock != 0;
+}
+
+UbPlan plan_scorer(Int8LightningIndexerTiling& tiling) {
+    const int64_t rows = tiling.indexer.work.block_rows;
+    ScorerMemory& memory = tiling.memory;
     UbPlan plan;
     memory.sums = plan.take(rows * kKeyTile * kFloatBytes);
-    memory.raw_scale_bytes = static_cast<uint32_t>(kKeyTile * (work.key_heads == 1 ? kFloatBytes : kBlock));
+    memory.raw_scale_bytes = static_cast<uint32_t>(kKeyTile * (tiling.scales_lie_apart != 0 ? kBlock : kFloatBytes));
     memory.raw_scales = plan.take(int64_t{memory.scale_buffers} * memory.raw_scale_bytes);
     memory.scale_offsets = plan.take(kKeyTile * kFloatBytes);
     memory.packed_scales = plan.take(kKeyTile * kFloatBytes);
@@ -43,11 +50,12 @@ ge::graphStatus tile(gert::TilingContext* context) {
     // Loading keys to L0 bounds this kernel, and a block that is cut between its rows loads them twice.
     shared.least_whole_rows = 32;
     shared.prunes_whole_rows_only = 1;  // Its vector cores have the time.
+    tiling->scales_lie_apart = scales_lie_apart(problem) ? 1 : 0;
     // The longest lists leave no room for two buffers of scales that lie apart.
     tiling->memory.scale_buffers =
-        problem.key_heads > 1 && problem.sparse_count > kMaxCountWithTwoBuffers ? 1 : kScaleBuffers;
+        tiling->scales_lie_apart != 0 && problem.sparse_count > kMaxCountWithTwoBuffers ? 1 : kScaleBuffers;
     LaunchPlan plan(*context);
-    while (!plan_lists(plan_scorer(shared.work, tiling->memory), kKeyTile * kFloatBytes, plan.ub_bytes(), shared)) {
+    while (!plan_lists(plan_scorer(*tiling), kKeyTile * kFloatBytes, plan.ub_bytes(), shared)) {
         if (!drop_a_row(plan.ub_bytes(), shared)) return ge::GRAPH_FAILED;
     }
     tiling->weights = problem.weights;

@@ -20,15 +20,18 @@ struct SequenceShape {
     int64_t table_width;
 };
 
-// The row at position p sees the keys p - before .. p + after that its request has.
+// The row at position p sees the tokens p - before .. p + after that its request has.
 // Both lie in 0..kUnbounded, so that this arithmetic cannot overflow.
 struct Window {
     int64_t before;
     int64_t after;
+    // Tokens for each key, from 1 on. Above 1, a row sees a key once it sees all its tokens, and `before` is unbounded.
+    int64_t ratio;
 };
 
 constexpr int64_t kUnbounded = int64_t{1} << 40;
 constexpr int64_t kMaxKeysPerRequest = int64_t{1} << 22;
+constexpr int64_t kMaxRatio = 128;
 constexpr int32_t kMaxHeadsPerGroup = 64;
 
 }  // namespace aa

@@ -12,20 +12,25 @@ struct Span {
     int64_t end;
 };
 
+// The last tokens of a request may be too few to make a key.
+__aicore__ inline int64_t most_tokens(int64_t keys, int64_t ratio) { return (keys + 1) * ratio - 1; }
+
 struct Request {
     int64_t index;
     int64_t first_query;  // Rows of the query and key tensors, counted over the whole batch.
     int64_t first_key;
     int64_t query_length;
-    int64_t key_length;
+    int64_t key_length;  // In tokens, however many of them a key stands for.
 
     __aicore__ inline Span visible_keys(int64_t row, const Window& window) const {
         const int64_t position = key_length - query_length + row;
-        return {larger<int64_t>(position - window.before, 0), smaller(position + window.after + 1, key_length)};
+        const int64_t end = smaller(position + window.after + 1, key_length);
+        return {larger<int64_t>(position - window.before, 0), end / window.ratio};
     }
     // Only leading rows can see no key.
     __aicore__ inline int64_t rows_without_keys(const Window& window) const {
-        return key_length == 0 ? query_length : larger<int64_t>(query_length - key_length - window.after, 0);
+        if (key_length < window.ratio) return query_length;
+        return larger<int64_t>(query_length - key_length - window.after + window.ratio - 1, 0);
     }
 };
 
@@ -41,10 +46,11 @@ public:
         const SequenceShape& shape = work->sequences;
         if (request.index + 1 >= shape.batch) return false;
         ++request.index;
-        queries_ = rows(queries_, shape.query_layout, shape.query_rows, shape.has_query_lengths, query_lengths_);
-        keys_ = rows(keys_, shape.key_layout, shape.key_rows, shape.has_key_lengths, key_lengths_);
-        request = {request.index, queries_.begin, keys_.begin, queries_.end - queries_.begin,
-                   smaller(keys_.end - keys_.begin, work->max_keys)};
+        const int64_t ratio = work->window.ratio;
+        queries_ = after(queries_, shape.query_layout, shape.query_rows, 1, shape.has_query_lengths, query_lengths_);
+        keys_ = after(keys_, shape.key_layout, shape.key_rows, ratio, shape.has_key_lengths, key_lengths_);
+        request = {request.index, queries_.first_row, keys_.first_row, queries_.tokens,
+                   smaller(keys_.tokens, most_tokens(work->max_keys, ratio))};
         return true;
     }
 
@@ -52,18 +58,29 @@ public:
     Request request = {-1, 0, 0, 0, 0};
 
 private:
-    __aicore__ inline Span rows(Span previous, Layout layout, int64_t capacity, int32_t has_lengths,
-                                const GlobalTensor<int32_t>& lengths) const {
+    // A request's part of a tensor that has a row for each `ratio` tokens.
+    struct Extent {
+        int64_t first_row;
+        int64_t tokens;
+        int64_t running_total;
+    };
+
+    __aicore__ inline Extent after(const Extent& previous, Layout layout, int64_t capacity, int64_t ratio,
+                                   int32_t has_lengths, const GlobalTensor<int32_t>& lengths) const {
         const int64_t given = has_lengths != 0 ? lengths.GetValue(request.index) : capacity;
-        if (layout == Layout::kTnd) return {previous.end, clamped(given, previous.end, capacity)};
-        const int64_t begin = request.index * capacity;
-        return {begin, begin + clamped<int64_t>(given, 0, capacity)};
+        if (layout != Layout::kTnd) {
+            return {request.index * capacity, clamped<int64_t>(given, 0, most_tokens(capacity, ratio)), 0};
+        }
+        const int64_t first = previous.first_row + previous.tokens / ratio;
+        const int64_t tokens =
+            clamped<int64_t>(given - previous.running_total, 0, most_tokens(capacity - first, ratio));
+        return {first, tokens, previous.running_total + tokens};
     }
 
     GlobalTensor<int32_t> query_lengths_;
     GlobalTensor<int32_t> key_lengths_;
-    Span queries_ = {0, 0};
-    Span keys_ = {0, 0};
+    Extent queries_ = {};
+    Extent keys_ = {};
 };
 
 // Keys that lie one after another in memory.

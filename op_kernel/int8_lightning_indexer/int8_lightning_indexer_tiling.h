@@ -45,6 +45,9 @@ struct Int8LightningIndexerTiling {
     aa::Element query_scale;
     aa::Element key_scale;
     int32_t bands;  // The most that a row can need with these dtypes.
+    // Whether each key's scale lands in a block of its own: among several key heads, or from pages shorter than a
+    // block.
+    int32_t scales_lie_apart;
     int64_t key_scale_page_stride;
     int64_t weights_offset;  // Bytes into the workspace.
     aa::int8_lightning_indexer::ScorerMemory memory;

@@ -13,10 +13,11 @@ public:
           memory_(arguments.tiling.memory),
           element_(arguments.tiling.key_scale),
           key_heads_(arguments.tiling.indexer.work.key_heads),
+          lie_apart_(arguments.tiling.scales_lie_apart != 0),
           locator_(arguments.tiling.indexer.work.sequences, arguments.shared.block_table),
           offsets_(ub_tensor<int32_t>(memory_.scale_offsets, kKeyTile)),
           next_(first_step) {
-        if (key_heads_ == 1) return;
+        if (!lie_apart_) return;
         count_up(offsets_, kKeyTile);
         AscendC::Muls(offsets_, offsets_, kBlockBytes, kKeyTile);
     }
@@ -30,8 +31,7 @@ public:
         for (int32_t done = 0; done < next_.key_count();) {
             const KeyRun run = locator_.run_at(block.request, next_.first_key() + done, next_.key_count() - done);
             const int64_t first = run.offset(arguments_.tiling.key_scale_page_stride, key_heads_) + block.key_head;
-            // Among several heads, each scale lands in a block of its own.
-            if (run.present && key_heads_ == 1) {
+            if (run.present && !lie_apart_) {
                 RowCopy{size, 1, run.count, run.count, run.count * size}.load(raw[done * size], arguments_.key_scale,
                                                                               first);
             } else if (run.present) {
@@ -62,7 +62,7 @@ private:
     __aicore__ inline LocalTensor<float> take(int32_t count) {
         const LocalTensor<float> scales = ub_tensor<float>(memory_.key_scales, kKeyTile);
         Bytes raw = buffer(fetches_.begin_use());
-        if (key_heads_ > 1) raw = element_ == Element::kFloat ? packed<float>(raw, count) : packed<half>(raw, count);
+        if (lie_apart_) raw = element_ == Element::kFloat ? packed<float>(raw, count) : packed<half>(raw, count);
         to_float(scales, raw, element_, count, {});
         fetches_.end_use();
         return scales;
@@ -84,6 +84,7 @@ private:
     const ScorerMemory& memory_;
     Element element_;
     int64_t key_heads_;
+    bool lie_apart_;
     KeyLocator locator_;
     LocalTensor<int32_t> offsets_;
     Lane next_;

@@ -20,15 +20,26 @@ def indexer_inputs(
     head_dim: int = 128,
     dtype: torch.dtype = torch.bfloat16,
     page_size: int | None = 128,
+    cmp_ratio: int = 1,
     seed: int = 0,
 ) -> dict[str, Any]:
-    """Keyword arguments for `lightning_indexer`: Gaussian data, with the keys on shuffled pages or else BSND."""
+    """Keyword arguments for `lightning_indexer`: Gaussian data, with the keys on shuffled pages or else BSND.
+
+    A request has `cmp_ratio` tokens for each of its `keys`.
+    """
     generator = torch.Generator().manual_seed(seed)
 
     def gaussian(*shape: int) -> torch.Tensor:
         return torch.randn(shape, generator=generator).to(dtype)
 
-    inputs = {"query": gaussian(requests, rows, heads, head_dim), "weights": gaussian(requests, rows, heads)}
+    inputs: dict[str, Any] = {
+        "query": gaussian(requests, rows, heads, head_dim),
+        "weights": gaussian(requests, rows, heads),
+    }
+    if cmp_ratio != 1:
+        inputs["cmp_ratio"] = cmp_ratio
+    if cmp_ratio != 1 or page_size is not None:
+        inputs["actual_seq_lengths_key"] = torch.full((requests,), keys * cmp_ratio, dtype=torch.int32)
     if page_size is None:
         return {**inputs, "key": gaussian(requests, keys, 1, head_dim)}
     pages = -(-keys // page_size)
@@ -37,7 +48,6 @@ def indexer_inputs(
         "key": gaussian(requests * pages, page_size, 1, head_dim),
         "layout_key": "PA_BSND",
         "block_table": _shuffled_pages(requests, pages, generator),
-        "actual_seq_lengths_key": torch.full((requests,), keys, dtype=torch.int32),
     }
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 import torch
 
-from ascend_attention.runtime import package
 from support.backends import ROOT
 from support.operator_samples import LARGE, SAMPLES, as_list, reach
 
@@ -42,7 +41,7 @@ class Converted:
     def __init__(self, graphs, sample, dynamic):
         (self.graph,) = graphs[f"{sample} {dynamic}"]  # A dynamic one has served two sizes.
         self.sample, self.dynamic, self.reached = sample, dynamic, reach(sample)
-        self.definition = package.on_a_card(package.operator(self.reached.definition.type)).definition
+        self.definition = self.reached.definition
         self.node = only_node(self.graph, self.definition.type)
 
     def path_to(self, source):

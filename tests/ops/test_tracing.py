@@ -38,8 +38,8 @@ def fresh_compiler():
 
 
 def test_every_op_def_has_a_torch_operator_and_a_sample():
-    reached = [(each.operator, package.on_a_card(each.operator)) for each in OPERATORS.values()]
-    assert {each.definition.type for pair in reached for each in pair} == set(package.library().definitions)
+    reached = {name for each in OPERATORS.values() for name in (each.cann_type, each.operator.kernel_name)}
+    assert reached == set(package.library().definitions)
     assert {reach(sample).name for sample in SAMPLES} == set(OPERATORS)
     defined = {name for name in torch._C._dispatch_get_all_op_names() if name.startswith("ascend_attention::")}
     assert {name.partition("::")[2].partition(".")[0] for name in defined} == {each.split("/")[0] for each in SAMPLES}

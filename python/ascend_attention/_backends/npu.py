@@ -5,7 +5,7 @@ import functools
 import torch
 
 from ascend_attention._backends import aclnn
-from ascend_attention.runtime import interface, package
+from ascend_attention.runtime import interface
 from ascend_attention.runtime.operator import Call, Operator
 
 READS_ANY_PAGE_STRIDE = False
@@ -13,7 +13,7 @@ READS_ANY_PAGE_STRIDE = False
 
 @functools.cache
 def _functions(operator: Operator) -> aclnn.Functions:
-    return aclnn.Functions(package.on_a_card(operator).definition)
+    return aclnn.Functions(operator.definition)
 
 
 class Plan:

@@ -52,7 +52,7 @@ class Plan:
             report = self._launch(workspace, [os.fsencode(path) if path else None for path in binaries])
             size = ctypes.c_uint64()
             slices = ctypes.string_at(self._simulator.ascendsim_slices(self._simulation, size), size.value)
-            self._run.record(Launch.parse(self._operator.definition.type, len(workspace), report, slices))
+            self._run.record(Launch.parse(self._operator.kernel_name, len(workspace), report, slices))
         return outputs
 
     def _launch(self, workspace: torch.Tensor, binaries: Sequence[bytes | None]) -> Any:

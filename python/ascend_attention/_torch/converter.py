@@ -7,7 +7,6 @@ import torchair
 from torchair.ge import DataType, attr
 
 from ascend_attention._torch import private
-from ascend_attention.runtime import package
 from ascend_attention.runtime.definition import Definition
 from ascend_attention.runtime.operator import Call
 from ascend_attention_tools import packages
@@ -68,7 +67,7 @@ def _keep_in_place(definition: Definition) -> None:
 
 def register(declared: Any) -> None:
     """Takes a `TorchOperator`."""
-    definition = package.on_a_card(declared.operator).definition
+    definition = declared.operator.definition
 
     def convert(*positional: Any, **named: Any) -> Any:
         # Or GE would fail obscurely, or run another package's kernel.

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.nn.functional import pad
 
 from ascend_attention._torch.gradients import Backward
 
@@ -23,12 +24,13 @@ def _requests_of_rows(query: torch.Tensor, query_lengths: torch.Tensor | None, l
 class _Cache:
     """Keys of any layout as [pages, page_size, N2, D]. BSND has a page for each request, and TND a single page."""
 
-    def __init__(self, key: torch.Tensor, lengths: torch.Tensor | None, table: torch.Tensor | None) -> None:
+    def __init__(self, key: torch.Tensor, lengths: torch.Tensor | None, table: torch.Tensor | None, ratio: int) -> None:
         self.pages = key if key.dim() == 4 else key[None]
         self._table = table
         self._starts = None
         if key.dim() == 3 and lengths is not None:
-            self._starts = torch.nn.functional.pad(lengths.long(), (1, 0))
+            tokens = lengths.long() - pad(lengths.long(), (1, 0))[:-1]
+            self._starts = pad((tokens // ratio).cumsum(0), (1, 0))
 
     def locate(self, requests: torch.Tensor, positions: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The page and the row in it. Padding lands somewhere inside the cache."""
@@ -52,6 +54,7 @@ def _gradients(
     key_lengths: torch.Tensor | None,
     block_table: torch.Tensor | None,
     layout_query: str,
+    cmp_ratio: int = 1,
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     to_query, to_weights = query.new_zeros(query.shape), weights.new_zeros(weights.shape)
     if any(each is not None and each.numel() == 0 for each in (query, key, query_lengths, block_table)):
@@ -59,7 +62,7 @@ def _gradients(
 
     (key_heads, count), width = indices.shape[-2:], key.shape[-1]
     group = query.shape[-2] // key_heads
-    cache = _Cache(key, key_lengths, block_table)
+    cache = _Cache(key, key_lengths, block_table, cmp_ratio)
     heads = torch.arange(key_heads, device=key.device)[:, None]
     # One more row takes what padding adds, which may be NaN.
     spare = key.shape[:-1].numel()
@@ -110,7 +113,7 @@ def _backward(
     if not given["return_value"]:
         return {}
     tensors = ("query", "key", "weights")
-    layout = ("actual_seq_lengths_query", "actual_seq_lengths_key", "block_table", "layout_query")
+    layout = ("actual_seq_lengths_query", "actual_seq_lengths_key", "block_table", "layout_query", "cmp_ratio")
     found = _gradients(gradients[1], results[0], *(given[name] for name in (*tensors, *layout)))
     return dict(zip(tensors, found, strict=True))
 

@@ -12,7 +12,6 @@ from ascend_attention.bench import card_peers
 from ascend_attention.bench.card_timing import cases, microseconds
 from ascend_attention.bench.harness import Column, Row, Settings, Table
 from ascend_attention.bench.mirror import Mirror, require_card
-from ascend_attention.runtime import package
 from ascend_attention.samples import SAMPLES
 from ascend_attention_tools import packages
 from ascend_attention_tools.simulate import is_simulated
@@ -28,7 +27,7 @@ _COLUMNS = [
 def _installed() -> list[str]:
     """The operators that the package was built with. Without a package all of them, so that the first says so."""
     ours = packages.our_package()
-    types = {each.public_name: package.on_a_card(each.operator).definition.type for each in OPERATORS.values()}
+    types = {each.public_name: each.cann_type for each in OPERATORS.values()}
     return [name for name in SAMPLES if ours is None or packages.offers(ours, types[name])]
 
 

@@ -62,6 +62,11 @@ def _split_rows(
             if not is_causal and options.get(name, INT64_MAX) != INT64_MAX:
                 raise ValueError(f"{name} is {options[name]}; allowed over several ranks: only with sparse_mode 3")
         rows, packed = QueryRows(query, layout_query, actual_seq_lengths_query), is_packed("layout_key", layout_key)
+        ratio = arguments.integer("cmp_ratio", options.get("cmp_ratio", 1))
+        if actual_seq_lengths_key is None and ratio > 1:
+            raise ValueError(
+                f"actual_seq_lengths_key is None; cmp_ratio {ratio} needs it, in tokens before compression"
+            )
         if actual_seq_lengths_key is None and layout_key.upper() == "BSND" and key.dim() > 1:
             actual_seq_lengths_key = torch.full_like(rows.lengths, key.shape[1])
         keys = request_lengths("actual_seq_lengths_key", actual_seq_lengths_key, query, packed=packed, batch=rows.batch)
@@ -73,7 +78,9 @@ def _split_rows(
             query_lengths, key_lengths = deal.lengths[hand], keys - cut
             if packed:  # Running totals cannot skip keys, so a request without rows takes them.
                 query_lengths = torch.stack([query_lengths, query_lengths], 1).flatten()
-                key_lengths = torch.stack([key_lengths, cut], 1).flatten().cumsum(0)
+                unit = max(ratio, 1)  # The indexer refuses a lower one.
+                skipped = (keys // unit - key_lengths // unit) * unit
+                key_lengths = torch.stack([key_lengths, skipped], 1).flatten().cumsum(0)
             results.append(
                 indexer(
                     **{name: deal.take(name, tensor, hand) for name, tensor in by_row.items()},
@@ -88,7 +95,7 @@ def _split_rows(
         indices, *values = results[0]
         same |= rows.facts() | {"each request's keys": keys, "sparse_count": indices.shape[-1], "causal": is_causal}
         same |= {"the heads and width": [*query.shape[-2:], key.shape[-2]], "the dtype of query": query.dtype}
-        same |= {"return_value": any(each.dim() > 1 for each in values)}
+        same |= {"return_value": any(each.dim() > 1 for each in values), "cmp_ratio": ratio}
         same |= {name: options.get(name, INT64_MAX) for name in ("pre_tokens", "next_tokens")}
     return [
         deal.collect(gathered(torch.stack(pair), group).flatten(0, 1), padding) if pair[0].dim() > 1 else pair[0]

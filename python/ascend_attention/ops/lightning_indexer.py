@@ -29,7 +29,7 @@ def picks_shape(
 
 @torch_operator(
     "lightning_indexer",
-    "LightningIndexer",
+    "AaLightningIndexer",
     lists=["actual_seq_lengths_query", "actual_seq_lengths_key", "block_table"],
     paged=if_paged("layout_key", "key"),
     autocasts=["key", "query"],
@@ -50,8 +50,9 @@ def _lightning_indexer(
     pre_tokens: int = INT64_MAX,
     next_tokens: int = INT64_MAX,
     return_value: bool = False,
+    cmp_ratio: int = 1,
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    shape = picks_shape("LightningIndexer", [query, key, weights], layout_query, layout_key, sparse_count)
+    shape = picks_shape("AaLightningIndexer", [query, key, weights], layout_query, layout_key, sparse_count)
     return query.new_empty(shape, dtype=torch.int32), query.new_empty(shape if return_value else (0,))
 
 
@@ -71,6 +72,7 @@ def lightning_indexer(
     next_tokens: int = INT64_MAX,
     return_value: bool = False,
     return_values: bool = False,
+    cmp_ratio: int = 1,
 ) -> IndexerOutput:
     """Pick each query row's top `sparse_count` keys by the sum over heads of weight * relu(query . key).
 
@@ -85,6 +87,7 @@ def lightning_indexer(
         pre_tokens: how far before its own position a row sees.
         next_tokens: how far after it.
         return_value: give the scores too. `return_values` means the same.
+        cmp_ratio: the tokens that each key stands for, 1 to 128. Above 1, `actual_seq_lengths_key` counts tokens.
 
     Returns:
         int32 positions [B, S1, N2, k] or [T, N2, k], best first, ties by lower position, then -1; and their scores
@@ -111,5 +114,6 @@ def lightning_indexer(
             pre_tokens=pre_tokens,
             next_tokens=next_tokens,
             return_value=wants_values,
+            cmp_ratio=cmp_ratio,
         )
     )

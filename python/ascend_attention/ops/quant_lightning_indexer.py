@@ -30,6 +30,7 @@ def _quant_lightning_indexer(
     sparse_mode: int = 3,
     pre_tokens: int = INT64_MAX,
     next_tokens: int = INT64_MAX,
+    cmp_ratio: int = 1,
 ) -> torch.Tensor:
     inputs = [query, key, weights, query_dequant_scale, key_dequant_scale]
     shape = picks_shape("Int8LightningIndexer", inputs, layout_query, layout_key, sparse_count)
@@ -56,6 +57,7 @@ def quant_lightning_indexer(
     next_tokens: int = INT64_MAX,
     query_dtype: torch.dtype | None = None,
     key_dtype: torch.dtype | None = None,
+    cmp_ratio: int = 1,
 ) -> torch.Tensor:
     """Pick each row's top keys by key scale * the sum over heads of weight * query scale * relu(query . key).
 
@@ -98,5 +100,6 @@ def quant_lightning_indexer(
         sparse_mode=sparse_mode,
         pre_tokens=pre_tokens,
         next_tokens=next_tokens,
+        cmp_ratio=cmp_ratio,
     )
     return indices

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from ascend_attention.reference.indexer import lightning_indexer, ranked_keys
-from ascend_attention.reference.sequences import request_rows
+from ascend_attention.reference.sequences import request_tokens
 
 # Of a row's largest score: room for another order of fp32 summation, and far too little for a 16-bit score.
 _TOLERANCE = 2e-5
@@ -14,10 +14,8 @@ _QUANT_TOLERANCE = 2e-3
 
 
 def _longest_ranking(inputs: dict[str, Any], k: int) -> int:
-    keys = request_rows(
-        inputs["key"], inputs.get("layout_key", "BSND"), inputs.get("actual_seq_lengths_key"), inputs.get("block_table")
-    )
-    return max([k, *map(len, keys)])
+    lengths = request_tokens(inputs["key"], inputs.get("layout_key", "BSND"), inputs.get("actual_seq_lengths_key"))
+    return max([k, *(tokens // inputs.get("cmp_ratio", 1) for tokens in lengths)])
 
 
 def _by_position(order: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:

@@ -2,7 +2,7 @@ from typing import Any
 
 import torch
 
-from ascend_attention.reference.sequences import Lengths, PageTable, request_rows
+from ascend_attention.reference.sequences import Lengths, PageTable, request_rows, request_tokens
 
 
 def indexer_scores(query: torch.Tensor, key: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
@@ -27,6 +27,7 @@ def ranked_keys(
     sparse_mode: int = 3,
     pre_tokens: int = 2**63 - 1,
     next_tokens: int = 2**63 - 1,
+    cmp_ratio: int = 1,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Each row's best positions and their fp32 scores, which are `indexer_scores` times the key's scale."""
     shape = (*query.shape[:-2], key.shape[-2], sparse_count)
@@ -35,12 +36,17 @@ def ranked_keys(
     by_query = [
         request_rows(each, layout_query, actual_seq_lengths_query) for each in (query, weights, indices, values)
     ]
-    by_key = [request_rows(each, layout_key, actual_seq_lengths_key, block_table) for each in (key, key_scale)]
-    for queries, row_weights, picks, picked_scores, keys, scales in zip(*by_query, *by_key, strict=True):
+    by_key = [
+        request_rows(each, layout_key, actual_seq_lengths_key, block_table, cmp_ratio) for each in (key, key_scale)
+    ]
+    lengths = request_tokens(key, layout_key, actual_seq_lengths_key)
+    for queries, row_weights, picks, picked_scores, keys, scales, tokens in zip(
+        *by_query, *by_key, lengths, strict=True
+    ):
         for row in range(len(queries)):
-            position = len(keys) - len(queries) + row
+            position = tokens - len(queries) + row
             begin = max(0, position - pre_tokens)
-            end = max(begin, min(len(keys), position + 1 + (0 if sparse_mode == 3 else next_tokens)))
+            end = max(begin, min(tokens, position + 1 + (0 if sparse_mode == 3 else next_tokens)) // cmp_ratio)
             scores = indexer_scores(queries[row], keys[begin:end], row_weights[row]) * scales[begin:end].float().T
             best, order = scores.sort(dim=-1, descending=True, stable=True)
             count = min(sparse_count, end - begin)
@@ -65,6 +71,7 @@ def lightning_indexer(
     next_tokens: int = 2**63 - 1,
     return_value: bool = False,
     return_values: bool = False,
+    cmp_ratio: int = 1,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """See `ascend_attention.lightning_indexer`."""
     indices, values = ranked_keys(
@@ -81,6 +88,7 @@ def lightning_indexer(
         sparse_mode=sparse_mode,
         pre_tokens=pre_tokens,
         next_tokens=next_tokens,
+        cmp_ratio=cmp_ratio,
     )
     return indices, values.to(query.dtype) if return_value or return_values else query.new_empty(0)
 

@@ -137,6 +137,9 @@ class Operator:
         self.input_count = len(definition.inputs)
         self.written = [slot for slot in definition.overwritten if slot is not None]
         self.defaults: dict[str, Any] = {each.name: each.default for each in definition.attributes}
+        twin = type_name.removeprefix("Aa")
+        self.kernel_name = twin if is_ours and twin in library.definitions else type_name
+        """What a simulated launch is called. A twin of one of CANN's types runs that type's kernel."""
         self._library = library
 
     def pack(self, call: Call) -> CCall:

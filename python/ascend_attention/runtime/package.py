@@ -19,9 +19,3 @@ def _find_kernel(variant: KernelVariant) -> KernelBinaries:
 @functools.cache
 def operator(type_name: str) -> Operator:
     return Operator(library(), type_name, _find_kernel, is_ours=True)
-
-
-def on_a_card(given: Operator) -> Operator:
-    """A type that has CANN's name may be shadowed by another package, so a card runs its twin under our prefix."""
-    twin = f"Aa{given.definition.type}"
-    return operator(twin) if given.is_ours and twin in library().definitions else given

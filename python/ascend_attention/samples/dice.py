@@ -27,6 +27,9 @@ class Dice(random.Random):
         before, after = (self.one_of(INT64_MAX, INT64_MAX, INT64_MAX, self.size(0, 900)) for _ in range(2))
         return {"sparse_mode": self.one_of(0, 3), "pre_tokens": before, "next_tokens": after}
 
+    def page_size(self) -> int:
+        return self.one_of(2, 4, 8) if self.chance(0.25) else 16 * self.size(1, 64)
+
     def batch(self, most_group: int, most_rows: int) -> dict[str, Any]:
         """Rows give way to heads and keys, so that every trial is quick."""
         group, key_heads, width = self.size(1, most_group), self.one_of(1, 1, 2, 3, 4, 5), 16 * self.size(1, 16)
@@ -37,6 +40,6 @@ class Dice(random.Random):
             (self.size(0, rows) or self.randint(0, 1), self.one_of(self.size(0, keys), self.randint(0, keys)))
             for _ in range(requests)
         ]
-        shape = {"group": group, "key_heads": key_heads, "width": width, "page_size": 16 * self.size(1, 64)}
+        shape = {"group": group, "key_heads": key_heads, "width": width, "page_size": self.page_size()}
         layout = {"layouts": self.choice(LAYOUT_PAIRS), "spare_rows": self.one_of(0, 0, 1, 3)}
         return {"lengths": lengths, "seed": self.randrange(2**31), **shape, **layout}

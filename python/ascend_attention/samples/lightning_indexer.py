@@ -37,6 +37,8 @@ class Case:
     spare_rows: int = 0
     options: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
+    ratio: int = 1
+    """The key lengths count tokens, and a request has a key for each so many."""
 
     def inputs(self, gaussian: bool = False) -> Inputs:
         """Keyword arguments. Whatever no row may read is NaN, and unused page-table entries are junk."""
@@ -49,7 +51,7 @@ class Case:
 
         heads = self.group * self.key_heads
         query_lengths, key_lengths = (list(each) for each in zip(*self.lengths, strict=True))
-        keys = [draw(length, self.key_heads, self.width) for length in key_lengths]
+        keys = [draw(length // self.ratio, self.key_heads, self.width) for length in key_lengths]
         query_layout, key_layout = self.layouts
         inputs = {
             "query": self._pack([draw(length, heads, self.width) for length in query_lengths], query_layout),
@@ -58,13 +60,15 @@ class Case:
             "actual_seq_lengths_key": lengths_of(key_lengths, key_layout),
         }
         if key_layout == "PA_BSND":
-            pages = Pages(key_lengths, self.page_size, generator)
+            pages = Pages(list(map(len, keys)), self.page_size, generator)
             inputs["key"], inputs["block_table"] = pages.cache(keys), pages.table
         else:
             inputs["key"] = self._pack(keys, key_layout)
         for name in ("query", "key"):
             inputs[name] = inputs[name].to(self.dtypes[0])
         attributes = {"layout_query": query_layout, "layout_key": key_layout, "sparse_count": self.k}
+        if self.ratio != 1:
+            attributes["cmp_ratio"] = self.ratio
         return {**inputs, **attributes, "return_value": True, **self.options}
 
     def _pack(self, requests: Requests, layout: str) -> torch.Tensor:
@@ -75,8 +79,8 @@ def _sized(sparse_count: int, **sizes: Any) -> Inputs:
     return workloads.indexer_inputs(**sizes) | {"sparse_count": sparse_count}
 
 
-def small_case(size: int, layouts: tuple[str, str], **options: Any) -> Case:
-    return Case(small_lengths(size), 9, layouts, key_heads=2, options=options)
+def small_case(size: int, layouts: tuple[str, str], ratio: int = 1, **options: Any) -> Case:
+    return Case(small_lengths(size), 9, layouts, key_heads=2, options=options, ratio=ratio)
 
 
 def _with_int64(inputs: Inputs) -> Inputs:
@@ -85,17 +89,22 @@ def _with_int64(inputs: Inputs) -> Inputs:
 
 def random_case(dice: Dice) -> Case:
     batch, dtypes = dice.batch(64, 80), dice.choice(DTYPE_COLUMNS)
-    return Case(**batch, k=dice.size(1, 8192), dtypes=dtypes, options=dice.window())
+    window, ratio = dice.window(), dice.one_of(1, 1, 1, 4, dice.size(2, 128))
+    if ratio > 1:
+        window = {"sparse_mode": window["sparse_mode"]}
+        batch["lengths"] = [(rows, keys * ratio + dice.randrange(ratio)) for rows, keys in batch["lengths"]]
+    return Case(**batch, k=dice.size(1, 8192), dtypes=dtypes, options=window, ratio=ratio)
 
 
 SAMPLES = Samples(
     sized=_sized,
     typical={"requests": 1, "rows": 1, "keys": 32768, "heads": 64, "head_dim": 128, "page_size": 128}
-    | {"sparse_count": 2048, "dtype": "bf16"},
+    | {"sparse_count": 2048, "cmp_ratio": 1, "dtype": "bf16"},
     tiny={"keys": 16, "heads": 4, "head_dim": 32, "page_size": 16, "sparse_count": 8},
     small={
         "dense": lambda size: small_case(size, DENSE, return_value=False, actual_seq_lengths_query=None).inputs(),
         "paged": lambda size: _with_int64(small_case(size, PAGED, sparse_mode=0, pre_tokens=70).inputs()),
+        "compressed": lambda size: small_case(size, PAGED, ratio=4).inputs(),
     },
     random=random_case,
     device_integers=["actual_seq_lengths_query", "actual_seq_lengths_key", "block_table"],

@@ -38,6 +38,7 @@ CASES = {
     **{f"width {width}": Case([(19, 600), (1, 77)], width=width) for width in (16, 48, 64, 80, 128, 144, 256)},
     **{f"full blocks of width {width}": Case([(27, 6)], group=5, width=width) for width in range(144, 257, 16)},
     **{f"pages of {size}": Case([(2, 2500), (20, 47)], PAGED, page_size=size, key_heads=3) for size in (48, 128, 1024)},
+    **{f"pages of {size}": Case([(2, 700), (3, 47)], PAGED, page_size=size, key_heads=2) for size in (2, 4, 8)},
     **{f"spread of {spread}": Case([(20, 1100), (1, 3000)], spread=spread) for spread in (0.3, 30)},
     **{f"only {name} scaled per token": Case(SHORT, PAGED, per_token=(name,)) for name in TENSORS},
     **{f"{dtype} out": Case(SHORT, spare_rows=1, options={"out_dtype": dtype}) for dtype in (FP16, BF16)},

@@ -22,6 +22,8 @@ class Case(samples.Case):
 
 
 RAGGED = [(5, 1300), (0, 40), (1, 2100), (3, 0), (9, 6), (2, 513)]
+# In tokens. Rows cross the end of a tile of keys, and some rows and requests have too few tokens for one key.
+COMPRESSED = [(11, 2055), (0, 43), (1, 4402), (2, 3), (9, 6), (14, 14), (1, 4)]
 
 CASES = {
     **{f"{q} with {k}": Case(RAGGED, 100, layouts=(q, k), spare_rows=2) for q, k in LAYOUT_PAIRS},
@@ -32,7 +34,7 @@ CASES = {
     **{f"{group} heads": Case([(5, 700)], 50, group=group) for group in (1, 3, 8, 13, 33, 64)},
     **{f"width {width}": Case([(5, 600)], 50, group=40, width=width) for width in (16, 80, 144, 256)},
     **{f"k of {k}": Case([(2, 2 * k + 700)], k, group=2, width=16) for k in (1, 31, 33, 2047, 2753, 4096, 5505, 8192)},
-    **{f"pages of {size}": Case([(2, 2500), (1, 47)], 70, PAGED, page_size=size) for size in (48, 128, 1024)},
+    **{f"pages of {size}": Case([(2, 2500), (1, 47)], 70, PAGED, page_size=size) for size in (2, 4, 8, 48, 128, 1024)},
     "DeepSeek decode": Case([(1, 9000)], 2048, PAGED, group=64, width=128, page_size=128),
     "DeepSeek prefill": Case([(10, 2600)], 2048, PAGED, group=64, width=128, page_size=128),
     "one row on every core": Case([(1, 50000)], 300, group=2, width=16),
@@ -50,6 +52,11 @@ CASES = {
     "grouped key heads": Case(RAGGED, 60, key_heads=3, spare_rows=1),
     "grouped paged key heads": Case(RAGGED, 60, PAGED, key_heads=2, group=17),
     "key rows over 65535 elements apart": Case([(1, 20)], 4, key_heads=257, group=1, width=256),
+    **{f"ratio 4, {q} with {k}": Case(COMPRESSED, 100, (q, k), spare_rows=2, ratio=4) for q, k in LAYOUT_PAIRS},
+    **{f"ratio {r}": Case([(r + 9, 5 * r + 2), (3, 70 * r)], 20, PAGED, group=1, ratio=r) for r in (2, 3, 128)},
+    "ratio 4 with every key visible": Case(COMPRESSED, 100, ("TND", "TND"), options={"sparse_mode": 0}, ratio=4),
+    "DeepSeek-V4 decode": Case([(1, 9003)], 512, PAGED, group=64, width=128, page_size=128, ratio=4),
+    "small pages of grouped key heads": Case([(5, 700), (2, 3)], 60, PAGED, key_heads=2, page_size=4),
     "no values": Case(RAGGED, 100, PAGED, spare_rows=3, options={"return_value": False}),
 }
 

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.parametrize("backend", EACH_KIND)
 
 CASE = Case([(3, 200), (2, 90)], 16, PAGED)
 DENSE = Case([(3, 200), (2, 90)], 16)
+PACKED = Case([(3, 203), (2, 90)], 16, ("TND", "TND"), ratio=4)
 INTEGERS = ["actual_seq_lengths_query", "actual_seq_lengths_key", "block_table"]
 TENSORS = ["query", "key", "weights", *INTEGERS]
 
@@ -98,6 +99,16 @@ REFUSALS = [
     (CASE, {"pre_tokens": -1}, ValueError, "pre_tokens is -1; allowed: 0"),
     (CASE, {"next_tokens": -1}, ValueError, "next_tokens is -1; allowed: 0"),
     (CASE, {"next_tokens": 2**63}, ValueError, "next_tokens is 9223372036854775808"),
+    (CASE, {"cmp_ratio": 0}, ValueError, "cmp_ratio is 0; allowed: 1..128"),
+    (CASE, {"cmp_ratio": 129}, ValueError, "cmp_ratio is 129; allowed: 1..128"),
+    (CASE, {"cmp_ratio": 4.0}, TypeError, "cmp_ratio is 4.0"),
+    (PACKED, {"pre_tokens": 9}, ValueError, "pre_tokens is 9; allowed with cmp_ratio 4: .*no window"),
+    (PACKED, {"next_tokens": 0, "sparse_mode": 0}, ValueError, "next_tokens is 0; allowed with cmp_ratio 4"),
+    (DENSE, {"cmp_ratio": 2, "actual_seq_lengths_key": None}, ValueError, "key is None; cmp_ratio 2 needs it"),
+    (PACKED, {"actual_seq_lengths_key": [203, 295]}, ValueError, "295 for request 1; allowed: 203..294 .*in tokens"),
+    (CASE, {"cmp_ratio": 4, "actual_seq_lengths_key": [900, 0]}, ValueError, "900 for request 0; allowed: 0..899"),
+    (CASE, {"key": zeros(21, 1, 1, 32)}, ValueError, "key has a page size of 1; allowed: 2, 4, 8 or a multiple of 16"),
+    (CASE, {"key": zeros(21, 6, 1, 32)}, ValueError, "key has a page size of 6"),
     (CASE, {"return_value": "no"}, TypeError, "return_value is 'no'"),
     (CASE, {"query": None}, TypeError, "query is of type NoneType"),
     (CASE, {"key": [[1.0]]}, TypeError, "key is of type list"),

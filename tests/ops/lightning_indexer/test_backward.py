@@ -17,6 +17,7 @@ RAGGED = [(5, 130), (0, 40), (1, 21), (3, 0), (9, 6)]
 CASES = {
     **{"-".join(pair): Case(RAGGED, 20, pair, key_heads=2, spare_rows=2) for pair in LAYOUT_PAIRS},
     **{f"{data} with {weights}": Case([(3, 90)], 16, dtypes=(data, weights)) for data, weights in DTYPE_COLUMNS},
+    **{f"ratio 4 with {pair[1]} keys": Case(RAGGED, 20, pair, spare_rows=2, ratio=4) for pair in LAYOUT_PAIRS[:3]},
     "window": Case([(9, 60)], 8, options={"sparse_mode": 0, "pre_tokens": 5, "next_tokens": 2}),
     "no lengths": Case([(4, 30)] * 2, 8, options={"actual_seq_lengths_query": None, "actual_seq_lengths_key": None}),
     "lists": Case([(2, 20), (1, 5)], 8, PAGED, options={"actual_seq_lengths_key": [20, 5], "layout_query": "tnd"}),

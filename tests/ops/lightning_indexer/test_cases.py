@@ -49,6 +49,17 @@ def test_the_reference_on_a_case_worked_by_hand():
     assert values.flatten().tolist() == [3, 2, 2, -torch.inf, 9, 3, 1, 1]
 
 
+@pytest.mark.parametrize(("mode", "seen"), [(3, [0, 1, 1, 1, 1, 2, 2]), (0, [2] * 7)])
+def test_a_row_sees_a_compressed_key_once_it_sees_all_its_tokens(mode, seen, backend):
+    """The rows are tokens 2 to 8 of 9, and the third key is unfinished."""
+    query, key = torch.ones(1, 7, 1, 16).half(), torch.ones(1, 3, 1, 16).half()
+    options = {"actual_seq_lengths_key": [9], "sparse_count": 3, "sparse_mode": mode, "cmp_ratio": 4}
+    for indexer in (aa.lightning_indexer, aa.reference.lightning_indexer):
+        with running_on(backend):
+            indices, _ = indexer(query, key, query[..., 0], **options)
+        assert indices[0, :, 0].tolist() == [[*range(count), *[-1] * (3 - count)] for count in seen]
+
+
 @settings(max_examples=120)
 @given(random_cases())
 def test_random_cases_on_the_cpu(case):

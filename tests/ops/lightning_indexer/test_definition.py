@@ -7,6 +7,7 @@ import torch
 
 import ascend_attention as aa
 from ascend_attention._torch.registration import OPERATORS
+from ascend_attention.runtime import package
 from ascend_attention.samples.batches import LAYOUT_PAIRS, PAGED
 from ascend_attention.samples.record import BF16, FP16, FP32
 from ops.lightning_indexer.cases import Case
@@ -18,7 +19,7 @@ FORMAT_ND = 2
 
 
 def test_the_op_def_is_the_vendors():
-    definition = OPERATORS["lightning_indexer"].operator.definition
+    definition = package.library().definitions["LightningIndexer"]
     assert [(each.name, each.required, each.dtypes) for each in definition.inputs] == [
         ("query", True, DATA),
         ("key", True, DATA),

@@ -26,5 +26,10 @@ QUANT_CASES = {
     **{str(dtypes): QuantCase(Case([(3, 600)], 64, PAGED), dtypes) for dtypes in DTYPE_COLUMNS},
     **{f"k of {k} with two key heads": QuantCase(Case([(1, 8900)], k, key_heads=2, width=16)) for k in (6144, 8192)},
     "fp32 scales of grouped key heads": QuantCase(Case(RAGGED, 60, PAGED, key_heads=3), (FP32, FP32, FP32)),
+    **{
+        f"fp32 scales on pages of {size}": QuantCase(Case([(2, 700)], 60, PAGED, page_size=size), (FP32,) * 3)
+        for size in (4, 8)
+    },
+    "k of 8192 on pages of 8": QuantCase(Case([(1, 8900)], 8192, PAGED, width=16, page_size=8)),
     "many short pieces for each core": QuantCase(Case([(1 + i % 6, 3 + i % 40) for i in range(500)], 8, PAGED)),
 }

@@ -51,6 +51,7 @@ CASES = {
     "more queries than keys": Case([(30, 9)], k=12),
     "many requests": Case([(1 + i % 2, 7 * i) for i in range(50)], PAGED, width=16, k=20),
     **{f"pages of {size}": Case([(2, 2500), (3, 47)], PAGED, page_size=size, key_heads=3) for size in (48, 128, 1024)},
+    **{f"pages of {size}": Case([(2, 700), (3, 47)], PAGED, page_size=size, key_heads=2) for size in (2, 4, 8)},
     "key rows over 65535 elements apart": Case([(1, 6)], k=4, key_heads=257, group=1, width=256),
     **{
         f"blocks of {size}": Case([(3, 901), (2, 33)], PAGED, k=600 // size, block=size, page_size=128, key_heads=2)
