@@ -11,6 +11,7 @@ import torch_npu
 import ascend_attention as aa
 from ascend_attention._backends import aclnn
 from ascend_attention.bench.mirror import Mirror
+from ascend_attention.picks import expand_picks
 from ascend_attention.runtime import package
 from ascend_attention.samples.batches import PAGED
 from ascend_attention.workloads import attention_inputs
@@ -44,6 +45,11 @@ def test_a_launch_keeps_its_place_in_the_task_queue():
         scales.append(aa.quantize(x)[1])
         x.zero_()
     assert [scale.cpu().tolist() for scale in scales] == [[step] * 4 for step in range(1, 11)]
+
+
+def test_picks_are_expanded_on_the_card():
+    pools, positions = torch.tensor([[[1, 0]], [[0, -1]]], dtype=torch.int32), torch.tensor([6, 2])
+    assert_same(expand_picks(pools.npu(), positions.npu(), 3).cpu(), expand_picks(pools, positions, 3))
 
 
 def test_a_call_from_another_thread_and_stream():
