@@ -7,9 +7,12 @@ namespace aa::cpu {
 
 const Kernels& avx512_bf16_kernels(bool bf16) {
     // Selection is borrowed, not instantiated again: a second copy, built with these flags, could replace the first.
-    static const Kernels kernels = {kScoreKernelsOf<HalfScoring<Bf16PairDot>>, avx512_kernels(true).select,
+    static const Kernels kernels = {kScoreKernelsOf<HalfScoring<Bf16PairDot>>,
+                                    kScoreKernelsOf<Fp8Scoring<Bf16PairDot, Avx512Int8>>,
+                                    avx512_kernels(true).select,
                                     kBlockKernelsOf<Bf16PairDot, Avx512Int8>,
-                                    kCompressorKernelsOf<Bf16PairDot, Avx512Int8>, spin<Bf16PairDot>};
+                                    kCompressorKernelsOf<Bf16PairDot, Avx512Int8>,
+                                    spin<Bf16PairDot>};
     return bf16 ? kernels : avx512_kernels(false);
 }
 

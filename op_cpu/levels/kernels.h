@@ -8,6 +8,7 @@
 #include "op_cpu/common/indexer/score_kernels.h"
 #include "op_cpu/common/select_kernels.h"
 #include "op_cpu/indexed_flash_attention/block_kernels.h"
+#include "op_cpu/int8_lightning_indexer/fp8_scoring.h"
 #include "op_cpu/simd/level.h"
 #include "op_cpu/simd/spin.h"
 
@@ -24,6 +25,7 @@ constexpr CompressorKernels kCompressorKernelsOf = {Projector<Dot, Simd>::projec
 // For one level and one 16-bit format.
 struct Kernels {
     ScoreKernels score;
+    ScoreKernels fp8_score;  // The level's fastest is in the table for bf16.
     SelectKernels select;
     BlockKernels attention;
     CompressorKernels compressor;
@@ -32,8 +34,10 @@ struct Kernels {
 
 // `Simd` is Dot's level, with what FloatOps needs.
 template <class Dot, class Simd>
-constexpr Kernels kKernelsOf = {kScoreKernelsOf<HalfScoring<Dot>>, kSelectKernelsOf<typename Dot::Simd>,
-                                kBlockKernelsOf<Dot, Simd>, kCompressorKernelsOf<Dot, Simd>, spin<Dot>};
+constexpr Kernels kKernelsOf = {
+    kScoreKernelsOf<HalfScoring<Dot>>,    kScoreKernelsOf<Fp8Scoring<WideningDot<typename Dot::Simd, true>, Simd>>,
+    kSelectKernelsOf<typename Dot::Simd>, kBlockKernelsOf<Dot, Simd>,
+    kCompressorKernelsOf<Dot, Simd>,      spin<Dot>};
 
 // Each is defined in the file that is built with its level's flags.
 const Kernels& portable_kernels(bool bf16);

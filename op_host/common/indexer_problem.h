@@ -17,7 +17,7 @@ struct IndexerProblem {
     int64_t sparse_count;
     Element data;  // Query, key and values.
     Element weights;
-    Element query_scale;  // The scales come with int8 data only.
+    Element query_scale;  // The scales come with 8-bit data only.
     Element key_scale;
     int64_t key_page_stride;  // Elements, as the device sees the cache.
     int64_t key_scale_page_stride;

@@ -11,6 +11,15 @@ constexpr int64_t kMaxCountWithTwoBuffers = 6144;
 constexpr int64_t kHalfBytes = 2;
 constexpr int64_t kRowBytes = kMaxHeadsPerGroup * kFloatBytes;
 
+// The least that keeps the largest product finite in fp16. Of int8 data, every product but 0 is then a normal number.
+int32_t product_shift(const IndexerProblem& problem) {
+    constexpr int64_t kLargestHalf = 65504;
+    const int64_t largest = problem.data == Element::kFp8 ? 448 : 128;
+    int32_t shift = 0;
+    while (largest * largest * problem.head_dim > kLargestHalf << shift) ++shift;
+    return shift;
+}
+
 bool scales_lie_apart(const IndexerProblem& problem) {
     const int64_t page_bytes =
         problem.sequences.page_size * (problem.key_scale == Element::kHalf ? kHalfBytes : kFloatBytes);
@@ -58,6 +67,8 @@ ge::graphStatus tile(gert::TilingContext* context) {
     while (!plan_lists(plan_scorer(*tiling), kKeyTile * kFloatBytes, plan.ub_bytes(), shared)) {
         if (!drop_a_row(plan.ub_bytes(), shared)) return ge::GRAPH_FAILED;
     }
+    tiling->data = problem.data;
+    tiling->product_shift = product_shift(problem);
     tiling->weights = problem.weights;
     tiling->query_scale = problem.query_scale;
     tiling->key_scale = problem.key_scale;

@@ -94,23 +94,25 @@ private:
     }
 };
 
-// Fills a tile from a product of the same shape, times the float with these bits.
-__aicore__ inline void narrow_to_l1(const NzTile<half>& tile, const LocalTensor<int32_t>& l0c, uint32_t scale_bits,
+// Fills a tile from a product of the same shape, times the float with these bits. Only the 950 takes fp32 products.
+template <typename Sum>
+__aicore__ inline void narrow_to_l1(const NzTile<half>& tile, const LocalTensor<Sum>& l0c, uint32_t scale_bits,
                                     bool relu) {
 #if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
     AscendC::FixpipeParamsArch3510<AscendC::CO2Layout::NZ> params;
     params.dstStride = tile.rows * kFractalSide;  // Elements here, and blocks on the 910B.
+    params.quantPre = AscendC::IsSameType<Sum, float>::value ? QuantMode_t::QF322F16_PRE : QuantMode_t::DEQF16;
 #else
     AscendC::FixpipeParamsV220 params;
     params.dstStride = tile.rows;
+    params.quantPre = QuantMode_t::DEQF16;
 #endif
     params.nSize = round_up(tile.columns, kFractalSide);
     params.mSize = tile.rows;
     params.srcStride = tile.rows;
     params.reluEn = relu;
-    params.quantPre = QuantMode_t::DEQF16;
     params.deqScalar = scale_bits;
-    AscendC::Fixpipe<half, int32_t, AscendC::CFG_NZ>(tile.data, l0c, params);
+    AscendC::Fixpipe<half, Sum, AscendC::CFG_NZ>(tile.data, l0c, params);
 }
 
 // `rows` is at least 16, which keeps the cube out of its one-row mode and that mode's other layout.

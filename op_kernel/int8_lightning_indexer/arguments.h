@@ -6,9 +6,6 @@
 
 namespace aa::int8_lightning_indexer {
 
-// Products reach 2^22. Divided by 2^7, every one but 0 is a normal fp16 number.
-constexpr int32_t kProductShift = 7;
-
 constexpr int32_t kExponentBias = 127;
 constexpr int32_t kMantissaBits = 23;
 

@@ -5,6 +5,8 @@
 
 namespace aa::int8_lightning_indexer {
 
+// Queries and keys move as bytes, and only the cube takes them as `T`.
+template <typename T, typename Sum>
 class CubeCore {
 public:
     __aicore__ inline explicit CubeCore(const Arguments& arguments)
@@ -100,8 +102,9 @@ private:
             keys_.end_fill();
             keys_.begin_use();
             for (int32_t row = 0; row < load.rows; ++row) {
-                const LocalTensor<int32_t> exact = ProductsInL0c::at(products_.begin_fill());
-                multiply_tiles(exact, tile, queries[row * query_bytes_], count, padded_heads_, tiling_.head_dim, false);
+                const LocalTensor<Sum> exact = ProductsInL0c::at(products_.begin_fill()).ReinterpretCast<Sum>();
+                multiply_tiles(exact, tile.ReinterpretCast<T>(), queries[row * query_bytes_].ReinterpretCast<T>(),
+                               count, padded_heads_, tiling_.head_dim, false);
                 products_.end_fill();
                 products_.begin_use();
                 const bool is_last = first + count == keys.rows && row + 1 == load.rows;
@@ -145,5 +148,15 @@ private:
     OutOfL0c<ProductsInL0c::kCount> products_{0};
     HeadSum head_sum_;
 };
+
+__aicore__ inline void run_cube_core(const Arguments& arguments, const Shares& shares) {
+#if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
+    if (arguments.tiling.data == Element::kFp8) {
+        CubeCore<fp8_e4m3fn_t, float>(arguments).run(shares);
+        return;
+    }
+#endif
+    CubeCore<int8_t, int32_t>(arguments).run(shares);
+}
 
 }  // namespace aa::int8_lightning_indexer

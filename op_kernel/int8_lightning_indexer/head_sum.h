@@ -26,9 +26,11 @@ public:
           sums_(first_l0c_id) {}
 
     // Applies ReLU and narrows `exact`, which is [keys][heads].
-    __aicore__ inline void accept(const Product& product, const LocalTensor<int32_t>& exact) {
+    template <typename Sum>
+    __aicore__ inline void accept(const Product& product, const LocalTensor<Sum>& exact) {
         const int32_t slot = in_l1_.begin_fill();
-        narrow_to_l1({ProductsInL1::at(slot), product.keys, heads_}, exact, bits_of_power_of_two(-kProductShift), true);
+        narrow_to_l1({ProductsInL1::at(slot), product.keys, heads_}, exact,
+                     bits_of_power_of_two(-arguments_.tiling.product_shift), true);
         in_l1_.end_fill();
         waiting_[slot] = product;
         ++waiting_count_;

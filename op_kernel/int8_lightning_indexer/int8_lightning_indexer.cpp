@@ -1,4 +1,4 @@
-// The lightning indexer on int8 queries and keys, with a scale for each token and head.
+// The lightning indexer on int8 or fp8 queries and keys, with a scale for each token and head.
 #include "../common/indexer/vector_core.h"
 #include "cube_core.h"
 #include "kernel_operator.h"
@@ -24,7 +24,7 @@ extern "C" __global__ __aicore__ void int8_lightning_indexer(GM_ADDR query, GM_A
                               tiling_data};
     const aa::Shares shares = arguments.shared.shares();
     if ASCEND_IS_AIC {
-        CubeCore(arguments).run(shares);
+        run_cube_core(arguments, shares);
     } else {
         Scorer scorer(arguments, shares);
         aa::indexer::VectorCore<half, Scorer>(arguments.shared, shares, scorer).run();

@@ -41,10 +41,12 @@ struct ScorerMemory {
 
 struct Int8LightningIndexerTiling {
     aa::indexer::Tiling indexer;
+    aa::Element data;
     aa::Element weights;
     aa::Element query_scale;
     aa::Element key_scale;
-    int32_t bands;  // The most that a row can need with these dtypes.
+    int32_t product_shift;  // A product is divided by this power of two on its way to fp16.
+    int32_t bands;          // The most that a row can need with these dtypes.
     // Whether each key's scale lands in a block of its own: among several key heads, or from pages shorter than a
     // block.
     int32_t scales_lie_apart;

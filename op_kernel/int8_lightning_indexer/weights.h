@@ -81,7 +81,7 @@ private:
             const int32_t largest = largest_exponent(band);
             if (bands.count > 0 && largest < kLeastExponent) return;
             const int32_t top = larger(largest, kLeastExponent + kBandBinades - 1);
-            bands.units[bands.count] = power_of_two(top - kTopExponent + kProductShift);
+            bands.units[bands.count] = power_of_two(top - kTopExponent + tiling_.product_shift);
 
             AscendC::Compares(mask, band, power_of_two(top - kBandBinades + 1), AscendC::CMPMODE::GE, kFloatLanes);
             vector_barrier();

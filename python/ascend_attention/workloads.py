@@ -51,11 +51,13 @@ def indexer_inputs(
     }
 
 
-def quantized_indexer_inputs(inputs: dict[str, Any], dtype: torch.dtype = torch.float16) -> dict[str, Any]:
+def quantized_indexer_inputs(
+    inputs: dict[str, Any], dtype: torch.dtype = torch.float16, key_dtype: torch.dtype = torch.int8
+) -> dict[str, Any]:
     """`lightning_indexer`'s keyword arguments made into `quant_lightning_indexer`'s, weights and scales in `dtype`."""
     quantized = {**inputs, "weights": inputs["weights"].to(dtype)}
     for name in ("query", "key"):
-        quantized[name], scale = quantize(inputs[name])
+        quantized[name], scale = quantize(inputs[name], key_dtype)
         quantized[f"{name}_dequant_scale"] = scale.to(dtype)
     return quantized
 

@@ -19,7 +19,7 @@ from ascend_attention.reference.sequences import request_rows
 from ascend_attention.samples.batches import LAYOUT_PAIRS, PAGED, Pages, pack
 from ops.int8_attention import cases as attention_cases
 from ops.lightning_indexer import cases as indexer_cases
-from ops.quant_lightning_indexer.cases import QUANT_CASES, QuantCase
+from ops.quant_lightning_indexer.cases import FP8_CASES, QUANT_CASES, QuantCase
 from ops.sparse_flash_attention import cases as sparse_cases
 from support.backends import ROOT, assert_same
 
@@ -137,6 +137,7 @@ def check_that_ranks_which_disagree_are_told():
         (indexer, {"return_value": False}, "return_value is True"),
         (indexer, {"actual_seq_lengths_key": [80]}, "each request's keys"),
         (indexer, {"pre_tokens": 3}, "pre_tokens is"),
+        (indexer, {"cmp_ratio": 2}, "cmp_ratio is 1 on rank 0 and 2 on rank 1"),
         (sparse, {"sinks": None}, "sinks is"),
         (sparse, {"scale_value": 7.0}, "scale_value is"),
         (int8, {"causal": True}, "causal is False"),
@@ -172,6 +173,8 @@ def check_refusals():
         (int8, {"attn_mask": torch.zeros(89)}, "attn_mask has 89 keys"),
         (int8, {"layout_query": "TND"}, "query has 4 axes"),
         (indexer, {"actual_seq_lengths_query": [3]}, "actual_seq_lengths_query is 3"),
+        (indexer, {"cmp_ratio": 4, "actual_seq_lengths_key": None}, "cmp_ratio 4 needs it"),
+        (indexer, {"cmp_ratio": 0}, "cmp_ratio is 0"),
         (indexer, {"weights": torch.zeros(1, 3, 4)}, "weights has shape"),
         (indexer, {"sparse_mode": 0, "next_tokens": 3}, "next_tokens is 3"),
     ]:
@@ -203,11 +206,12 @@ def _in_every_layout(case, **lengths):
     }
 
 
-_INDEXER = "ND with|from the start|many req|visible|^causal|grouped|no values"
+_INDEXER = "ND with|^ratio 4|from the start|many req|visible|^causal|grouped|no values"
 _causal = attention_cases.Case([], causal=True)
 _TABLES = {
     "indexer": (check_indexer, _chosen(indexer_cases.CASES, _INDEXER)),
     "int8 indexer": (check_indexer, _chosen(QUANT_CASES, _INDEXER)),
+    "fp8 indexer": (check_indexer, _chosen(FP8_CASES, "ND with|V4")),
     "near-ties": (
         partial(check_indexer, gaussian=True),
         _in_every_layout(indexer_cases.Case([], 64), ragged=[(37, 900), *EVERY_REMAINDER]),

@@ -18,7 +18,7 @@ static_assert(kMaxTileKeys <= TopK::kMaxOffer);
 
 int64_t size_of(Element element) {
     if (element == Element::kFloat) return sizeof(float);
-    return element == Element::kInt8 ? 1 : sizeof(uint16_t);
+    return element == Element::kInt8 || element == Element::kFp8 ? 1 : sizeof(uint16_t);
 }
 
 float read_float(const void* tensor, int64_t index, Element element) {
@@ -187,13 +187,18 @@ private:
     std::vector<Row> rows_;
 };
 
+const ScoreKernels& score_kernels(Element data, SimdLevel level) {
+    if (data == Element::kInt8) return int8_kernels_for(level).score;
+    if (data == Element::kFp8) return kernels_for(level, true).fp8_score;
+    return kernels_for(level, data == Element::kBf16).score;
+}
+
 // All that lives in the scratch.
 struct Team {
     Team(Arena& arena, const IndexerProblem& problem, const IndexerTensors& tensors, SimdLevel level, int threads) {
-        const Kernels& kernels = kernels_for(level, problem.data == Element::kBf16);
-        const ScoreKernels& score = problem.data == Element::kInt8 ? int8_kernels_for(level).score : kernels.score;
-        for (int thread = 0; thread < threads; ++thread)
-            workers.emplace_back(arena, problem, tensors, score, kernels.select);
+        const ScoreKernels& score = score_kernels(problem.data, level);
+        const SelectKernels& select = kernels_for(level, true).select;
+        for (int thread = 0; thread < threads; ++thread) workers.emplace_back(arena, problem, tensors, score, select);
         for (int64_t i = 0; i < max_slots(threads) * rows_per_task(problem); ++i) {
             partials.emplace_back(arena, static_cast<int>(problem.sparse_count));
         }

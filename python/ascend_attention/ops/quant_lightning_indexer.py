@@ -1,10 +1,39 @@
-"""The lightning indexer on int8 queries and keys."""
+"""The lightning indexer on 8-bit queries and keys."""
 
 import torch
 
 from ascend_attention._torch.registration import if_paged, torch_operator
 from ascend_attention.arguments import INT64_MAX, Lengths, PageTable
 from ascend_attention.ops.lightning_indexer import picks_shape
+
+_DTYPES = (torch.int8, torch.float8_e4m3fn)
+# How torch_npu's numbers and torch's dtypes ask for a format that we lack. The vendor's MX formats have e8m0 scales.
+_LACKING: dict[object, str] = {
+    290: "hifloat8",
+    296: "MXFP4",
+    297: "MXFP4",
+    # Older versions of torch have neither.
+    getattr(torch, "float4_e2m1fn_x2", ""): "MXFP4",
+    getattr(torch, "float8_e8m0fnu", ""): "MXFP4 or MXFP8",
+}
+
+
+def _refuse_lacking_formats(**given: object) -> None:
+    for name, value in given.items():
+        dtype = value.dtype if isinstance(value, torch.Tensor) else value
+        if isinstance(dtype, int | torch.dtype) and dtype in _LACKING:
+            error, verb = (ValueError, "is") if dtype is value else (TypeError, "has dtype")
+            raise error(
+                f"{name} {verb} {dtype}, for {_LACKING[dtype]}, which is not supported; "
+                "allowed: int8 or float8_e4m3fn, with fp16 or fp32 scales"
+            )
+
+
+def _check_named_dtype(name: str, dtype: object, tensor: object) -> None:
+    if dtype is None:
+        return
+    if dtype not in _DTYPES or (isinstance(tensor, torch.Tensor) and tensor.dtype in _DTYPES and tensor.dtype != dtype):
+        raise ValueError(f"{name} is {dtype!r}; allowed: None, torch.int8 or torch.float8_e4m3fn, as its tensor has")
 
 
 @torch_operator(
@@ -62,15 +91,16 @@ def quant_lightning_indexer(
     """Pick each row's top keys by key scale * the sum over heads of weight * query scale * relu(query . key).
 
     Args:
-        query: int8, shaped as for `lightning_indexer`, whose other arguments mean the same here.
-        key: int8, likewise.
+        query: int8, or float8_e4m3fn on the CPU and the 950. It is shaped as for `lightning_indexer`, whose other
+            arguments mean the same here.
+        key: query's dtype, shaped likewise.
         weights: query's shape without the last axis; fp16, bf16 or fp32.
         query_dequant_scale: query's shape without the last axis; fp16 or fp32.
         key_dequant_scale: the same for key.
         query_quant_mode: 0, a scale for each token and head.
         key_quant_mode: 0, likewise.
-        query_dtype: None or torch.int8.
-        key_dtype: None or torch.int8.
+        query_dtype: None, or query's dtype.
+        key_dtype: None, or key's dtype.
 
     Returns:
         int32 positions [B, S1, N2, k] or [T, N2, k], best first, ties by lower position, then -1.
@@ -80,9 +110,16 @@ def quant_lightning_indexer(
         key, key_scale = aa.quantize(torch.randn(1, 8192, 1, 128))
         indices = aa.quant_lightning_indexer(query, key, torch.rand(1, 4, 64), query_scale, key_scale)
     """
-    for name, dtype in (("query_dtype", query_dtype), ("key_dtype", key_dtype)):
-        if dtype is not None and dtype is not torch.int8:
-            raise ValueError(f"{name} is {dtype!r}; allowed: None, torch.int8")
+    _refuse_lacking_formats(
+        query_dtype=query_dtype,
+        key_dtype=key_dtype,
+        query=query,
+        key=key,
+        query_dequant_scale=query_dequant_scale,
+        key_dequant_scale=key_dequant_scale,
+    )
+    _check_named_dtype("query_dtype", query_dtype, query)
+    _check_named_dtype("key_dtype", key_dtype, key)
     indices: torch.Tensor = _quant_lightning_indexer(
         query=query,
         key=key,

@@ -106,5 +106,5 @@ def quant_lightning_indexer(
     key_dtype: torch.dtype | None = None,
     **options: Any,
 ) -> torch.Tensor:
-    """See `ascend_attention.quant_lightning_indexer`. Products of int8 are exact in fp32, as none exceeds 2^22."""
+    """See `ascend_attention.quant_lightning_indexer`. Dot products of int8 are exact in fp32, and of fp8 each term."""
     return ranked_keys(query, key, weights.float() * query_dequant_scale.float(), key_dequant_scale, **options)[0]

@@ -1,12 +1,13 @@
 """The table of quant_lightning_indexer cases that drives every backend."""
 
 import functools
+import re
 
 import ascend_attention as aa
 from ascend_attention.samples import quant_lightning_indexer as samples
 from ascend_attention.samples.batches import PAGED
 from ascend_attention.samples.quant_lightning_indexer import DTYPE_COLUMNS
-from ascend_attention.samples.record import FP32
+from ascend_attention.samples.record import FP8, FP32
 from ops.lightning_indexer import cases as indexer
 from ops.lightning_indexer.cases import RAGGED, Case
 from support.backends import assert_same
@@ -32,4 +33,14 @@ QUANT_CASES = {
     },
     "k of 8192 on pages of 8": QuantCase(Case([(1, 8900)], 8192, PAGED, width=16, page_size=8)),
     "many short pieces for each core": QuantCase(Case([(1 + i % 6, 3 + i % 40) for i in range(500)], 8, PAGED)),
+}
+
+# Not every chip has fp8. Only the way to the scores differs, so these leave out most of the schedule's cases.
+FP8_CASES = {
+    **{
+        name: QuantCase(case, (FP32,) * 3, FP8)
+        for name, case in indexer.CASES.items()
+        if re.search("ND with|heads|width|DeepSeek|pages of (2|128)|causal window", name)
+    },
+    **{str(dtypes): QuantCase(Case([(3, 600)], 64, PAGED), dtypes, FP8) for dtypes in DTYPE_COLUMNS[::5]},
 }

@@ -5,6 +5,7 @@ import torch
 
 import ascend_attention as aa
 from ascend_attention.samples.batches import PAGED
+from ascend_attention.samples.record import FP8
 from ops.lightning_indexer.cases import Case
 from ops.quant_lightning_indexer.cases import QuantCase
 from support.backends import EACH_KIND, SPOILS, assert_refused, assert_same, copied_shapes, running_on
@@ -57,7 +58,7 @@ REFUSALS = [
     ({"key_quant_mode": -1}, ValueError, "key_quant_mode is -1; allowed: 0"),
     ({"key_quant_mode": None}, TypeError, "key_quant_mode is None"),
     ({"query_dtype": torch.float16}, ValueError, "query_dtype is torch.float16; allowed: None, torch.int8"),
-    ({"key_dtype": 290}, ValueError, "key_dtype is 290"),
+    ({"key_dtype": 290}, ValueError, "key_dtype is 290, for hifloat8, which is not supported"),
     ({"query_dequant_scale": None}, TypeError, "query_dequant_scale is of type NoneType"),
     ({"key_dequant_scale": 0.5}, TypeError, "key_dequant_scale is of type float"),
     (
@@ -67,7 +68,14 @@ REFUSALS = [
     ),
     ({"key_dequant_scale": torch.ones(21, 16)}, ValueError, r"key_dequant_scale has .*allowed: \[21, 16, 1\]"),
     ({"key_dequant_scale": torch.ones(21, 16, 1).bfloat16()}, TypeError, "key_dequant_scale has dtype bfloat16"),
-    ({"query": torch.ones(5, 4, 32).half()}, TypeError, "query has dtype float16; allowed: int8"),
+    ({"query": torch.ones(5, 4, 32).half()}, TypeError, "query has dtype float16; allowed.*: int8"),
+    ({"key": torch.ones(21, 16, 1, 32).to(FP8)}, TypeError, "key has dtype float8_e4m3fn; allowed.*: int8$"),
+    ({"query": torch.ones(5, 4, 32).to(torch.float8_e5m2)}, TypeError, "query has dtype float8_e5m2"),
+    ({"query_dtype": FP8}, ValueError, "query_dtype is torch.float8_e4m3fn; allowed: .* as its tensor has"),
+    ({"query_dtype": 296}, ValueError, "query_dtype is 296, for MXFP4, which is not supported"),
+    ({"key": torch.empty(21, 16, 1, 16, dtype=torch.float4_e2m1fn_x2)}, TypeError, "key has dtype .* for MXFP4"),
+    ({"key_dequant_scale": torch.empty(21, 16, 1, dtype=torch.float8_e8m0fnu)}, TypeError, "scale has .* or MXFP8"),
+    ({"cmp_ratio": 4, "pre_tokens": 9}, ValueError, "pre_tokens is 9; allowed with cmp_ratio 4"),
     ({"query": torch.ones(5, 4, 24).char()}, ValueError, "query has a head width of 24"),
     ({"actual_seq_lengths_query": None}, ValueError, "actual_seq_lengths_query is None"),
     ({"actual_seq_lengths_key": None}, ValueError, "actual_seq_lengths_key is None"),
