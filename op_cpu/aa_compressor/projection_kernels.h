@@ -39,7 +39,10 @@ public:
     }
 
 private:
-    using Simd = Level;
+    // AVX2's int8 products keep a register for a temporary, which a fused multiply-add does not need.
+    struct Simd : Level {
+        static constexpr int kTileRows = Level::kLanes == 8 ? 6 : Level::kTileRows;
+    };
     using Ops = FloatOps<Simd>;
     using Floats = typename Simd::Floats;
     using Words = typename Simd::Words;
@@ -53,7 +56,7 @@ private:
     static_assert(kProjectionPanel % kPanel == 0);
 
     struct OnWords {
-        using Simd = Level;
+        using Simd = Projector::Simd;
         using Words = Projector::Words;
 
         static AA_INLINE Floats accumulate(Floats sum, Words token, Words weights) {
@@ -66,7 +69,10 @@ private:
         int64_t stride;
         bool continues;
 
-        AA_INLINE Floats start(int /*row*/, int /*vector*/) const { return Floats{}; }
+        AA_INLINE Floats start(int row, int vector) const {
+            __builtin_prefetch(sums + row * stride + vector * kLanes, 1);
+            return Floats{};
+        }
         AA_INLINE void finish(int row, int vector, Floats sum) const {
             float* to = sums + row * stride + vector * kLanes;
             store(to, continues ? sum + load<Floats>(to) : sum);
