@@ -6,6 +6,7 @@ import torch
 import ascend_attention as aa
 from ascend_attention.reference.compare import quant_indexer_mismatch
 from ascend_attention.samples.batches import PAGED
+from ops.compressor.mutation_runs import COMPRESSOR_RUNS
 from ops.int8_attention import cases as attention
 from ops.lightning_indexer import cases as indexer
 from ops.quant_lightning_indexer.cases import QuantCase
@@ -62,6 +63,7 @@ RUNS = [
     *((MEAN_CASES[name], 1) for name in ("torch.uint8, step 3", "wider than a tile or a task")),
 ]
 RUNS = [("ascend910b", *run) for run in RUNS] + [("ascend950", *run) for run in INDEXER_RUNS]
+RUNS += COMPRESSOR_RUNS
 
 # The sites whose loss the simulator cannot see, by their file and the text that follows them.
 UNNOTICED = {
