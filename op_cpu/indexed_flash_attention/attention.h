@@ -1,11 +1,11 @@
-// 16-bit attention over listed keys, on the host.
+// Attention with 16-bit queries over listed, packed or joined keys, on the host.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 #include "op_cpu/simd/level.h"
-#include "op_kernel/indexed_flash_attention/indexed_problem.h"
+#include "op_kernel/common/indexed/problem.h"
 
 namespace aa::cpu {
 
@@ -24,6 +24,8 @@ struct IndexedTensors {
     char* out;
     float* softmax_max;
     float* softmax_sum;
+    const char* entries = nullptr;
+    const int32_t* entry_table = nullptr;
 };
 
 size_t indexed_scratch_bytes(const IndexedProblem& problem, SimdLevel level, int threads);

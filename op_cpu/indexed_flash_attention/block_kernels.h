@@ -1,4 +1,4 @@
-// The two products and the softmax of 16-bit attention, for the heads of one query row and one block of keys.
+// The two products and the softmax of 16-bit attention, for the heads of a task's rows and one block of keys.
 //
 // Both products go a slice at a time. A slice is packed once into a square of 32-bit operands that stays in L1, and
 // every register tile of heads then passes over it.
@@ -7,6 +7,7 @@
 #include "op_cpu/common/online_softmax.h"
 #include "op_cpu/common/register_tile.h"
 #include "op_cpu/simd/dot.h"
+#include "op_kernel/common/indexed/problem.h"
 
 namespace aa::cpu {
 
@@ -28,6 +29,7 @@ struct BlockWork {
     float* products;   // [head][kSliceWords]. The softmax turns them into the second product's operands.
     float* decays;     // One for each head.
     Prefetcher prefetcher;
+    const uint64_t* hidden;  // For each head, a bit for each key that it cannot see. Null if there is none.
 };
 
 struct BlockKernels {
@@ -38,6 +40,8 @@ struct BlockKernels {
     // `totals` is [head][width].
     void (*weigh_values)(const GatheredRows& values, float* totals, BlockWork& work);
     void (*write)(const float* totals, float factor, int width, char* to);
+    // Writes a row's latents and then its rope part.
+    void (*unpack)(const char* row, const PackedRow& format, char* to);
 };
 
 // `Level` is Dot's level, with what FloatOps needs.
@@ -88,8 +92,10 @@ struct Block {
             Floats lanes[kMaxSoftmaxRows];
             for (int row = 0; row < rows; ++row) {
                 float* own = products + row * kSliceWords;
+                const uint64_t hidden = work.hidden == nullptr ? 0 : work.hidden[first + row];
+                const float factor = hidden == 0 ? scale : scale_and_hide(own, scale, hidden);
                 lanes[row] = Softmax::write_logits(own, keys, running[row].max,
-                                                   [&](int i) { return load<Floats>(own + i) * scale; });
+                                                   [&](int i) { return load<Floats>(own + i) * factor; });
             }
             const auto shifts = Softmax::raise_maxima(running, lanes, rows);
             for (int row = 0; row < rows; ++row) {
@@ -119,7 +125,41 @@ struct Block {
         Ops::template write_row<kElement>(to, width, [&](int i) { return load<Floats>(totals + i) * factor; });
     }
 
+    static void unpack(const char* row, const PackedRow& format, char* to) {
+        for (int first = 0, tile = 0; first < format.latents; first += format.latents_per_scale, ++tile) {
+            const float scale = scale_of(row + format.scales_at, tile, format);
+            const char* const from = row + format.latents_at + first;
+            if (format.element == Element::kInt8) {
+                dequantise<Element::kInt8>(from, scale, format.latents_per_scale, to + 2 * first);
+            } else {
+                dequantise<Element::kFp8>(from, scale, format.latents_per_scale, to + 2 * first);
+            }
+        }
+        __builtin_memcpy(to + 2 * format.latents, row + format.rope_at, 2 * kRopeDim);
+    }
+
 private:
+    static AA_INLINE float scale_of(const char* scales, int tile, const PackedRow& format) {
+        if (format.has_exponents == 0) return load<float>(scales + tile * sizeof(float));
+        const uint32_t exponent = load<uint8_t>(scales + tile);
+        // The least exponent is subnormal in fp32, and the greatest stands for NaN.
+        return bit_cast<float>(exponent << 23 | (exponent == 0 || exponent == 255 ? 1U << 22 : 0));
+    }
+
+    template <Element kStored>
+    static AA_INLINE void dequantise(const char* from, float scale, int count, char* to) {
+        for (int i = 0; i < count; i += kLanes) {
+            Ops::template write<kElement>(to + 2 * i, Ops::template read<kStored>(from + i) * scale);
+        }
+    }
+
+    // Returns the scale that is left to apply.
+    static AA_INLINE float scale_and_hide(float* products, float scale, uint64_t hidden) {
+        for (int i = 0; i < kSliceWords; i += kLanes) store(products + i, load<Floats>(products + i) * scale);
+        for (; hidden != 0; hidden &= hidden - 1) products[__builtin_ctzll(hidden)] = -kInfinity;
+        return 1.0F;
+    }
+
     // Dot, as a register tile takes it.
     struct TileDot {
         using Simd = Level;
@@ -217,7 +257,7 @@ private:
 
 template <class Dot, class Simd>
 constexpr BlockKernels kBlockKernelsOf = {Block<Dot, Simd>::prepare_queries, Block<Dot, Simd>::multiply_keys,
-                                          Block<Dot, Simd>::softmax, Block<Dot, Simd>::weigh_values,
-                                          Block<Dot, Simd>::write};
+                                          Block<Dot, Simd>::softmax,         Block<Dot, Simd>::weigh_values,
+                                          Block<Dot, Simd>::write,           Block<Dot, Simd>::unpack};
 
 }  // namespace aa::cpu

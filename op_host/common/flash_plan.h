@@ -23,13 +23,14 @@ inline void plan_memory(CoreTiling& tiling, UbPlan& plan, int32_t shared_bytes =
     const int32_t slice = tiling.slice_lines * tiling.pitch;
     tiling.ring_floats = static_cast<int32_t>(round_up(std::max({tile, 2 * slice, 2 * kStatisticsFloats}), kLanes));
     tiling.spread_floats = std::max((tiling.tile_lines + 2) * kLanes, kMaxLines * kFloatsPerBlock);
+    tiling.reduced_floats = tiling.tile_lines * std::max(kLanes, tiling.step_keys / kFloatsPerBlock);
     CoreMemory& memory = tiling.memory;
     memory.ring = plan.take(kFloatBytes * kSlots * tiling.ring_floats);
     memory.probabilities = plan.take(std::max(tile * kProbabilityBytes, shared_bytes));
     memory.sums = plan.take(kFloatBytes * tiling.sums_buffers * slice);
     memory.statistics = plan.take(kFloatBytes * kStatisticsFloats);
     memory.spread = plan.take(kFloatBytes * tiling.spread_floats);
-    memory.partial = plan.take(kFloatBytes * tiling.tile_lines * kLanes);
+    memory.partial = plan.take(kFloatBytes * tiling.reduced_floats);
     memory.steps = plan.take(kFloatBytes * kSlots * kStepFloats);
     memory.factors = plan.take(kFloatBytes * 3 * kMaxLines);
 }

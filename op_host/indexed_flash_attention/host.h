@@ -1,12 +1,7 @@
 // The host functions of IndexedFlashAttention.
 #pragma once
 
-#include "../../op_kernel/indexed_flash_attention/indexed_problem.h"
-#include "../common/attention.h"
-#include "../common/input_data.h"
-#include "exe_graph/runtime/infer_datatype_context.h"
-#include "exe_graph/runtime/infer_shape_context.h"
-#include "exe_graph/runtime/tiling_context.h"
+#include "../common/listed_attention.h"
 
 namespace aa {
 namespace indexed_flash_attention {
@@ -40,9 +35,6 @@ enum Attribute : uint8_t {
     kValuePageStride,
     kKeyRopePageStride
 };
-
-// [B, N2, S1, group] or [N2, T, group]. Sizes may be unknown.
-gert::Shape statistics_shape(const gert::Shape& query, int64_t key_heads);
 
 bool check_arguments(const gert::TilingContext& context, IndexedProblem& problem);
 bool check_values(const IndexedProblem& problem, const InputData& data);

@@ -134,6 +134,14 @@ public:
         AscendC::Fixpipe(target, product<Sum>()[part * padded_rows * columns],
                          AscendC::FixpipeParamsV220(columns, rows, padded_rows, stride, relu));
     }
+    // The whole product, rounded to fp16 or bf16.
+    template <typename T>
+    __aicore__ inline void store_narrowed(const GlobalTensor<T>& target, int32_t rows, int32_t columns,
+                                          int32_t stride) const {
+        AscendC::FixpipeParamsV220 params(columns, rows, round_up(rows, kFractalSide), stride, false);
+        params.quantPre = AscendC::IsSameType<T, half>::value ? QuantMode_t::F322F16 : QuantMode_t::F322BF16;
+        AscendC::Fixpipe(target, product<float>(), params);
+    }
     __aicore__ inline void end_store() {
         // The next product but one may now overwrite it.
         products_.end_use();

@@ -1,7 +1,7 @@
 // Shares the work out from the real lengths. A block is a few rows of one request and key head; a step is a block
 // against one tile of keys. All steps stand in one line, and each vector core, a worker, takes an equal stretch of it.
 // A block that lies across the end of a stretch is done in pieces, which are merged at the end. Where that is dear and
-// rows are many, stretches can end between a block's rows instead.
+// rows are many, stretches can end between a block's rows instead. Blocks that are many and alike can be dealt out.
 #pragma once
 
 #include "sequences.h"
@@ -25,6 +25,8 @@ struct Pace {
     // With 2, a cube core's two workers share one stretch, each taking every other key head.
     int32_t team = 1;
     RowCost whole_rows = {};  // If given, stretches end between rows.
+    bool deals = false;       // Whether stretches take whole blocks in turn, which spares each core a walk over all.
+    const JoinedKeys* joined = nullptr;
 
     __aicore__ inline bool cuts_rows() const { return whole_rows.per_key > 0; }
 };
@@ -36,7 +38,8 @@ struct Block {
     int32_t rows;
     int64_t first_tile;
     int64_t tiles;
-    int64_t key_end;  // With listed keys, tiles and this end count entries of the list.
+    int64_t key_end;   // With listed keys, tiles and this end count entries of the list.
+    int64_t own_keys;  // With joined keys, those before the entries.
     int64_t steps;
     int64_t step_cost;
     int64_t first_cost;  // Where its first step stands in the line.
@@ -49,6 +52,9 @@ struct Block {
     __aicore__ inline int64_t group(int32_t row, int64_t key_heads) const {
         return (request.first_query + first_row + row) * key_heads + key_head;
     }
+    __aicore__ inline int64_t visible_entries(int32_t row, const JoinedKeys& joined) const {
+        return clamped<int64_t>(request.visible_keys(first_row + row, joined.window).end, 0, joined.max_entries);
+    }
 };
 
 class BlockCursor {
@@ -56,22 +62,24 @@ public:
     __aicore__ inline BlockCursor(const RequestCursor& requests, const Pace& pace, int64_t first_head)
         : work_(requests.work), requests_(requests), pace_(pace), first_head_(first_head) {
         block.key_head = work_->key_heads;
+        block.first_row = -work_->block_rows;
     }
 
-    // Moves to the next block, the first one at first. At the end, returns false with first_cost at the total.
-    __aicore__ inline bool next() {
+    // Moves on by this many blocks, from before the first. At the end, returns false with first_cost at the total.
+    __aicore__ inline bool next(int64_t blocks = 1) {
         const Request& request = requests_.request;
         block.first_cost = block.cost_at(block.steps);
         block.steps = 0;
-        block.first_row += block.rows;
+        block.first_row += blocks * work_->block_rows;
         while (block.first_row >= request.query_length) {
+            const int64_t blocks_beyond = (block.first_row - request.query_length) / work_->block_rows;
             block.key_head += pace_.team;
             if (block.key_head >= work_->key_heads) {
                 if (!requests_.next()) return false;
                 block.request = request;
                 block.key_head = first_head_;
             }
-            block.first_row = request.rows_without_keys(work_->window);
+            block.first_row = request.rows_without_keys(work_->window) + blocks_beyond * work_->block_rows;
         }
         block.rows = static_cast<int32_t>(smaller<int64_t>(work_->block_rows, request.query_length - block.first_row));
         block.key_end = work_->listed_keys;
@@ -79,6 +87,7 @@ public:
             block.first_tile = request.visible_keys(block.first_row, work_->window).begin / pace_.step_keys;
             block.key_end = request.visible_keys(block.first_row + block.rows - 1, work_->window).end;
         }
+        if (pace_.joined != nullptr) join(*pace_.joined);
         block.tiles = ceil_div<int64_t>(block.key_end, pace_.step_keys) - block.first_tile;
         block.steps = block.tiles * work_->passes;
         block.step_cost = block.rows * work_->row_cost + kKeyLoadCost;
@@ -92,6 +101,17 @@ public:
     Block block = {};
 
 private:
+    __aicore__ inline void join(const JoinedKeys& joined) {
+        block.own_keys = block.key_end;
+        if (work_->listed_keys == kNotListed) {
+            block.own_keys -= block.request.visible_keys(block.first_row, work_->window).begin;
+        }
+        const int64_t visible = block.visible_entries(block.rows - 1, joined);
+        const bool lists = joined.listed_entries != kNotListed && visible > 0;
+        block.first_tile = 0;
+        block.key_end = block.own_keys + (lists ? joined.listed_entries : visible);
+    }
+
     const WorkShape* work_;
     RequestCursor requests_;
     Pace pace_;
@@ -104,7 +124,12 @@ struct Shares {
     bool splits;
     Pace pace;
 
+    __aicore__ inline int64_t stretches() const { return AscendC::GetBlockNum() * kVectorsPerCube / pace.team; }
     __aicore__ inline int64_t stretch_of(int64_t worker) const { return worker / pace.team; }
+    // In a deal, every cube core gets a block before any gets a second.
+    __aicore__ inline int64_t turn_of(int64_t worker) const {
+        return worker % kVectorsPerCube / pace.team * AscendC::GetBlockNum() + worker / kVectorsPerCube;
+    }
     // The place in the line that decides who takes a step.
     __aicore__ inline int64_t place(const Block& block, int64_t step) const { return block.cost_at(splits ? step : 0); }
     __aicore__ inline int64_t last_place(const Block& block) const {
@@ -117,6 +142,7 @@ struct Shares {
 };
 
 __aicore__ inline Shares share_out(const RequestCursor& requests, const Pace& pace = {}) {
+    if (pace.deals) return {kUnbounded, 1, false, pace};
     Shares shares{1, 1, requests.work->splits != 0, pace};
     BlockCursor cursor(requests, pace, 0);
     int64_t longest = 0;
@@ -125,8 +151,7 @@ __aicore__ inline Shares share_out(const RequestCursor& requests, const Pace& pa
         // No stretch is shorter than a step, so a block's pieces fall to consecutive workers.
         shares.cost = larger(shares.cost, cursor.block.step_cost);
     }
-    const int64_t stretches = AscendC::GetBlockNum() * kVectorsPerCube / pace.team;
-    shares.cost = larger(shares.cost, ceil_div(cursor.block.first_cost, stretches));
+    shares.cost = larger(shares.cost, ceil_div(cursor.block.first_cost, shares.stretches()));
     shares.max_pieces = ceil_div(longest, shares.cost) + 1;
     return shares;
 }
@@ -159,9 +184,9 @@ class Lane {
 public:
     __aicore__ inline Lane(const RequestCursor& requests, const Shares& shares, int64_t index)
         : worker(index), cursor_(requests, shares.pace, index % shares.pace.team), shares_(shares) {
-        const int64_t begin = shares.stretch_of(worker) * shares.cost;
+        const int64_t begin = shares.pace.deals ? 0 : shares.stretch_of(worker) * shares.cost;
         do {
-            has_block_ = cursor_.next();
+            has_block_ = cursor_.next(shares.pace.deals ? shares.turn_of(worker) + 1 : 1);
         } while (has_block_ && shares.last_place(cursor_.block) < begin);
         take_block();
         if (has_block_) step_ = ceil_div(larger<int64_t>(begin - block().first_cost, 0), block().step_cost);
@@ -173,18 +198,21 @@ public:
     __aicore__ inline int64_t tile() const { return step_ % block().tiles; }
     __aicore__ inline int64_t first_key() const { return (block().first_tile + tile()) * shares_.pace.step_keys; }
     __aicore__ inline int32_t key_count() const {
-        return static_cast<int32_t>(smaller<int64_t>(shares_.pace.step_keys, block().key_end - first_key()));
+        return static_cast<int32_t>(smaller<int64_t>(shares_.pace.step_keys, block().key_end - first_key())) - dropped_;
     }
+    // Shortens this step. Every core that works on it must do the same.
+    __aicore__ inline void drop_keys(int32_t count) { dropped_ = count; }
     __aicore__ inline int64_t piece() const { return piece_; }
     __aicore__ inline bool starts_piece() const { return starts_piece_; }
     __aicore__ inline bool ends_piece() const { return step_ + 1 == block().steps || !owns(step_ + 1); }
 
     __aicore__ inline void advance() {
         if (!active()) return;
+        dropped_ = 0;
         starts_piece_ = ++step_ == block().steps;
         if (!starts_piece_) return;
         ++piece_;
-        has_block_ = cursor_.next();
+        has_block_ = cursor_.next(shares_.pace.deals ? shares_.stretches() : 1);
         take_block();
         step_ = 0;
     }
@@ -214,6 +242,7 @@ private:
     Shares shares_;
     int64_t step_ = 0;
     int64_t piece_ = 0;
+    int32_t dropped_ = 0;
     bool has_block_ = false;
     bool starts_piece_ = true;
 };

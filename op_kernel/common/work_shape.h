@@ -23,4 +23,13 @@ struct WorkShape {
     int32_t splits;  // Whether a block may be done in pieces.
 };
 
+// A second cache, of compressed entries. A block's steps then run from the first key that it sees, and on through
+// the entries. If the block lists its own keys, it lists their slots in the cache.
+struct JoinedKeys {
+    SequenceShape sequences;  // Without the cache, a batch of 0.
+    Window window;
+    int64_t max_entries;
+    int64_t listed_entries;  // Or kNotListed.
+};
+
 }  // namespace aa

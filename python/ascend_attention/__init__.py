@@ -8,13 +8,16 @@ from ascend_attention import _moved, cpu, distributed, hf, nn, reference
 from ascend_attention.builder.operators import BuildError, build_operators
 from ascend_attention.ops.compressor import compressor
 from ascend_attention.ops.int8_attention import AttentionOutput, int8_attention
+from ascend_attention.ops.kv_quant_sparse_flash_attention import kv_quant_sparse_flash_attention
 from ascend_attention.ops.lightning_indexer import IndexerOutput, lightning_indexer
 from ascend_attention.ops.quant_lightning_indexer import quant_lightning_indexer
 from ascend_attention.ops.quantize import Quantized, quantize
 from ascend_attention.ops.set_rows import set_rows
+from ascend_attention.ops.sparse_attn_sharedkv import SharedKVOutput, sparse_attn_sharedkv
 from ascend_attention.ops.sparse_flash_attention import SparseAttentionOutput, sparse_flash_attention
 from ascend_attention.ops.uniform_causal_attention import RunningMean, uniform_causal_attention
 from ascend_attention.ops.w8a8_linear import w8a8_linear
+from ascend_attention.picks import expand_picks
 from ascend_attention.runtime.interface import SimulatorError
 from ascend_attention.simulator.launch import Launch
 from ascend_attention.simulator.run import Run, simulate
@@ -26,7 +29,7 @@ _moved.keep_old_names()
 # These hold nothing but data, so plain `torch.load` may open them.
 torch.serialization.add_safe_globals(
     [
-        *(AttentionOutput, IndexerOutput, Quantized, RunningMean, SparseAttentionOutput),
+        *(AttentionOutput, IndexerOutput, Quantized, RunningMean, SharedKVOutput, SparseAttentionOutput),
         *(nn.CacheFormat, nn.CausalLMOutput, nn.DecoderOutput, nn.LlamaConfig, nn.OPTAttentionOutput, nn.PackedPast),
         nn.SplitPast,
         nn.llama.Generated,
@@ -41,14 +44,17 @@ __all__ = [
     "Quantized",
     "Run",
     "RunningMean",
+    "SharedKVOutput",
     "SimulatorError",
     "SparseAttentionOutput",
     "build_operators",
     "compressor",
     "cpu",
     "distributed",
+    "expand_picks",
     "hf",
     "int8_attention",
+    "kv_quant_sparse_flash_attention",
     "lightning_indexer",
     "nn",
     "quant_lightning_indexer",
@@ -56,6 +62,7 @@ __all__ = [
     "reference",
     "set_rows",
     "simulate",
+    "sparse_attn_sharedkv",
     "sparse_flash_attention",
     "uniform_causal_attention",
     "w8a8_linear",

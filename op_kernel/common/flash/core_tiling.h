@@ -50,6 +50,7 @@ struct CoreTiling {
     int32_t sums_buffers;
     int32_t ring_floats;  // Of each of its slots.
     int32_t spread_floats;
+    int32_t reduced_floats;  // Of the scratch through which a tile is reduced.
     // The workspace holds each worker's slots of scores, outputs and probabilities, then the partial results.
     int64_t slot_bytes;
     int64_t partials_offset;

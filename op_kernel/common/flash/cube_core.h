@@ -24,7 +24,7 @@ public:
         : plan_(plan), tiling_(plan.tiling), operands_(operands), members_(tiling_.team / tiling_.key_sharers) {}
 
     __aicore__ inline void run() {
-        run_rounds(*this, Rounds(plan_.requests(), plan_.shares(), AscendC::GetBlockIdx()));
+        run_rounds(*this, plan_, Rounds(plan_.requests(), plan_.shares(), AscendC::GetBlockIdx()));
         held_.drain();
         widener_.finish();
         cube_.finish();
@@ -126,14 +126,23 @@ private:
             cube_.end_right();
             if (patch.first + patch.count < team->key_count() || patch.member + 1 < members_) continue;
             cube_.begin_store();
-            for (int32_t member = 0; member < members_; ++member) {
-                const GlobalTensor<float> outputs =
-                    global_tensor<float>(plan_.slot(team[member].worker, round).outputs);
-                cube_.store_part(outputs[patch.column], member, lines, patch.columns, tiling_.pitch, false);
-            }
+            store_values(patches, patch, lines);
             cube_.end_store();
         }
         held_.end_use();
+    }
+
+    __aicore__ inline void store_values(const Patches& patches, const Patch& patch, int32_t lines) const {
+        const Lane* team = patches.team;
+        if (!kWidens && plan_.finishes_at_once(*team)) {
+            const int64_t first = plan_.line_runs(team->block()).first_head(0) * tiling_.width + patch.column;
+            cube_.store_narrowed(global_tensor<T>(plan_.out)[first], lines, patch.columns, tiling_.width);
+            return;
+        }
+        for (int32_t member = 0; member < members_; ++member) {
+            const auto outputs = global_tensor<float>(plan_.slot(team[member].worker, patches.round).outputs);
+            cube_.store_part(outputs[patch.column], member, lines, patch.columns, tiling_.pitch, false);
+        }
     }
 
     // Makes a patch the right operand. Widening runs one patch ahead.
@@ -176,7 +185,7 @@ private:
     __aicore__ inline Patches after_values(const Rounds& rounds, int32_t leader, int64_t round,
                                            const Rounds& next) const {
         const Patches values = value_patches(&rounds, leader + tiling_.team, round);
-        return values.team != nullptr || Operands::kKeysArePrepared ? values : key_patches(&next, 0, round + 2);
+        return values.team != nullptr || plan_.gathers ? values : key_patches(&next, 0, round + 2);
     }
 
     const Plan& plan_;

@@ -6,41 +6,132 @@
 
 namespace aa::flash {
 
-class KeySource {
-public:
-    __aicore__ inline KeySource(const CoreTiling& tiling, GM_ADDR block_table, GM_ADDR indices)
-        : work_(&tiling.work),
-          locator_(tiling.work.sequences, block_table),
-          indices_(global_tensor<int32_t>(indices)),
-          keys_per_index_(tiling.keys_per_index),
-          sharers_(tiling.key_sharers) {}
+// The keys of a step that come from one cache. They fill its columns from `begin` to `end`.
+struct Segment {
+    enum class Kind : uint8_t { kDense, kPositions, kBlocks, kSlots };  // All but the first are lists.
 
-    __aicore__ inline bool listed() const { return work_->listed_keys != kNotListed; }
+    const SequenceShape* shape;
+    Request request;
+    KeyLocator locator;
+    GlobalTensor<int32_t> list;
+    Kind kind;
+    int32_t keys_per_index;
+    int64_t origin;  // What column 0 stands for: a position, or a place among all listed keys.
+    Span visible;
+    int32_t begin;
+    int32_t end;
 
-    // The run that starts `done` keys into the lane's step. An index that the row cannot see is absent.
-    __aicore__ inline KeyRun run_at(const Lane& lane, int32_t done, int32_t end) const {
-        const Block& block = lane.block();
-        if (!listed()) return locator_.run_at(block.request, lane.first_key() + done, end - done);
-        const int64_t listed =
-            block.group(0, work_->key_heads) / sharers_ * work_->listed_keys + lane.first_key() + done;
-        const auto skipped = static_cast<int32_t>(listed % keys_per_index_);
-        const int64_t position = int64_t{indices_.GetValue(listed / keys_per_index_)} * keys_per_index_ + skipped;
-        const int32_t count = smaller(keys_per_index_ - skipped, end - done);
-        const Span visible = block.request.visible_keys(block.first_row, work_->window);
+    __aicore__ inline bool listed() const { return kind != Kind::kDense; }
+
+    // The run that starts at this column. A listed key that the row cannot see is absent.
+    __aicore__ inline KeyRun run_at(int32_t column, int32_t last) const {
+        const int64_t at = origin + column;
+        if (kind == Kind::kPositions) return key_at(column);
+        if (kind == Kind::kDense) return locator.run_at(request, at, last - column);
+        if (kind == Kind::kSlots) return slot_at(list.GetValue(at));
+        const auto skipped = static_cast<int32_t>(at % keys_per_index);
+        const int64_t position = int64_t{list.GetValue(at / keys_per_index)} * keys_per_index + skipped;
+        const int32_t count = smaller(keys_per_index - skipped, last - column);
         if (position >= visible.end) return {false, 0, 0, 0, count};
         if (position < visible.begin) {
             return {false, 0, 0, 0, static_cast<int32_t>(smaller<int64_t>(count, visible.begin - position))};
         }
-        return locator_.run_at(block.request, position,
-                               static_cast<int32_t>(smaller<int64_t>(count, visible.end - position)));
+        return locator.run_at(request, position, static_cast<int32_t>(smaller<int64_t>(count, visible.end - position)));
+    }
+
+    // The same for a list of positions.
+    __aicore__ inline KeyRun key_at(int32_t column) const {
+        const int64_t position = list.GetValue(origin + column);
+        // Without a sign, one comparison covers both ends.
+        if (static_cast<uint64_t>(position - visible.begin) >= static_cast<uint64_t>(visible.end - visible.begin)) {
+            return {false, 0, 0, 0, 1};
+        }
+        KeyRun run = locator.run_at(request, position, 1);
+        run.count = 1;
+        return run;
+    }
+
+    // The -1s at the end of a list of single keys. A step keeps its first column.
+    __aicore__ inline int32_t unused_tail() const {
+        int32_t used = end;
+        while (listed() && used > larger(begin, 1) && list.GetValue(origin + used - 1) < 0) --used;
+        return end - used;
     }
 
 private:
-    const WorkShape* work_;
-    KeyLocator locator_;
-    GlobalTensor<int32_t> indices_;
-    int32_t keys_per_index_;
-    int32_t sharers_;
+    __aicore__ inline KeyRun slot_at(int64_t slot) const {
+        if (slot < 0 || slot >= shape->page_count * shape->page_size) return {false, 0, 0, 0, 1};
+        return {true, slot / shape->page_size, slot % shape->page_size, 0, 1};
+    }
+};
+
+// Where the call's page tables and lists are. At most one of its caches has lists.
+struct KeySource {
+    const CoreTiling* tiling;
+    const JoinedKeys* joined;
+    GM_ADDR block_table;
+    GM_ADDR entry_table;
+    GM_ADDR indices;
+
+    __aicore__ inline bool listed() const { return tiling->work.listed_keys != kNotListed; }
+    __aicore__ inline KeyRun run_at(const Lane& lane, int32_t done, int32_t end) const {
+        return own(lane).run_at(done, end);
+    }
+
+    __aicore__ inline Segment own(const Lane& lane) const {
+        using Kind = Segment::Kind;
+        const WorkShape& work = tiling->work;
+        const Block& block = lane.block();
+        const Span visible = block.request.visible_keys(block.first_row, work.window);
+        Kind kind = tiling->keys_per_index == 1 ? Kind::kPositions : Kind::kBlocks;
+        int64_t origin = lane.first_key();
+        if (joined != nullptr) kind = Kind::kSlots;
+        if (listed()) {
+            origin += list_of(block) * work.listed_keys;
+        } else {
+            kind = Kind::kDense;
+            if (joined != nullptr) origin += visible.begin;
+        }
+        return {&work.sequences,
+                block.request,
+                {work.sequences, block_table},
+                global_tensor<int32_t>(indices),
+                kind,
+                tiling->keys_per_index,
+                origin,
+                visible,
+                0,
+                joined == nullptr ? lane.key_count() : first_entry(lane)};
+    }
+
+    // Of joined keys.
+    __aicore__ inline Segment entries(const Lane& lane) const {
+        const Block& block = lane.block();
+        const SequenceShape& shape = joined->sequences;
+        Request request = block.request;
+        request.first_key = request.index * shape.key_rows;
+        const bool lists = joined->listed_entries != kNotListed;
+        const int64_t origin =
+            lane.first_key() - block.own_keys + (lists ? list_of(block) * joined->listed_entries : 0);
+        return {&shape,
+                request,
+                {shape, entry_table},
+                global_tensor<int32_t>(indices),
+                lists ? Segment::Kind::kPositions : Segment::Kind::kDense,
+                1,
+                origin,
+                {0, block.visible_entries(0, *joined)},
+                first_entry(lane),
+                lane.key_count()};
+    }
+
+private:
+    __aicore__ inline int64_t list_of(const Block& block) const {
+        return block.group(0, tiling->work.key_heads) / tiling->key_sharers;
+    }
+    __aicore__ inline static int32_t first_entry(const Lane& lane) {
+        return static_cast<int32_t>(clamped<int64_t>(lane.block().own_keys - lane.first_key(), 0, lane.key_count()));
+    }
 };
 
 // A block's lines, row by row and head by head, as runs of evenly spaced heads of the query and the outputs.

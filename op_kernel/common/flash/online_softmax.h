@@ -9,7 +9,7 @@ namespace aa::flash {
 // Logits of a few lines, held as [group of 64 keys][line][64], so that most instructions cover the tile in one go.
 class LogitTile {
 public:
-    // `spread` and `partial` are scratch of (lines + 2) x 64 and lines x 64 floats, with lines rounded up to 8.
+    // `spread` and `partial` are scratch of the sizes that plan_memory gives them.
     __aicore__ inline LogitTile(const LocalTensor<float>& data, int32_t lines, int32_t keys,
                                 const LocalTensor<float>& spread, const LocalTensor<float>& partial)
         : matrix{data, lines, round_up(keys, kFloatLanes), kFloatLanes, lines * kFloatLanes},
@@ -39,11 +39,18 @@ public:
     }
 
     // Hides the lanes of the last group that lie past the keys, whatever they hold.
-    __aicore__ inline void hide_from(int32_t keys) const {
-        if (keys == matrix.columns) return;
-        uint64_t mask[2] = {~uint64_t{0} << (keys % kFloatLanes), 0};
-        vector_barrier();
-        AscendC::Duplicate(matrix.group(matrix.groups() - 1), -kInfinity, mask, matrix.rows, 1, 8);
+    __aicore__ inline void hide_from(int32_t keys) const { hide(0, matrix.rows, keys, matrix.columns); }
+
+    // Hides the keys from `begin` to `end` from some lines.
+    __aicore__ inline void hide(int32_t first_line, int32_t lines, int32_t begin, int32_t end) const {
+        while (begin < end) {
+            const int32_t count = smaller(end - begin, kFloatLanes - begin % kFloatLanes);
+            uint64_t mask[2] = {~uint64_t{0} >> (kFloatLanes - count) << (begin % kFloatLanes), 0};
+            vector_barrier();
+            AscendC::Duplicate(matrix.group(begin / kFloatLanes)[first_line * kFloatLanes], -kInfinity, mask, lines, 1,
+                               8);
+            begin += count;
+        }
     }
 
     // Line i sees the keys before first_end + offsets[i], of which `least_end` is the least. `lanes` holds 0..63.
@@ -163,11 +170,12 @@ __aicore__ inline void exponentiate(const LogitTile& tile, const Statistics& sta
 // Which keys of a step are absent, learnt run by run.
 class AbsentKeys {
 public:
-    __aicore__ inline explicit AbsentKeys(const LocalTensor<float>& bias) : bias_(bias) {}
+    __aicore__ inline explicit AbsentKeys(const LocalTensor<float>& bias, int32_t keys = kKeyTile)
+        : bias_(bias), keys_(keys) {}
 
-    __aicore__ inline void begin(int32_t first = 0) {
+    __aicore__ inline void begin() {
         any_ = false;
-        present_until_ = first;
+        present_until_ = 0;
     }
     __aicore__ inline void note_present(int32_t first, int32_t count) {
         mark(present_until_, first);
@@ -184,13 +192,12 @@ public:
     __aicore__ inline const LocalTensor<float>& bias() {
         if (!any_) {
             vector_barrier();
-            AscendC::Duplicate(bias_, 0.0F, kKeyTile);
+            AscendC::Duplicate(bias_, 0.0F, keys_);
             any_ = true;
         }
         return bias_;
     }
 
-private:
     __aicore__ inline void mark(int32_t begin, int32_t end) {
         if (begin == end) return;
         bias();
@@ -198,7 +205,9 @@ private:
         fill_range(bias_, begin, end, -kInfinity);
     }
 
+private:
     LocalTensor<float> bias_;  // 0, or -inf for an absent key.
+    int32_t keys_;
     bool any_ = false;
     int32_t present_until_ = 0;
 };

@@ -21,10 +21,16 @@ struct Plan {
     GM_ADDR out;
     GM_ADDR workspace;
     const CoreTiling& tiling;
+    bool gathers = false;  // Whether the vector cores copy keys to the workspace for the cube.
+    const JoinedKeys* joined = nullptr;
+    GM_ADDR entry_table = nullptr;
+    bool deals = false;
 
     __aicore__ inline RequestCursor requests() const { return {tiling.work, query_lengths, key_lengths}; }
-    __aicore__ inline Shares shares() const { return share_out(requests(), {tiling.step_keys, tiling.team}); }
-    __aicore__ inline KeySource keys() const { return {tiling, block_table, sparse_indices}; }
+    __aicore__ inline Shares shares() const {
+        return share_out(requests(), {tiling.step_keys, tiling.team, {}, deals, joined});
+    }
+    __aicore__ inline KeySource keys() const { return {&tiling, joined, block_table, entry_table, sparse_indices}; }
     __aicore__ inline int32_t lines(const Block& block) const { return block.rows * tiling.heads_per_group; }
     __aicore__ inline LineRuns line_runs(const Block& block) const {
         return {block, tiling.work.key_heads, tiling.heads_per_group};
@@ -33,6 +39,25 @@ struct Plan {
     // The first of two passes only gathers statistics.
     __aicore__ inline bool weighs_values(const Lane& lane) const {
         return lane.active() && lane.pass() + 1 == tiling.work.passes;
+    }
+
+    // The softmax of a block's only step is final, so the cube can write the outputs itself. That needs one key head.
+    __aicore__ inline bool finishes_at_once(const Lane& lane) const {
+        return joined != nullptr && lane.block().steps == 1;
+    }
+    __aicore__ inline bool accumulates(const Lane& lane) const {
+        return weighs_values(lane) && !finishes_at_once(lane);
+    }
+
+    // A row that sees fewer entries than its list has room for pays only for those.
+    __aicore__ inline void drop_unused_keys(Rounds& rounds) const {
+        if (joined == nullptr || sparse_indices == nullptr) return;
+        for (int32_t leader = 0; leader < kVectorsPerCube; leader += tiling.team) {
+            const Lane& lane = rounds.lanes[leader];
+            if (!lane.active()) continue;
+            const int32_t unused = (keys().listed() ? keys().own(lane) : keys().entries(lane)).unused_tail();
+            for (int32_t member = 0; member < tiling.team; ++member) rounds.lanes[leader + member].drop_keys(unused);
+        }
     }
 
     __aicore__ inline Slot slot(int64_t worker, int64_t round) const {
@@ -66,12 +91,13 @@ using Prepared = Handover<3 * kSlots, PIPE_MTE3>;  // Operands of the first prod
 // Each kind of core prepares the next round, does the first half of this one, and then the second half of the one
 // before, so neither waits long for the other. Each half also gets the round whose half comes next.
 template <typename Core>
-__aicore__ inline void run_rounds(Core& core, Rounds next) {
+__aicore__ inline void run_rounds(Core& core, const Plan& plan, Rounds next) {
     Rounds current = next;
     Rounds previous = next;
     bool has_current = false;
     bool has_previous = false;
     for (int64_t round = -1; next.active() || has_current || has_previous; ++round) {
+        plan.drop_unused_keys(next);
         if (next.active()) core.prepare(next, round + 1);
         if (has_current) core.first_half(current, round, has_previous ? &previous : nullptr);
         if (has_previous) core.second_half(previous, round - 1, next);

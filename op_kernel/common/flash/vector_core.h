@@ -25,7 +25,7 @@ public:
 
     __aicore__ inline void run() {
         accumulator_.write_padding();
-        run_rounds(*this, Rounds(plan_.requests(), shares_, worker_ / kVectorsPerCube));
+        run_rounds(*this, plan_, Rounds(plan_.requests(), shares_, worker_ / kVectorsPerCube));
         accumulator_.merge_pieces();
         softmax_.finish();
         ring_.finish();
@@ -45,7 +45,7 @@ public:
     __aicore__ inline void second_half(const Rounds& rounds, int64_t round, const Rounds& next) {
         const Lane& lane = own(rounds);
         request_outputs(lane, round);
-        if (!plan_.weighs_values(lane)) return;
+        if (!plan_.accumulates(lane)) return;
         accumulator_.add_all_but_the_last_slice(lane, round);
         // The scalar unit runs only a few instructions ahead, so these loads would otherwise start too late.
         if (Softmax::kRequestsAhead && next.active()) request_scores(own(next), round + 2);
@@ -59,7 +59,7 @@ private:
         if (outputs_requested_ == round) return;
         outputs_requested_ = round;
         Outputs::await(round);
-        if (plan_.weighs_values(lane)) accumulator_.request_step(lane, round);
+        if (plan_.accumulates(lane)) accumulator_.request_step(lane, round);
     }
 
     __aicore__ inline void request_scores(const Lane& lane, int64_t round) {
@@ -85,6 +85,12 @@ private:
             const LogitTile tile(ring_.begin_use(), smaller(tiling_.tile_lines, lines - line), lane.key_count(),
                                  scratch_.spread, scratch_.partial);
             softmax_.make_probabilities(tile, lane, line, result);
+            if constexpr (!Ending::kDequantises) {
+                if (plan_.finishes_at_once(lane)) {
+                    ending_.finish_lines(lane.block(), line, tile.matrix.rows, result.statistics.from_line(line));
+                    tile.by_line<Op::kMul>(scratch_.last_factors);
+                }
+            }
             if (plan_.weighs_values(lane)) send(tile, global_tensor<T>(slot.probabilities)[line * tiling_.step_keys]);
             ring_.end_use();
         }
@@ -129,7 +135,7 @@ private:
     Ring ring_;
     Scratch scratch_;
     LocalTensor<T> probabilities_;
-    OutOfUb<1> departures_{0};
+    OutOfUb<1> departures_{SumsBuffers::kFreeEventId};
     Softmax softmax_;
     Ending ending_;
     Accumulator<Ending> accumulator_;

@@ -35,7 +35,11 @@ private:
 
 // One or two buffers for a slice of weighted values. No store is ever reading the current one.
 class SumsBuffers {
+    static constexpr int32_t kFirstId = 2;  // 0 and 1 are the softmax's.
+
 public:
+    static constexpr int32_t kFreeEventId = kFirstId + kSlots;
+
     __aicore__ inline explicit SumsBuffers(const CoreTiling& tiling)
         : count_(tiling.sums_buffers),
           slice_floats_(tiling.slice_lines * tiling.pitch),
@@ -56,8 +60,6 @@ public:
     }
 
 private:
-    static constexpr int32_t kFirstId = 2;  // 0 and 1 are the softmax's.
-
     __aicore__ inline int32_t next() const { return (current_ + 1) % count_; }
 
     int32_t count_;
@@ -75,7 +77,7 @@ struct StepResult {
 struct Scratch {
     __aicore__ inline explicit Scratch(const CoreTiling& tiling)
         : spread(ub_tensor<float>(tiling.memory.spread, tiling.spread_floats)),
-          partial(ub_tensor<float>(tiling.memory.partial, tiling.tile_lines * kFloatLanes)),
+          partial(ub_tensor<float>(tiling.memory.partial, tiling.reduced_floats)),
           own_factors(ub_tensor<float>(tiling.memory.factors, 3 * kMaxLines)),
           other_factors(own_factors[kMaxLines]),
           last_factors(own_factors[2 * kMaxLines]),

@@ -30,10 +30,13 @@ class GatherAndMultiply:
         out = torch.cat([self._attend(query, listed) for query, listed in chunks])
         return out.to(inputs["query"].dtype).view_as(inputs["query"])
 
-    def _attend(self, query: torch.Tensor, slots: torch.Tensor) -> torch.Tensor:
+    def _gather(self, slots: torch.Tensor) -> None:
         for cache, gathered, part in zip(self._caches, self._gathered, self._parts, strict=True):
             torch.index_select(cache, 0, slots, out=gathered.flatten(0, 1))
             part.copy_(gathered)  # Free if they are one tensor.
+
+    def _attend(self, query: torch.Tensor, slots: torch.Tensor) -> torch.Tensor:
+        self._gather(slots)
         scale, width, (latent, rope) = self._inputs["scale_value"], self._widths[0], self._parts
         if self._form == "fused":  # The fused kernel wants values as wide as the keys.
             keys = self._keys[:, None]
@@ -45,9 +48,26 @@ class GatherAndMultiply:
         return torch.bmm(logits.mul_(scale).softmax(-1), latent)
 
 
+class UnpackAndMultiply(GatherAndMultiply):
+    """The same on the rows of `inputs["packed"]`. It does not round the latents to the query's dtype."""
+
+    def __init__(self, inputs: dict[str, Any], dtype: torch.dtype, chunk: int, form: str) -> None:
+        super().__init__(inputs, dtype, chunk, form)
+        self._cache = inputs["packed"].flatten(0, 2).view(torch.uint8)
+        self._rows = self._cache.new_empty(*self._parts[0].shape[:-1], self._cache.shape[-1])
+
+    def _gather(self, slots: torch.Tensor) -> None:
+        torch.index_select(self._cache, 0, slots, out=self._rows.flatten(0, 1))
+        (latent, rope), (codes, ropes, scales) = self._parts, torch.split(self._rows, [512, 128, 16], -1)
+        latent.copy_(codes.view(self._inputs["packed"].dtype))
+        latent.view(*latent.shape[:-1], 4, -1).mul_(scales.view(torch.float32)[..., None].to(self._dtype))
+        rope.copy_(ropes.view(self._inputs["query"].dtype))
+
+
 def variants(inputs: dict[str, Any], dtype: torch.dtype) -> list[GatherAndMultiply]:
     """Which is fastest depends on the CPU and the heads."""
+    peer = UnpackAndMultiply if "packed" in inputs else GatherAndMultiply
     rows = inputs["query"].shape[:2].numel()
     chunks = [chunk for chunk in (1, 4) if rows % chunk == 0]
     forms = ("queries first", "keys first", "in two parts", "fused")
-    return [GatherAndMultiply(inputs, dtype, chunk, form) for chunk in chunks for form in forms]
+    return [peer(inputs, dtype, chunk, form) for chunk in chunks for form in forms]

@@ -14,6 +14,21 @@ class SparseAttentionOutput(NamedTuple):
     softmax_sum: torch.Tensor
 
 
+def empty_results(
+    query: torch.Tensor, key: torch.Tensor, width: int | None, has_statistics: bool
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """The output is as wide as the query, unless a width is given."""
+    shape = [0]
+    if has_statistics:
+        if query.dim() < 3 or key.dim() < 3 or key.shape[-2] == 0:
+            raise ValueError(f"query has shape {list(query.shape)} and key {list(key.shape)}; allowed: rows of heads")
+        *batch, rows, heads = query.shape[:-1]
+        shape = [*batch, key.shape[-2], rows, heads // key.shape[-2]]
+    maxima = query.new_empty(shape, dtype=torch.float32)
+    out = query.new_empty(query.shape if width is None else (*query.shape[:-1], width))
+    return out, maxima, torch.empty_like(maxima)
+
+
 @torch_operator(
     "sparse_flash_attention",
     "IndexedFlashAttention",
@@ -42,14 +57,7 @@ def _sparse_flash_attention(
     return_softmax_lse: bool = False,
     sinks: torch.Tensor | None = None,
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    shape = [0]
-    if return_softmax_lse:
-        if query.dim() < 3 or key.dim() < 3 or key.shape[-2] == 0:
-            raise ValueError(f"query has shape {list(query.shape)} and key {list(key.shape)}; allowed: rows of heads")
-        *batch, rows, heads = query.shape[:-1]
-        shape = [*batch, key.shape[-2], rows, heads // key.shape[-2]]
-    maxima = query.new_empty(shape, dtype=torch.float32)
-    return query.new_empty(query.shape), maxima, torch.empty_like(maxima)
+    return empty_results(query, key, None, return_softmax_lse)
 
 
 def sparse_flash_attention(
@@ -92,7 +100,8 @@ def sparse_flash_attention(
         sparse_mode: 3 skips the listed keys that come after a row, aligned at the end; 0 does not.
         pre_tokens: how far before its own position a row sees.
         next_tokens: how far after it.
-        attention_mode: 0 is grouped heads without rope tensors. 2 is absorbed MLA: D is 512 and N2 is 1.
+        attention_mode: 0 is grouped heads without rope tensors. 2 is absorbed MLA: D is 512 and N2 is 1, with both
+            rope tensors or neither.
         sinks: fp32 [N1], one more logit for each head that enters the denominator only.
 
     Returns:

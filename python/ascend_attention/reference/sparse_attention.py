@@ -4,6 +4,17 @@ from typing import Any
 import torch
 
 from ascend_attention.reference.attention import Row, attention_rows
+from ascend_attention.reference.packed import unpack_656
+
+_PACKING = (
+    "key_quant_mode",
+    "value_quant_mode",
+    "key_dequant_scale",
+    "value_dequant_scale",
+    "quant_scale_repo_mode",
+    "tile_size",
+    "rope_head_dim",
+)
 
 
 def listed_rows(
@@ -63,3 +74,24 @@ def sparse_flash_attention(
         statistics.flatten(1, -2)[:, row.number] = row_statistics(row).flatten(1)
     maxima, sums = as_statistics(statistics, key.shape[-2]) if return_softmax_lse else torch.empty(2, 0)
     return out, maxima, sums
+
+
+def unpacked_arguments(query: torch.Tensor, key: torch.Tensor, **options: Any) -> dict[str, Any]:
+    """`kv_quant_sparse_flash_attention`'s arguments as those of `sparse_flash_attention`."""
+    rows = unpack_656(key, query.dtype)
+    tensors = {"query": query[..., :512], "query_rope": query[..., 512:], "key_rope": rows[..., 512:]}
+    kept = {name: each for name, each in options.items() if name not in _PACKING}
+    return kept | tensors | dict.fromkeys(("key", "value"), rows[..., :512]) | {"attention_mode": 2}
+
+
+def kv_quant_sparse_flash_attention(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    sparse_indices: torch.Tensor,
+    scale_value: float,
+    **options: Any,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """See `ascend_attention.kv_quant_sparse_flash_attention`. This unpacks the whole cache first."""
+    arguments = unpacked_arguments(query, key, sparse_indices=sparse_indices, scale_value=scale_value, **options)
+    return sparse_flash_attention(**arguments)

@@ -30,6 +30,7 @@ class Case:
     group: int = 2
     key_heads: int = 1
     width: int = 32  # LATENT gives absorbed MLA.
+    rope: bool = True  # Whether absorbed MLA has its rope tensors.
     dtype: torch.dtype = BF16
     shared: bool = False  # Whether value is key.
     block: int = 1
@@ -59,9 +60,10 @@ class Case:
         if self.shared:
             inputs["value"] = inputs["key"]
         if absorbed:
+            inputs["attention_mode"] = 2
+        if absorbed and self.rope:
             inputs["query_rope"] = batch.as_queries(gaussian(batch.query_lengths, heads, ROPE))
             inputs["key_rope"] = batch.as_keys(gaussian(batch.key_lengths, self.key_heads, ROPE))
-            inputs["attention_mode"] = 2
         if self.sinks:  # Some below the largest logit and some above it.
             inputs["sinks"] = self.spread * (2 + 2 * torch.randn(heads, generator=generator))
         return inputs | {"sparse_block_size": self.block, "return_softmax_lse": True, **self.options}
@@ -71,11 +73,11 @@ def _small(size: int, layouts: tuple[str, str], **fields: Any) -> Inputs:
     return Case(small_lengths(size), layouts, k=6, **fields).inputs()
 
 
-def _random(dice: Dice) -> Case:
+def random_case(dice: Dice) -> Case:
     batch, block = dice.batch(128, 40), dice.one_of(1, 1, 2 ** dice.randint(1, 7))
     batch["page_size"] += -batch["page_size"] % block
     if dice.chance(0.25):
-        batch |= {"width": LATENT, "key_heads": 1}
+        batch |= {"width": LATENT, "key_heads": 1, "rope": dice.chance(0.7)}
     longest = max(keys for _, keys in batch["lengths"])
     return Case(
         **batch,
@@ -98,7 +100,7 @@ SAMPLES = Samples(
         "grouped": lambda size: _small(size, DENSE, key_heads=2, sinks=True),
         "absorbed": lambda size: _small(size, PAGED, width=LATENT),
     },
-    random=_random,
+    random=random_case,
     weight=3,  # The attention core has the most paths.
     bounds=sparse_bounds,
     device_integers=["actual_seq_lengths_query", "actual_seq_lengths_kv", "block_table", "sparse_indices"],

@@ -40,6 +40,7 @@ CASES = {
     **{f"width {width}": Case(SHORT, k=150, width=width, group=5) for width in (16, 48, 64, 80, 128, 144, 256)},
     "the widest group": Case([(1, 400)], k=300, width=256, group=128, dtype=FP16),
     **{f"MLA with {heads} heads": mla([(2, 400)], PAGED, k=150, group=heads) for heads in (1, 7, 16, 33, 64, 128)},
+    **{f"MLA without rope, {heads} heads": mla(SHORT, PAGED, k=150, group=heads, rope=False) for heads in (3, 64)},
     "MLA in fp16": mla(SHORT, PAGED, k=150, dtype=FP16),
     **{f"MLA with values of their own, {t}": mla(SHORT, PAGED, k=150, shared=False, dtype=t) for t in (BF16, FP16)},
     "MLA decode": mla([(1, 3000)], PAGED, k=2048, page_size=128),

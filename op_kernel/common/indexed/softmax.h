@@ -1,11 +1,12 @@
 // Gathers a step's keys, and a round later turns its tiles of fp32 scores into 16-bit probabilities.
 #pragma once
 
-#include "../common/flash/vector_memory.h"
+#include "../flash/vector_memory.h"
 #include "gather.h"
 
-namespace aa::indexed_flash_attention {
+namespace aa::indexed {
 
+template <typename Mover, bool kJoins>
 class Softmax {
 public:
     // The next scores come late, since the cube waits for their keys.
@@ -15,19 +16,22 @@ public:
         : arguments_(arguments),
           scratch_(scratch),
           gather_(arguments),
-          bias_(ub_tensor<float>(arguments.tiling.memory.incoming_bias, kKeyTile)) {}
+          bias_(ub_tensor<float>(arguments.tiling.memory.incoming_bias, arguments.tiling.core.step_keys)) {}
 
     __aicore__ inline void prepare(const Lane& lane, int64_t round) {
+        if (!gathers()) return;
         if (lane.active()) gather_.run(lane, round);
         Prepared::post(round);
     }
 
     __aicore__ inline void request_step(const Lane& lane, int64_t round) {
+        if (!gathers()) return;
         arrivals_.begin_fill();
         AscendC::DataCopy(bias_, arguments_.gathered_bias(lane.worker, round), round_up(lane.key_count(), kFloatLanes));
         arrivals_.end_fill();
     }
     __aicore__ inline void begin_step(const Lane& lane) {
+        if (!gathers()) return;
         arrivals_.begin_use();
         // The other worker's keys may be the absent ones, so only the bias itself can tell.
         LogitTile(bias_, 1, lane.key_count(), scratch_.spread, scratch_.partial).find_sums(scratch_.own_factors);
@@ -40,28 +44,55 @@ public:
                                               const StepResult& result) const {
         tile.scale(arguments_.tiling.problem.scale);
         if (has_absent_keys_) tile.matrix.by_column<Op::kAdd>(bias_);
+        if (kJoins && lane.block().rows > 1) hide_other_rows_keys(tile, lane, first_line);
         tile.hide_from(lane.key_count());
         exponentiate(tile, result.statistics.from_line(first_line));
     }
 
     template <typename T>
     __aicore__ inline static void narrow(const LocalTensor<T>& target, const LogitTile& tile) {
+        if constexpr (kJoins) vector_barrier();
         AscendC::Cast(target, tile.matrix.data, AscendC::RoundMode::CAST_RINT, tile.count());
     }
 
-    __aicore__ inline void end_step(const Lane&, const StepResult&) { arrivals_.end_use(); }
+    __aicore__ inline void end_step(const Lane&, const StepResult&) {
+        if (gathers()) arrivals_.end_use();
+    }
     __aicore__ inline void finish() {
         gather_.finish();
         arrivals_.drain();
     }
 
 private:
+    __aicore__ inline bool gathers() const { return !kJoins || arguments_.plan.gathers; }
+
+    // A block's keys are those that any of its rows sees.
+    __aicore__ inline void hide_other_rows_keys(const LogitTile& tile, const Lane& lane, int32_t first_line) const {
+        const Block& block = lane.block();
+        const Plan& plan = arguments_.plan;
+        const int32_t heads = plan.tiling.heads_per_group;
+        const int64_t first_key = block.request.visible_keys(block.first_row, plan.tiling.work.window).begin;
+        for (int32_t line = 0; line < tile.matrix.rows;) {
+            const int32_t row = (first_line + line) / heads;
+            const int32_t lines = smaller((row + 1) * heads - first_line, tile.matrix.rows) - line;
+            const Span seen = block.request.visible_keys(block.first_row + row, plan.tiling.work.window);
+            const Span hidden[] = {{0, seen.begin - first_key},
+                                   {seen.end - first_key, block.own_keys},
+                                   {block.own_keys + block.visible_entries(row, *plan.joined), block.key_end}};
+            for (const Span& span : hidden) {
+                tile.hide(line, lines, static_cast<int32_t>(larger<int64_t>(span.begin - lane.first_key(), 0)),
+                          static_cast<int32_t>(smaller<int64_t>(span.end - lane.first_key(), lane.key_count())));
+            }
+            line += lines;
+        }
+    }
+
     const Arguments& arguments_;
     const Scratch& scratch_;
-    Gather gather_;
+    Gather<Mover, kJoins> gather_;
     LocalTensor<float> bias_;
     bool has_absent_keys_ = false;
     IntoUb<1> arrivals_{Ring::kFreeEventId};
 };
 
-}  // namespace aa::indexed_flash_attention
+}  // namespace aa::indexed

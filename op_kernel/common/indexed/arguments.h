@@ -1,27 +1,41 @@
 // The kernel's arguments, and where gathered keys lie.
 #pragma once
 
-#include "../common/flash/rounds.h"
-#include "indexed_flash_attention_tiling.h"
+#include "../flash/rounds.h"
+#include "tiling.h"
 
-namespace aa::indexed_flash_attention {
+namespace aa::indexed {
 
 using namespace aa::flash;
 
+// Absent tensors are null.
 struct Arguments {
     GM_ADDR query;
     GM_ADDR key;
     GM_ADDR value;
     GM_ADDR query_rope;
     GM_ADDR key_rope;
+    GM_ADDR entries;
     GM_ADDR sinks;
     GM_ADDR softmax_max;
     GM_ADDR softmax_sum;
     Plan plan;
-    const IndexedFlashAttentionTiling& tiling;
+    const IndexedTiling& tiling;
 
     __aicore__ inline bool value_is_key() const {
         return value == key && tiling.problem.page_strides.value == tiling.problem.page_strides.key;
+    }
+
+    // The cube reads dense 16-bit keys where they lie.
+    __aicore__ inline bool is_gathered(const Segment& segment) const {
+        return segment.listed() || tiling.problem.packed.element != Element::kAbsent;
+    }
+
+    template <typename T>
+    __aicore__ inline GlobalTensor<T> cache(GM_ADDR address) const {
+        GlobalTensor<T> tensor = global_tensor<T>(address);
+        if (tiling.bypasses_l2 != 0) tensor.SetL2CacheHint(AscendC::CacheMode::CACHE_MODE_DISABLE);
+        return tensor;
     }
 
     // A gathered token is its key, its rope and, unless that is the key, its value.
@@ -42,4 +56,4 @@ struct Arguments {
     }
 };
 
-}  // namespace aa::indexed_flash_attention
+}  // namespace aa::indexed

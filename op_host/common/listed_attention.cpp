@@ -1,0 +1,110 @@
+#include "listed_attention.h"
+
+#include "tensors.h"
+
+namespace aa {
+namespace indexed {
+namespace {
+
+enum : uint8_t { kQuery, kKey };
+enum : uint8_t { kAttentionOut, kSoftmaxMax, kSoftmaxSum };
+
+// [B, N2, S1, group] or [N2, T, group]. Sizes may be unknown.
+gert::Shape statistics_shape(const gert::Shape& query, int64_t key_heads) {
+    const size_t row_axis = query.GetDimNum() - 3;
+    const int64_t heads = query.GetDim(row_axis + 1);
+    gert::Shape shape = query;
+    shape.SetDim(row_axis, key_heads);
+    shape.SetDim(row_axis + 1, query.GetDim(row_axis));
+    if (heads < 0 || key_heads < 0) {
+        shape.SetDim(row_axis + 2, ge::UNKNOWN_DIM);
+    } else {
+        shape.SetDim(row_axis + 2, key_heads == 0 ? 0 : heads / key_heads);  // The checks refuse a key without heads.
+    }
+    return shape;
+}
+
+bool check_block_size(int64_t size, const SequenceShape& sequences) {
+    if (size < 1 || size > kMaxSparseBlockSize || (size & (size - 1)) != 0) {
+        return refuse("sparse_block_size is ", size, "; allowed: a power of two up to ", kMaxSparseBlockSize);
+    }
+    return sequences.page_size % size == 0 ||
+           refuse("sparse_block_size is ", size, "; allowed: one that divides the page size, ", sequences.page_size);
+}
+
+bool check_outputs(const gert::TilingContext& context, const gert::Shape& query, const IndexedProblem& problem) {
+    const gert::Shape statistics = statistics_shape(query, problem.key_heads);
+    return check_output(context, kAttentionOut, "attention_out",
+                        without_last_axis(query).AppendDim(problem.head_dim)) &&
+           (problem.return_statistics == 0 || (check_output(context, kSoftmaxMax, "softmax_max", statistics) &&
+                                               check_output(context, kSoftmaxSum, "softmax_sum", statistics)));
+}
+
+}  // namespace
+
+bool check_batch(const gert::TilingContext& context, const ListedArguments& places, IndexedProblem& problem) {
+    const gert::RuntimeAttrs& attributes = *context.GetAttrs();
+    problem = IndexedProblem();
+    problem.joined.listed_entries = kNotListed;
+    problem.sparse_block_size = *attributes.GetInt(kBlockSize);
+    problem.scale = *attributes.GetFloat(kScale);
+    problem.has_sinks = shape_of(context, places.sinks) != nullptr;
+    problem.return_statistics = *attributes.GetBool(kStatistics);
+    problem.element = element_of(context.GetInputDesc(kQuery));
+    return check_sequences(
+        {kAttentionKeyNames, attributes.GetStr(kQueryLayout), attributes.GetStr(kKeyLayout), *shape_of(context, kQuery),
+         *shape_of(context, kKey), shape_of(context, places.query_lengths), shape_of(context, places.key_lengths),
+         shape_of(context, places.block_table)},
+        problem.sequences);
+}
+
+bool check_lists(const gert::TilingContext& context, const ListedArguments& places, IndexedProblem& problem) {
+    const gert::RuntimeAttrs& attributes = *context.GetAttrs();
+    const gert::Shape& query = *shape_of(context, kQuery);
+    return check_window(*attributes.GetInt(kMaskMode), *attributes.GetInt(kBefore), *attributes.GetInt(kAfter),
+                        problem.window) &&
+           check_block_size(problem.sparse_block_size, problem.sequences) &&
+           check_indices(*shape_of(context, places.sparse_indices), query, problem.sequences.query_layout,
+                         problem.key_heads, problem.sparse_block_size, problem.sparse_count) &&
+           check_shape("sinks", shape_of(context, places.sinks),
+                       gert::Shape({problem.key_heads * problem.heads_per_group}), ", one for each query head") &&
+           check_finite("scale_value", problem.scale) && check_outputs(context, query, problem);
+}
+
+bool check_listed_values(const IndexedProblem& problem, const ListedArguments& places, const InputData& data) {
+    const int32_t* query_lengths = data.integers(places.query_lengths);
+    const int32_t* key_lengths = data.integers(places.key_lengths);
+    const SequenceShape& shape = problem.sequences;
+    return check_sequence_values(kAttentionKeyNames, shape, query_lengths, key_lengths,
+                                 data.integers(places.block_table)) &&
+           check_index_values(shape, query_lengths, key_lengths,
+                              {data.integers(places.sparse_indices), problem.key_heads * problem.sparse_count,
+                               problem.sparse_block_size});
+}
+
+ge::graphStatus infer_listed_shapes(gert::InferShapeContext& context, int64_t width) {
+    const gert::RuntimeAttrs& attributes = *context.GetAttrs();
+    gert::Shape query;
+    if (!infer_query(attributes.GetStr(kQueryLayout), attributes.GetStr(kKeyLayout), *context.GetInputShape(kQuery),
+                     query)) {
+        return ge::GRAPH_FAILED;
+    }
+    // Every layout of key ends with its heads and their width. The checks refuse one of another rank.
+    const gert::Shape& key = *context.GetInputShape(kKey);
+    const int64_t key_heads = key.GetDimNum() >= 2 ? last_dim(without_last_axis(key)) : ge::UNKNOWN_DIM;
+    const gert::Shape statistics =
+        *attributes.GetBool(kStatistics) ? statistics_shape(query, key_heads) : gert::Shape({0});
+    if (width > 0) query.SetDim(query.GetDimNum() - 1, width);
+    *context.GetOutputShape(kAttentionOut) = query;
+    *context.GetOutputShape(kSoftmaxMax) = statistics;
+    *context.GetOutputShape(kSoftmaxSum) = statistics;
+    return ge::GRAPH_SUCCESS;
+}
+
+ge::graphStatus infer_dtypes(gert::InferDataTypeContext& context, size_t outputs) {
+    for (size_t output = 1; output < outputs; ++output) context.SetOutputDataType(output, ge::DT_FLOAT);
+    return context.SetOutputDataType(kAttentionOut, context.GetInputDataType(kQuery));
+}
+
+}  // namespace indexed
+}  // namespace aa

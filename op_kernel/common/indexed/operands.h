@@ -1,0 +1,68 @@
+// The cube core reads the queries from their tensors, and keys and values as the vector cores gathered them.
+// Dense 16-bit keys need no gathering.
+#pragma once
+
+#include "../flash/cube_core.h"
+#include "arguments.h"
+
+namespace aa::indexed {
+
+template <typename T, bool kJoins>
+class Operands {
+public:
+    __aicore__ inline explicit Operands(const Arguments& arguments) : arguments_(arguments) {}
+
+    __aicore__ inline void await(int64_t round) const {
+        if (arguments_.plan.gathers) Prepared::await(round);
+    }
+    __aicore__ inline static bool has_float_queries() { return true; }
+
+    __aicore__ inline void load_queries(const NzTile<T>& tile, int32_t first_row, const Lane& lane) const {
+        LineRuns runs = arguments_.plan.line_runs(lane.block());
+        runs.length *= runs.count * arguments_.plan.tiling.key_sharers;
+        runs.count = 1;
+        runs.head_step = 1;
+        const int32_t width = arguments_.query_rope == nullptr ? tile.columns : arguments_.plan.tiling.width;
+        load_lines(tile.some_columns(0, width), first_row, arguments_.query, runs);
+        if (tile.columns == width) return;
+        load_lines(tile.some_columns(width, tile.columns - width), first_row, arguments_.query_rope, runs);
+    }
+    __aicore__ inline void load_keys(const NzTile<T>& tile, const Chunk& chunk) const { load(tile, chunk, 0); }
+    __aicore__ inline void load_values(const NzTile<T>& tile, const Chunk& chunk) const {
+        load(tile, chunk, arguments_.value_column());
+    }
+
+private:
+    __aicore__ inline void load(const NzTile<T>& tile, const Chunk& chunk, int32_t first_column) const {
+        const int32_t done = kJoins ? load_dense(tile, chunk) : 0;
+        if (done == chunk.count) return;
+        const GlobalTensor<T> panel =
+            arguments_.gathered_panel<T>(chunk.lane.worker, chunk.round, first_column + chunk.column);
+        tile.load(done, panel[(chunk.first + done) * tile.columns], chunk.count - done, tile.columns);
+    }
+
+    // Those that are not gathered come first. Returns how many there are.
+    __aicore__ inline int32_t load_dense(const NzTile<T>& tile, const Chunk& chunk) const {
+        const KeySource keys = arguments_.plan.keys();
+        const IndexedProblem& problem = arguments_.tiling.problem;
+        int32_t done = 0;
+        while (done < chunk.count) {
+            const bool is_own = chunk.lane.first_key() + chunk.first + done < chunk.lane.block().own_keys;
+            const Segment segment = is_own ? keys.own(chunk.lane) : keys.entries(chunk.lane);
+            if (arguments_.is_gathered(segment)) break;
+            const GlobalTensor<T> cache = global_tensor<T>(is_own ? arguments_.key : arguments_.entries)[chunk.column];
+            const int64_t page_stride = is_own ? problem.page_strides.key : problem.page_strides.entries;
+            for (const int32_t end = smaller(segment.end - chunk.first, chunk.count); done < end;) {
+                const KeyRun run =
+                    segment.locator.run_at(segment.request, segment.origin + chunk.first + done, end - done);
+                tile.load(done, cache[run.offset(page_stride, problem.head_dim)], run.count, problem.head_dim);
+                done += run.count;
+            }
+        }
+        return done;
+    }
+
+    const Arguments& arguments_;
+};
+
+}  // namespace aa::indexed
