@@ -1,9 +1,10 @@
-// Row-wise quantisation to int8 on the host.
+// Row-wise quantisation to int8 or fp8 on the host.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
+#include "op_cpu/row_quantize/quantize_kernels.h"
 #include "op_cpu/simd/level.h"
 #include "op_host/row_quantize/problem.h"
 
@@ -15,6 +16,8 @@ struct QuantizeTensors {
     int8_t* y;
     float* scale;
 };
+
+QuantizeRows quantizer_for(SimdLevel level, Element output);
 
 size_t quantize_scratch_bytes(const QuantizeProblem& problem, SimdLevel level, int threads);
 

@@ -7,9 +7,10 @@
 
 namespace aa::cpu {
 
+// fp8 results are written as their bytes.
 using QuantizeRows = void (*)(Element input, const char* x, int64_t rows, int64_t width, int8_t* y, float* scales);
 
-template <class Simd>
+template <class Simd, Element kOutput = Element::kInt8>
 struct Quantizer {
     using Ops = FloatOps<Simd>;
     using Floats = typename Simd::Floats;
@@ -28,8 +29,11 @@ struct Quantizer {
 private:
     static AA_INLINE Floats magnitude(Floats x) { return bit_cast<Floats>(bit_cast<Ints>(x) & 0x7fffffff); }
 
-    // NaN, which a row with NaN or infinity gives, becomes 0.
-    static AA_INLINE Ints round(Floats x) { return Simd::round(magnitude(x) < kInfinity ? x : Floats{}); }
+    // NaN, which a row with NaN or infinity gives, becomes 0 in int8.
+    static AA_INLINE Ints round(Floats x) {
+        if constexpr (kOutput == Element::kFp8) return Ops::round_to_fp8(x);
+        return Simd::round(magnitude(x) < kInfinity ? x : Floats{});
+    }
 
     // `alongside(i)` is called for each whole vector.
     template <Element kInput, class Alongside>
@@ -41,7 +45,8 @@ private:
             largest = Ops::max_magnitude(largest, magnitude(Ops::template read<kInput>(x + i * kBytes)));
             alongside(i);
         }
-        return Ops::template across<Ops::max_magnitude>(largest)[0] / 127.0F;
+        return Ops::template across<Ops::max_magnitude>(largest)[0] /
+               (kOutput == Element::kFp8 ? kLargestFp8 : kLargestInt8);
     }
 
     template <Element kInput>

@@ -10,18 +10,21 @@ using ConvertRow = void (*)(const char* from, char* to, int64_t count, const cha
 
 template <class Simd>
 struct RowConverter {
-    // For two different types.
     static ConvertRow choose(Element source, Element target) {
-        constexpr Element kFloat = Element::kFloat;
-        constexpr Element kHalf = Element::kHalf;
-        constexpr Element kBf16 = Element::kBf16;
-        if (source == kFloat) return target == kHalf ? run<kFloat, kHalf> : run<kFloat, kBf16>;
-        if (source == kHalf) return target == kFloat ? run<kHalf, kFloat> : run<kHalf, kBf16>;
-        return target == kFloat ? run<kBf16, kFloat> : run<kBf16, kHalf>;
+        if (source == Element::kFloat) return choose_target<Element::kFloat>(target);
+        if (source == Element::kHalf) return choose_target<Element::kHalf>(target);
+        return source == Element::kBf16 ? choose_target<Element::kBf16>(target) : choose_target<Element::kFp8>(target);
     }
 
 private:
     using Ops = FloatOps<Simd>;
+
+    template <Element kSource>
+    static ConvertRow choose_target(Element target) {
+        if (target == Element::kFloat) return run<kSource, Element::kFloat>;
+        if (target == Element::kHalf) return run<kSource, Element::kHalf>;
+        return target == Element::kBf16 ? run<kSource, Element::kBf16> : run<kSource, Element::kFp8>;
+    }
 
     template <Element kSource, Element kTarget>
     static void run(const char* from, char* to, int64_t count, const char* next) {

@@ -76,6 +76,7 @@ struct Avx2Int8 : Avx2 {
 
     static AA_INLINE Ints round(Floats x) { return bit_cast<Ints>(_mm256_cvtps_epi32(x)); }
     static AA_INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+    static AA_INLINE Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
 
     static AA_INLINE Floats fraction(Floats x) { return x - _mm256_floor_ps(x); }
     static AA_INLINE Floats scale(Floats y, Floats x, float least) {

@@ -74,6 +74,7 @@ struct Avx512Int8 : Avx512 {
 
     static AA_INLINE Ints round(Floats x) { return bit_cast<Ints>(_mm512_cvtps_epi32(x)); }
     static AA_INLINE Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
+    static AA_INLINE Floats min(Floats a, Floats b) { return _mm512_min_ps(a, b); }
 
     static AA_INLINE Floats fraction(Floats x) {
         return _mm512_reduce_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);

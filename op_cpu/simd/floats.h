@@ -92,6 +92,20 @@ struct FloatOps {
         return __builtin_convertvector(magnitude <= kInfinity ? bounded + nudge : Floats{}, Ints);
     }
 
+    // The e4m3 in each lane's low byte. Rounds to nearest even, saturates, and keeps NaN.
+    static AA_INLINE Ints round_to_fp8(Floats x) {
+        const auto bits = bit_cast<Words>(x);
+        const auto magnitude = bit_cast<Floats>(bits & 0x7fffffffU);
+        const auto saturated = bit_cast<Ints>(Simd::min(all(kLargestFp8), magnitude));
+        // NaN's code is the one that 480 would have.
+        const auto nan = bit_cast<Ints>(all(480.0F));
+        const Ints bounded = saturated < nan ? saturated : nan;
+        const auto power = bit_cast<Ints>(Simd::max(bit_cast<Floats>(bounded & 0x7f800000), all(0x1p-6F)));
+        // Floats next to 2^20 times the power are as far apart as e4m3 numbers here, so the addition counts steps.
+        const auto steps = bit_cast<Ints>(bit_cast<Floats>(bounded) + bit_cast<Floats>(power + (20 << 23)));
+        return (steps + (power >> 20) - ((127 - 6) << 3)) | bit_cast<Ints>((bits >> 24) & 0x80U);
+    }
+
     // A boolean is read as an additive mask.
     template <Element kElement>
     static AA_INLINE Floats read(const char* from) {
@@ -116,6 +130,7 @@ struct FloatOps {
         if constexpr (kElement == Element::kFloat) store(to, x);
         if constexpr (kElement == Element::kHalf) Simd::store_fp16(to, x);
         if constexpr (kElement == Element::kInt8) Simd::store_bytes(to, round_to_int8(x));
+        if constexpr (kElement == Element::kFp8) Simd::store_bytes(to, round_to_fp8(x));
         if constexpr (kElement == Element::kBf16) {
             const auto bits = bit_cast<Words>(x);
             const Words rounded = (bits + 0x7fffU + ((bits >> 16) & 1U)) >> 16;

@@ -102,6 +102,7 @@ struct PortableInt8 : Portable {
 
     // b where either is NaN.
     static AA_INLINE Floats max(Floats a, Floats b) { return a > b ? a : b; }
+    static AA_INLINE Floats min(Floats a, Floats b) { return a < b ? a : b; }
 
     // x - floor(x), and y * 2^floor(x), or 0 where x < least. Both are for x in -126..0.
     static AA_INLINE Floats fraction(Floats x) { return x - __builtin_convertvector(floor(x), Floats); }

@@ -13,6 +13,7 @@ namespace row_quantize {
 // In the order of the OpDef.
 enum Input : uint8_t { kX, kInputCount };
 enum Output : uint8_t { kY, kScale };
+enum Attribute : uint8_t { kDtype };
 
 bool check_arguments(const gert::TilingContext& context, QuantizeProblem& problem);
 inline bool check_values(const QuantizeProblem&, const InputData&) { return true; }

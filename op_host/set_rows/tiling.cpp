@@ -1,7 +1,6 @@
-#include <cmath>
-
 #include "../../op_kernel/row_quantize/row_quantize_tiling.h"
 #include "../../op_kernel/set_rows/set_rows_tiling.h"
+#include "../common/cache_write.h"
 #include "../common/row_tiles.h"
 #include "host.h"
 
@@ -9,24 +8,11 @@ namespace aa {
 namespace set_rows {
 namespace {
 
-// Slots go to cores by their remainder. With an odd prime, slots a page or a sequence apart still reach every core.
-int64_t odd_prime_up_to(int64_t limit) {
-    for (const int64_t prime : {71, 67, 61, 59, 53, 47, 43, 41, 37, 31, 29, 23, 19, 17, 13, 11, 7, 5, 3}) {
-        if (prime <= limit) return prime;
-    }
-    return 1;
-}
-
-// Each further core adds to the launch and takes from every core's share, so the best number grows as a square root.
-int64_t useful_cores(const SetRowsProblem& problem) {
-    constexpr double kLeastRowCost = 512;  // In elements: a narrow row still costs a load and a store.
-    constexpr double kQuantisingCost = 4;
-    constexpr double kCoreCost = 6144;
-    auto row_cost = static_cast<double>(problem.lines * problem.width);
-    if (problem.source == problem.target) row_cost /= kFloatBytes;
-    row_cost = std::max(row_cost, kLeastRowCost) * (problem.scale == Element::kAbsent ? 1 : kQuantisingCost);
-    const double cost = static_cast<double>(problem.rows) * row_cost;
-    return std::min(static_cast<int64_t>(std::sqrt(cost / kCoreCost)), problem.rows);
+double row_cost(const SetRowsProblem& problem) {
+    constexpr double kLeastRowCost = 512;  // A narrow row still costs a load and a store.
+    auto cost = static_cast<double>(problem.lines * problem.width);
+    if (problem.source == problem.target) cost /= kFloatBytes;
+    return std::max(cost, kLeastRowCost) * (problem.scale == Element::kAbsent ? 1 : kQuantisingCost);
 }
 
 }  // namespace
@@ -45,8 +31,8 @@ ge::graphStatus tile(gert::TilingContext* context) {
     tiling->tile_rows = static_cast<int32_t>(std::min<int64_t>(elements / columns / lines, most_rows));
     tiling->tile_lines = static_cast<int32_t>(lines);
     tiling->tile_columns = static_cast<int32_t>(columns);
-    LaunchPlan plan(*context);
-    return plan.launch(odd_prime_up_to(std::min(plan.vectors(), useful_cores(problem))), 0);
+    tiling->quantised = quantised_types(problem.source, problem.target);
+    return launch_slot_owners(*context, problem.indices.rows, row_cost(problem));
 }
 
 }  // namespace set_rows

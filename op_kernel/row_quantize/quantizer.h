@@ -1,4 +1,4 @@
-// Each row's scale, absmax / 127, and the row divided by it as int8, for one tile of rows at a time.
+// Each row's scale, and the row divided by it as int8 or fp8, for one tile of rows at a time.
 #pragma once
 
 #include "../common/broadcast.h"
@@ -28,8 +28,8 @@ public:
     static constexpr uint32_t kEnd = kScales + kMaxTileRows * sizeof(float);
     static_assert(kEnd <= Chip::kUbBytes);
 
-    __aicore__ inline Quantizer(Element input, int64_t width, int32_t tile_columns)
-        : input_(input), width_(width), tile_columns_(tile_columns) {}
+    __aicore__ inline Quantizer(const Types& types, int64_t width, int32_t tile_columns)
+        : types_(types), width_(width), tile_columns_(tile_columns) {}
 
     template <typename Rows>
     __aicore__ inline void run(Rows& rows) {
@@ -59,7 +59,7 @@ private:
         rows.load(raw, column, tile.columns);
         arrivals_.end_fill();
         arrivals_.begin_use();
-        to_float(tile.data, raw, input_, tile.rows * tile_columns_, {});
+        to_float(tile.data, raw, types_.input, tile.rows * tile_columns_, {});
         return raw;
     }
 
@@ -87,7 +87,7 @@ private:
         }
         vector_barrier();
         AscendC::WholeReduceMax(scales, largest, kFloatLanes, count, 1, 1, 8, AscendC::ReduceOrder::ORDER_ONLY_VALUE);
-        AscendC::Duplicate(spread, 127.0F, count);
+        AscendC::Duplicate(spread, types_.largest, count);
         Matrix{scales, 1, count, kMaxTileRows}.by_column<Op::kExactDiv>(spread);
         vector_barrier();
         const Bytes result = next_result();
@@ -111,14 +111,14 @@ private:
         }
         tile.by_row<Op::kExactDiv>(ub_tensor<float>(kSpread, kMaxTileRows * kFloatsPerBlock));
         const Bytes result = next_result();
-        from_float(result, tile.data, Element::kInt8, tile.rows * tile_columns_, AscendC::RoundMode::CAST_RINT);
+        from_float(result, tile.data, types_.output, tile.rows * tile_columns_, AscendC::RoundMode::CAST_RINT);
         departures_.end_fill();
         departures_.begin_use();
         rows.store(result, column, tile.columns);
         departures_.end_use();
     }
 
-    Element input_;
+    Types types_;
     int64_t width_;
     int32_t tile_columns_;
     IntoUb<2> arrivals_{0};

@@ -10,7 +10,7 @@ public:
         : x_(x), y_(y), scale_(scale), tiling_(tiling) {}
 
     __aicore__ inline void quantize() {
-        Quantizer quantizer(tiling_.input, tiling_.width, tiling_.tile_columns);
+        Quantizer quantizer(tiling_.types, tiling_.width, tiling_.tile_columns);
         const int64_t step = AscendC::GetBlockNum() * tiling_.tile_rows;
         for (first_ = AscendC::GetBlockIdx() * tiling_.tile_rows; first_ < tiling_.rows; first_ += step) {
             quantizer.run(*this);
@@ -20,7 +20,7 @@ public:
 
     __aicore__ inline int32_t count() const { return smaller<int64_t>(tiling_.tile_rows, tiling_.rows - first_); }
     __aicore__ inline void load(const Bytes& tile, int64_t column, int32_t columns) const {
-        copy(size_of(tiling_.input), columns).load(tile, x_, first_ * tiling_.width + column);
+        copy(size_of(tiling_.types.input), columns).load(tile, x_, first_ * tiling_.width + column);
     }
     __aicore__ inline void store(const Bytes& tile, int64_t column, int32_t columns) const {
         copy(1, columns).store(y_, first_ * tiling_.width + column, tile);

@@ -58,14 +58,26 @@ private:
 
     __aicore__ inline void cast(const Bytes& target, const Bytes& source, int32_t count) const {
         if (problem_.source == Element::kFloat) {
-            from_float(target, source.ReinterpretCast<float>(), problem_.target, count);
+            narrow(target, source.ReinterpretCast<float>(), count);
         } else if (problem_.target == Element::kFloat) {
             to_float(target.ReinterpretCast<float>(), source, problem_.source, count, {});
         } else {
             const LocalTensor<float> values = ub_tensor<float>(kValues, kTileElements);
             to_float(values, source, problem_.source, count, {});
-            from_float(target, values, problem_.target, count);
+            narrow(target, values, count);
         }
+    }
+
+    __aicore__ inline void narrow(const Bytes& target, const LocalTensor<float>& values, int32_t count) const {
+#if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
+        if (problem_.target == Element::kFp8) {
+            vector_barrier();
+            AscendC::Mins(values, values, kLargestFp8, count);
+            vector_barrier();
+            AscendC::Maxs(values, values, -kLargestFp8, count);
+        }
+#endif
+        from_float(target, values, problem_.target, count);
     }
 
     const SetRowsTiling& tiling_;

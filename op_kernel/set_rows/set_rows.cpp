@@ -17,7 +17,7 @@ __aicore__ inline void run(const Tensors& tensors, const SetRowsTiling& tiling) 
     if (problem.scale == Element::kAbsent) {
         write_rows(tile, Converter(tiling));
     } else {
-        write_rows(tile, row_quantize::Quantizer(problem.source, problem.width, tiling.tile_columns));
+        write_rows(tile, row_quantize::Quantizer(tiling.quantised, problem.width, tiling.tile_columns));
     }
 }
 

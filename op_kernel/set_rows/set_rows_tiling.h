@@ -1,5 +1,6 @@
 #pragma once
 
+#include "../row_quantize/row_quantize_tiling.h"
 #include "set_rows_problem.h"
 
 namespace aa {
@@ -13,6 +14,7 @@ constexpr int32_t kMaxTileRows = 64;
 
 struct SetRowsTiling {
     aa::SetRowsProblem problem;
+    aa::row_quantize::Types quantised;
     int32_t tile_rows;
     int32_t tile_lines;    // Of each row.
     int32_t tile_columns;  // A multiple of 64.

@@ -13,7 +13,7 @@ PageTable = torch.Tensor | Sequence[Sequence[int]]
 
 INT64_MAX = 2**63 - 1
 _INT64_MIN = -(2**63)
-_OUT_DTYPES = (torch.int8, torch.float16, torch.bfloat16, torch.float32)
+OUT_DTYPES = (torch.int8, torch.float16, torch.bfloat16, torch.float32)
 
 
 def require_tensors(**tensors: object) -> None:
@@ -65,10 +65,10 @@ def tensor_or_real(name: str, value: Any) -> tuple[torch.Tensor | None, float]:
         raise TypeError(f"{error} or a float32 tensor") from None
 
 
-def out_dtype(name: str, value: object) -> torch.dtype:
+def out_dtype(name: str, value: object, allowed: Sequence[torch.dtype] = OUT_DTYPES) -> torch.dtype:
     """op_host checks it too, but knows it only by its code."""
-    if not isinstance(value, torch.dtype) or value not in _OUT_DTYPES:
-        raise TypeError(f"{name} is {value!r}; allowed: {', '.join(map(str, _OUT_DTYPES))}")
+    if not isinstance(value, torch.dtype) or value not in allowed:
+        raise TypeError(f"{name} is {value!r}; allowed: {', '.join(map(str, allowed))}")
     return value
 
 

@@ -79,7 +79,7 @@ def test_int8_suites_compare_with_the_faster_peer(op: str, capsys: pytest.Captur
 WRONG = {
     "int8_attention": lambda **given: -aa.int8_attention(**given),
     "w8a8_linear": lambda **given: aa.w8a8_linear(**given | {"bias": None}),
-    "quantize": lambda x: aa.quantize(-x),
+    "quantize": lambda x, dtype: aa.quantize(-x, dtype),
     "set_rows": lambda **given: aa.set_rows(**given | {"rows": -given["rows"]}),
     "uniform_causal_attention": lambda **given: aa.uniform_causal_attention(**given | {"step": 1}),
 }

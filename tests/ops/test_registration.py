@@ -10,13 +10,13 @@ import torch
 from ascend_attention._torch.gradients import Backward
 from ascend_attention._torch.registration import torch_operator
 
-def fake(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def fake(x: torch.Tensor, dtype: int = 2) -> tuple[torch.Tensor, torch.Tensor]:
     return x.new_empty(x.shape, dtype=torch.int8), x.new_empty(x.shape[:-1])
 
-def with_a_stranger(x: torch.Tensor, gain: float = 1.0) -> tuple[torch.Tensor, torch.Tensor]:
+def with_a_stranger(x: torch.Tensor, dtype: int = 2, gain: float = 1.0) -> tuple[torch.Tensor, torch.Tensor]:
     return fake(x)
 
-def gradients(results, incoming, x):
+def gradients(results, incoming, x, dtype):
     print("kept", [each if each is None else each.tolist() for each in results])
     return {"x": torch.ones_like(x) * results[1] * incoming[1]}
 
@@ -28,9 +28,9 @@ def report(name, call):
 
 keeping = torch_operator("keeping", "RowQuantize", backward=Backward(gradients, keeps=[1]))(fake)
 x = torch.tensor([[254.0, 1.0]], requires_grad=True)
-report("gradient", lambda: torch.autograd.grad(3 * keeping(x=x)[1], x)[0].tolist())
-report("changed", lambda: keeping(x=x)[1].add_(1).backward())
-report("stranger", lambda: torch_operator("stranger", "RowQuantize")(with_a_stranger)(x=x.detach(), gain=2))
+report("gradient", lambda: torch.autograd.grad(3 * keeping(x=x, dtype=2)[1], x)[0].tolist())
+report("changed", lambda: keeping(x=x, dtype=2)[1].add_(1).backward())
+report("stranger", lambda: torch_operator("stranger", "RowQuantize")(with_a_stranger)(x=x.detach(), dtype=2, gain=2))
 report("option", lambda: torch_operator("option", "RowQuantize", lists=["lengths"])(fake))
 """
 

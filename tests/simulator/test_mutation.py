@@ -11,7 +11,7 @@ from ops.int8_attention import cases as attention
 from ops.lightning_indexer import cases as indexer
 from ops.quant_lightning_indexer.cases import QuantCase
 from ops.quantize.cases import QUANTIZE_CASES
-from ops.set_rows.cases import SET_ROWS_CASES
+from ops.set_rows.cases import FP8_CASES, PACKED_CASES, PACKED_FP8_CASES, SET_ROWS_CASES
 from ops.sparse_flash_attention import cases as sparse
 from ops.uniform_causal_attention.cases import MEAN_CASES
 from ops.w8a8_linear.cases import CASES as LINEAR_CASES
@@ -60,10 +60,13 @@ RUNS = [
         (SET_ROWS_CASES[name], 1)
         for name in ("torch.bfloat16 to torch.bfloat16", "torch.float16 with torch.float16 scales")
     ),
+    (SET_ROWS_CASES["pairs in pages of 2"], 1),
+    (PACKED_CASES["576 on many cores"], 1),
     *((MEAN_CASES[name], 1) for name in ("torch.uint8, step 3", "wider than a tile or a task")),
 ]
 RUNS = [("ascend910b", *run) for run in RUNS] + [("ascend950", *run) for run in INDEXER_RUNS]
 RUNS += COMPRESSOR_RUNS
+RUNS += [("ascend950", case, 1) for case in (FP8_CASES["torch.bfloat16 to fp8"], PACKED_FP8_CASES["512 from bf16"])]
 
 # The sites whose loss the simulator cannot see, by their file and the text that follows them.
 UNNOTICED = {

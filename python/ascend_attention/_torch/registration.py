@@ -28,7 +28,6 @@ _COERCIONS: dict[object, Callable[[str, Any], object]] = {
     float | None: arguments.optional_real,
     bool: arguments.flag,
     str: arguments.text,
-    torch.dtype: arguments.out_dtype,
 }
 
 
@@ -38,8 +37,8 @@ def if_paged(layout: str, *caches: str) -> Callable[[Arguments], Collection[str]
 
 
 @functools.cache
-def _code_of(name: str, dtype: torch.dtype) -> int:
-    return dtypes.code_of(name, arguments.out_dtype(name, dtype))
+def _code_of(name: str, dtype: torch.dtype, allowed: tuple[torch.dtype, ...]) -> int:
+    return dtypes.code_of(name, arguments.out_dtype(name, dtype, allowed))
 
 
 @dataclass
@@ -54,6 +53,7 @@ class TorchOperator:
     renamed: Mapping[str, str]
     adjust: Callable[[Arguments], None] | None
     backward: gradients.Backward | None
+    out_dtypes: tuple[torch.dtype, ...]
 
     def __post_init__(self) -> None:
         parameters = self.signature.parameters
@@ -97,7 +97,7 @@ class TorchOperator:
         for name, value in named.items():
             given[self.renamed.get(name, name)] = value
         for name in self._dtype_names:
-            given[name] = _code_of(name, given[name])
+            given[name] = _code_of(name, given[name], self.out_dtypes)
         if self.adjust is not None:
             self.adjust(given)
         return given
@@ -146,8 +146,9 @@ def _caller(declared: TorchOperator, lists: Collection[str]) -> Callable[..., An
     tensors = [
         (name, each.annotation is torch.Tensor) for name, each in parameters.items() if each.annotation in _TENSORS
     ]
+    coercions = _COERCIONS | {torch.dtype: functools.partial(arguments.out_dtype, allowed=declared.out_dtypes)}
     others = [
-        (name, _COERCIONS[each.annotation], each.default)
+        (name, coercions[each.annotation], each.default)
         for name, each in parameters.items()
         if each.annotation not in _TENSORS
     ]
@@ -183,6 +184,7 @@ def torch_operator(
     renamed: Mapping[str, str] | None = None,
     adjust: Callable[[Arguments], None] | None = None,
     backward: gradients.Backward | None = None,
+    out_dtypes: tuple[torch.dtype, ...] = arguments.OUT_DTYPES,
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Define `torch.ops.ascend_attention.<name>` from its fake, whose signature becomes the schema.
 
@@ -199,13 +201,16 @@ def torch_operator(
         renamed: The OpDef's name for a parameter, where a released schema has another.
         adjust: Changes arguments that the OpDef spells in another way. It may read no tensor's elements.
         backward: Without one, asking for a gradient is an error that says so.
+        out_dtypes: What a parameter of type `torch.dtype` may be.
     """
 
     def declare(fake: Callable[..., Any]) -> Callable[..., Any]:
         signature = inspect.signature(fake)
         if unknown := {*lists, *in_place, *autocasts, *(renamed or ())} - set(signature.parameters):
             raise TypeError(f"{name} has no parameter {', '.join(sorted(unknown))}")
-        declared = TorchOperator(name, cann_type, signature, in_place, paged, renamed or {}, adjust, backward)
+        declared = TorchOperator(
+            name, cann_type, signature, in_place, paged, renamed or {}, adjust, backward, out_dtypes
+        )
 
         def checked_fake(*positional: Any, **named: Any) -> Any:
             given = dict(zip(signature.parameters, positional, strict=False)) | named

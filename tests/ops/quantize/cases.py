@@ -2,7 +2,7 @@
 
 import ascend_attention as aa
 from ascend_attention.samples import quantize as samples
-from ascend_attention.samples.record import BF16, FLOATS, FP16
+from ascend_attention.samples.record import BF16, FLOATS, FP8, FP16
 from support.backends import assert_same
 
 
@@ -22,4 +22,10 @@ QUANTIZE_CASES = {
     "no rows": QuantizeCase((0, 64)),
     "many rows": QuantizeCase((9000, 32), BF16),
     "rows wider than on-chip memory": QuantizeCase((3, 100003)),
+}
+
+FP8_CASES = {
+    **{f"{dtype} heads": QuantizeCase((2, 37, 3, 128), dtype, target=FP8) for dtype in FLOATS},
+    **{f"width {width}": QuantizeCase((21, width), FP16, target=FP8) for width in (0, 1, 77, 4097)},
+    "many rows": QuantizeCase((9000, 32), BF16, target=FP8),
 }

@@ -4,9 +4,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ascend_attention as aa
-from ascend_attention.samples.record import FLOATS
-from ops.quantize.cases import QUANTIZE_CASES, QuantizeCase
-from support.backends import EACH_KIND, LEVELS, SOCS, assert_same, running_on, running_on_cores
+from ascend_attention.samples.record import FLOATS, FP8
+from ops.quantize.cases import FP8_CASES, QUANTIZE_CASES, QuantizeCase
+from support.backends import (
+    EACH_KIND,
+    FP8_BACKENDS,
+    LEVELS,
+    SOCS,
+    assert_same,
+    running_on,
+    running_on_cores,
+    running_on_or_refusing_fp8,
+)
 from support.variations import offset, strided
 
 
@@ -14,6 +23,26 @@ from support.variations import offset, strided
 def test_matches_the_reference_exactly(name, backend):
     with running_on(backend):
         QUANTIZE_CASES[name].check()
+
+
+@pytest.mark.parametrize("name", FP8_CASES)
+def test_fp8_matches_the_reference_exactly(name, backend):
+    with running_on_or_refusing_fp8(backend):
+        FP8_CASES[name].check()
+
+
+@pytest.mark.parametrize("backend", FP8_BACKENDS)
+def test_fp8_reaches_448_rounds_ties_to_even_and_shows_what_is_not_finite(backend):
+    x = torch.tensor([[-896.0, 34, 38, 2**-8, 2**-9], [0] * 5, [1, torch.nan, 1, 1, 1], [1, torch.inf, 1, 1, 1]])
+    with running_on(backend):
+        for values, scale in (aa.quantize(x, FP8), aa.reference.quantize(x, FP8)):
+            assert values[:2].tolist() == [[-448, 16, 20, 2**-9, 0], [0] * 5]
+            assert scale[:2].tolist() == [2, 0]
+            assert (values.float() * scale[:, None])[2:].isnan().all()
+
+
+def test_a_compiled_function_gives_fp8():
+    FP8_CASES["width 77"].check(torch.compile(aa.quantize, backend="aot_eager", fullgraph=True))
 
 
 SHAPES = st.tuples(st.integers(0, 300), st.integers(0, 70) | st.integers(0, 3000))
@@ -70,7 +99,7 @@ def test_a_row_that_is_not_finite_leaves_the_others_alone(junk, backend):
 )
 def test_variation(vary, backend):
     with running_on(backend):
-        QuantizeCase((9, 40), torch.float16).check(lambda x: aa.quantize(vary(x)))
+        QuantizeCase((9, 40), torch.float16).check(lambda x, dtype: aa.quantize(vary(x), dtype))
 
 
 def test_opcheck():

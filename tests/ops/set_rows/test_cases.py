@@ -172,7 +172,7 @@ REFUSALS = [
     ({"rows": torch.zeros(20, 1)}, ValueError, r"rows has shape \[20, 1\]"),
     ({"rows": torch.zeros(20, 64).double()}, TypeError, "rows has dtype float64"),
     ({"rows": torch.zeros(20, 64).int()}, TypeError, "rows has dtype int32"),
-    ({"rows": torch.zeros(20, 64, dtype=INT8), "scales": torch.zeros(4, 16, 2)}, ValueError, "only with an int8 dst"),
+    ({"rows": torch.zeros(20, 64, dtype=INT8), "scales": torch.zeros(4, 16, 2)}, ValueError, "only with an int8 or"),
     ({"rows": torch.zeros(20, 64, device="meta")}, ValueError, "rows is on meta"),
     ({"rows": [[0.0]]}, TypeError, "rows is of type list"),
     ({"scales": None}, ValueError, r"scales is None; .* \[4, 16, 2\]"),
