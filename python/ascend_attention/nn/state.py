@@ -64,7 +64,8 @@ def check_tensor(name: str, stored: object, dtype: torch.dtype, *, is_scale: boo
         raise TypeError(f"{name} is no dense tensor; allowed: one of dtype {dtype}")
     if stored.dtype == dtype:
         return stored
-    if not (stored.is_floating_point() and dtype.is_floating_point):
+    # fp8 holds quantised values or packed bytes, which mean nothing in another dtype.
+    if not all(each.is_floating_point and each.itemsize > 1 for each in (stored.dtype, dtype)):
         raise TypeError(f"{name} has dtype {stored.dtype}; allowed: {dtype}")
     # bf16 has fp32's exponents, though its largest number is a little smaller.
     if torch.finfo(dtype).tiny > torch.finfo(stored.dtype).tiny and not stored.is_meta:

@@ -3,6 +3,7 @@
 import torch
 
 _FLOATS = (torch.float32, torch.float16, torch.bfloat16)
+QUANTISED = (torch.int8, torch.float8_e4m3fn)
 
 
 def _one_of(name: str, value: object, allowed: tuple[torch.dtype, ...]) -> torch.dtype:
@@ -13,6 +14,14 @@ def _one_of(name: str, value: object, allowed: tuple[torch.dtype, ...]) -> torch
 
 def of_values(name: str, value: object) -> torch.dtype:
     return _one_of(name, value, (*_FLOATS, torch.int8))
+
+
+def of_pages(name: str, value: object) -> torch.dtype:
+    return _one_of(name, value, (*_FLOATS, *QUANTISED))
+
+
+def of_packed_rows(name: str, value: object, width: int) -> torch.dtype:
+    return _one_of(name, value, QUANTISED if width == 576 else (torch.float8_e4m3fn,))
 
 
 def of_scales(name: str, value: object) -> torch.dtype:

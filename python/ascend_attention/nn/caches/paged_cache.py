@@ -1,6 +1,8 @@
 """Several named caches that share one page table."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +16,8 @@ from ascend_attention.nn.quantized import RunningModule, positive_size
 from ascend_attention.nn.state import Load, check_tensor
 from ascend_attention.ops.set_rows import set_rows
 
-_PAGE_SIZES = range(16, 1025, 16)  # What the operators read.
+_PAGE_SIZES = (2, 4, 8, *range(16, 1025, 16))  # What the operators read.
+_PACKED_BYTES = {576: 656, 512: 640}  # By the width of a row.
 
 
 class CacheFormat(NamedTuple):
@@ -23,8 +26,15 @@ class CacheFormat(NamedTuple):
     shape: Sequence[int]
     """Usually (heads, width)."""
     dtype: torch.dtype | None = None
-    """By default the cache's. int8 quantises the rows, with a scale for each head."""
+    """By default the cache's. int8 and fp8 quantise the rows, with a scale for each head."""
     scale_dtype: torch.dtype = torch.float32
+    packed: bool = False
+    """Whether each row holds its own scales: (1, 576) in 656 bytes of int8 or fp8, or (1, 512) in 640 of fp8."""
+
+
+class _Packing(NamedTuple):
+    width: int
+    fp32_becomes: torch.dtype
 
 
 class PagedKVCache(RunningModule):
@@ -33,8 +43,8 @@ class PagedKVCache(RunningModule):
     Args:
         tensors: For each name, the shape of one token's row, or a `CacheFormat`.
         pages: How many there are, for all requests together.
-        page_size: Tokens in each; a multiple of 16 up to 1024.
-        dtype: fp32, fp16, bf16 or int8, for the tensors that name none.
+        page_size: Tokens in each; 2, 4, 8 or a multiple of 16 up to 1024.
+        dtype: fp32, fp16, bf16, int8 or fp8, for the tensors that name none.
         device: Where they are.
 
     Example:
@@ -47,6 +57,7 @@ class PagedKVCache(RunningModule):
     # Of the state dict: the page table as extra state, "<name>_pages" and "<name>_scales". These hold the pages in
     # use, in rising order, or the whole pool, as they always did in version 1.
     _version = 2
+    _packings: Mapping[str, _Packing] = MappingProxyType({})  # For the pickles that lack it.
 
     def __init__(
         self,
@@ -60,15 +71,21 @@ class PagedKVCache(RunningModule):
         super().__init__()
         pages, page_size = positive_size("pages", pages), arguments.integer("page_size", page_size)
         if page_size not in _PAGE_SIZES:
-            raise ValueError(f"page_size is {page_size}; allowed: a multiple of 16 up to 1024")
+            raise ValueError(f"page_size is {page_size}; allowed: 2, 4, 8 or a multiple of 16 up to 1024")
         if not isinstance(tensors, Mapping) or not tensors:
             raise TypeError(f"tensors is {tensors!r}; allowed: a dict from names to shapes, with at least one entry")
         self.names = tuple(tensors)
+        self._packings = packings = {}
         for name, given in tensors.items():
-            shape, stored, scale_dtype = _checked_format(name, given, dtype)
+            shape, stored, scale_dtype, packed = _checked_format(name, given, dtype)
+            if packed:
+                is_half = dtype == torch.float16 and shape[-1] == 576
+                packings[name] = _Packing(shape[-1], torch.float16 if is_half else torch.bfloat16)
+                shape[-1] = _PACKED_BYTES[shape[-1]]
+            has_scales = stored in cache_dtypes.QUANTISED and not packed
             with torch.inference_mode(False):  # So that the cache stays usable outside inference mode.
                 values = torch.zeros(pages, page_size, *shape, dtype=stored, device=device)
-                scales = values.new_zeros(values.shape[:-1], dtype=scale_dtype) if stored == torch.int8 else None
+                scales = values.new_zeros(values.shape[:-1], dtype=scale_dtype) if has_scales else None
             self.register_buffer(f"{name}_pages", values)
             self.register_buffer(f"{name}_scales", scales)
         self._table = PageTable(pages, page_size)
@@ -87,11 +104,11 @@ class PagedKVCache(RunningModule):
         return self._table.page_size
 
     def __getitem__(self, name: str) -> torch.Tensor:
-        """The tensor [pages, page_size, *shape], in the layout PA_BSND."""
+        """The tensor [pages, page_size, *shape], in the layout PA_BSND. A packed one's last axis counts bytes."""
         return self.get_buffer(f"{self._known(name)}_pages")
 
     def scales(self, name: str) -> torch.Tensor | None:
-        """An int8 tensor's scales, shaped like it without the last axis. None for a floating one."""
+        """A quantised tensor's scales, shaped like it without the last axis. None for a plain or packed one."""
         scales: torch.Tensor | None = getattr(self, f"{self._known(name)}_scales")
         return scales
 
@@ -164,6 +181,14 @@ class PagedKVCache(RunningModule):
     def set_extra_state(self, state: Mapping[str, Any]) -> None:
         self._table = self._table.restored(state)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """`pickle.loads` fails on torch's fp8 tensors, so they go as bytes. No other buffer is uint8."""
+        state: dict[str, Any] = super().__getstate__()  # type: ignore[no-untyped-call]
+        return _with_buffers_viewed(state, torch.float8_e4m3fn, torch.uint8)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(_with_buffers_viewed(state, torch.uint8, torch.float8_e4m3fn))
+
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         if keep_vars:  # Tracing and export ask for the buffers themselves.
@@ -223,14 +248,20 @@ class PagedKVCache(RunningModule):
             cache_dtypes.check_floating(name, given)
             if count is None and given.dim() == cache.dim() - 1:
                 count = len(given)
-            if given.shape != (count, *cache.shape[2:]):
-                allowed = ", ".join(map(str, ["tokens" if count is None else count, *cache.shape[2:]]))
+            width = self._packings[name].width if name in self._packings else cache.shape[-1]
+            if given.shape != (count, *cache.shape[2:-1], width):
+                allowed = ", ".join(map(str, ["tokens" if count is None else count, *cache.shape[2:-1], width]))
                 raise ValueError(f"{name} has shape {list(given.shape)}; allowed: [{allowed}]")
         return count or 0
 
     def _write(self, slots: torch.Tensor, rows: Mapping[str, torch.Tensor]) -> None:
-        for name, given in rows.items():
-            set_rows(self[name], slots, given.detach(), scales=self.scales(name))
+        # A chip that lacks fp8 must refuse before it has written another tensor.
+        fp8_names = [name for name in rows if self[name].dtype == torch.float8_e4m3fn]
+        for name in fp8_names + [name for name in rows if name not in fp8_names]:
+            given = rows[name]
+            packed = name in self._packings
+            source = given.to(self._packings[name].fp32_becomes) if packed and given.dtype == torch.float32 else given
+            set_rows(self[name], slots, source.detach(), scales=self.scales(name), packed=packed)
 
     def _grow(self, request: int, old: Request, rows: Mapping[str, torch.Tensor]) -> None:
         count = self._check_rows(rows)
@@ -241,14 +272,28 @@ class PagedKVCache(RunningModule):
         self._table.apply(growth)
 
 
-def _checked_format(name: object, given: object, dtype: torch.dtype) -> tuple[list[int], torch.dtype, torch.dtype]:
+def _with_buffers_viewed(state: dict[str, Any], old: torch.dtype, new: torch.dtype) -> dict[str, Any]:
+    buffers = state["_buffers"].items()
+    viewed = {name: each.view(new) if each is not None and each.dtype == old else each for name, each in buffers}
+    return state | {"_buffers": viewed}
+
+
+def _checked_format(
+    name: object, given: object, dtype: torch.dtype
+) -> tuple[list[int], torch.dtype, torch.dtype, bool]:
     if not isinstance(name, str) or not name.isidentifier():
         raise ValueError(f"tensors has the name {name!r}; allowed: Python identifiers")
-    shape, own_dtype, scale_dtype = given if isinstance(given, CacheFormat) else (given, None, torch.float32)
+    shape, own_dtype, scale_dtype, packed = (
+        given if isinstance(given, CacheFormat) else (given, None, torch.float32, False)
+    )
     if not isinstance(shape, list | tuple) or not shape:
         raise TypeError(f"the shape of {name} is {shape!r}; allowed: sizes, such as (heads, width)")
-    return (
-        [positive_size(f"a size of {name}", size) for size in shape],
-        cache_dtypes.of_values(f"the dtype of {name}", own_dtype or dtype),
-        cache_dtypes.of_scales(f"the scale_dtype of {name}", scale_dtype),
-    )
+    sizes = [positive_size(f"a size of {name}", size) for size in shape]
+    stored = cache_dtypes.of_pages(f"the dtype of {name}", own_dtype or dtype)
+    if packed := arguments.flag(f"packed of {name}", packed):
+        if sizes[-1] not in _PACKED_BYTES or math.prod(sizes[:-1]) != 1:
+            raise ValueError(f"the shape of {name} is {shape!r}; allowed for packed rows: (1, 576), (1, 512)")
+        cache_dtypes.of_packed_rows(f"the dtype of the packed {name}", stored, sizes[-1])
+        if scale_dtype != torch.float32:
+            raise ValueError(f"the scale_dtype of {name} is {scale_dtype}; allowed for packed rows: the default")
+    return sizes, stored, cache_dtypes.of_scales(f"the scale_dtype of {name}", scale_dtype), packed
