@@ -61,7 +61,7 @@ RUNS = [
         for name in ("torch.bfloat16 to torch.bfloat16", "torch.float16 with torch.float16 scales")
     ),
     (SET_ROWS_CASES["pairs in pages of 2"], 1),
-    (PACKED_CASES["576 on many cores"], 1),
+    (PACKED_CASES["576 in two batches of pairs"], 1),
     *((MEAN_CASES[name], 1) for name in ("torch.uint8, step 3", "wider than a tile or a task")),
 ]
 RUNS = [("ascend910b", *run) for run in RUNS] + [("ascend950", *run) for run in INDEXER_RUNS]
@@ -81,6 +81,12 @@ UNNOTICED = {
     # What is called next begins with a barrier of its own.
     ("row_quantize/quantizer.h", "const Bytes result = next_result();"),
     ("set_rows/owned_rows.h", "fill_range(owners"),
+    # Only the 950 runs these barriers, and the simulator keeps that chip's vector instructions in order.
+    *(("set_rows/converter.h", f"AscendC::{call}(") for call in ("Mins", "Maxs")),
+    *(
+        ("aa_set_packed_rows/pack_640.h", f"AscendC::{call}")
+        for call in ("Maxs(", "Muls(", "Mins(", "Adds(bits, bits, (", "ShiftRight(", "Adds(bits, bits, int", "Cast(")
+    ),
 }
 
 

@@ -69,7 +69,7 @@ def _packed_cases(width, target):
             "from bf16": PackedCase((4, 16, 1), width, 45, BF16, target),
             "from fp16, with the rope part apart": PackedCase((50,), width, 21, FP16, target, rope_apart=True),
             "by pairs in pages of 2": PackedCase((9, 2, 1), width, 30, BF16, target, torch.int64, pairs=True),
-            "on many cores": PackedCase((4, 128, 1), width, 400, BF16, target),
+            "in two batches of pairs": PackedCase((4, 128, 1), width, 520, BF16, target, torch.int64, pairs=True),
             "one row": PackedCase((2, 4), width, 1, FP16, target),
             "no rows": PackedCase((2, 4), width, 0, BF16, target),
         }.items()
