@@ -16,7 +16,7 @@ def _listed(given: _Integers, default: list[Any]) -> list[Any]:
 
 def _rotated(x: torch.Tensor, sin: torch.Tensor, cos: torch.Tensor, interleaved: bool) -> torch.Tensor:
     pairs, axis = ((-1, 2), -1) if interleaved else ((2, -1), -2)
-    first, second = x.unflatten(-1, pairs).unbind(axis)
+    first, second = torch.unflatten(x, -1, pairs).unbind(axis)
     return x * cos + torch.stack([-second, first], axis).flatten(-2) * sin
 
 
@@ -48,7 +48,8 @@ def compressor(
     projections = x.flatten(0, -2).double() @ torch.cat([wkv, wgate]).double().T
     pooled = projections.new_zeros(rope_sin.shape[:-1].numel(), width)
 
-    filled, writes = [], []
+    filled: list[int] = []
+    writes = []
     for request, (first, length, start, table) in enumerate(zip(bounds, lengths, starts, tables, strict=False)):
         fresh = projections[first : first + length]
         fresh[:, coff * width :] += ape[torch.arange(start, start + length) % cmp_ratio]
@@ -90,17 +91,15 @@ class CompressorBounds(NamedTuple):
         """Describe the first wrong element. The state may be left out."""
         if (found := self.entries.mismatch("the result", result)) or state is None:
             return found
-        return self.state.mismatch("state_cache", state.nan_to_num(torch.inf))
+        return self.state.mismatch("state_cache", state)
 
 
 def compressor_bounds(inputs: dict[str, Any]) -> CompressorBounds:
-    """Bounds for these keyword arguments, which are not changed. Rows of the state that stay must keep their values."""
-    before = inputs["state_cache"].nan_to_num(torch.inf)
+    """Bounds for these keyword arguments, whose state holds no NaN. Rows that are not written must stay the same."""
     state = inputs["state_cache"].clone()
     exact = compressor(**inputs | {"x": inputs["x"].double(), "state_cache": state})
-    state.nan_to_num_(torch.inf)
     slack = _TOLERANCE * exact.abs().amax(-1, keepdim=True)
-    is_written = (state != before).any(-1, keepdim=True)
+    is_written = (state != inputs["state_cache"]).any(-1, keepdim=True)
     state_slack = torch.where(is_written, _TOLERANCE / 10 * state.abs().amax(-1, keepdim=True), 0)
     dtype = inputs["x"].dtype
     return CompressorBounds(

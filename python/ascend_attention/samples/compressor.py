@@ -31,7 +31,7 @@ class Case:
     seed: int = 0
 
     def inputs(self) -> Inputs:
-        """Whatever must not count is NaN: padding tokens, and all of the state but the tokens that the step needs."""
+        """Padding tokens are NaN, and the state is infinite but for the tokens that the step needs."""
         generator = torch.Generator().manual_seed(self.seed)
 
         def normal(*shape: int) -> torch.Tensor:
@@ -48,7 +48,7 @@ class Case:
         angles = 3 * normal(*rows, self.rope)
 
         table = self._table(generator)
-        state = torch.full((int(table.count_nonzero()) + 1, self.page_size, 2 * channels), torch.nan)
+        state = torch.full((int(table.count_nonzero()) + 1, self.page_size, 2 * channels), torch.inf)
         for pages, (start, _) in zip(table, self.steps, strict=True):
             earlier = torch.arange(self._first_needed(start), start)
             state[pages[earlier // self.page_size], earlier % self.page_size] = normal(len(earlier), 2 * channels)
@@ -120,7 +120,7 @@ def _random(dice: Dice) -> Case:
 
 def _small(size: int, packed: bool) -> Inputs:
     inputs = Case([(6 * request, 3 * size + request) for request in range(size)], packed=packed).inputs()
-    return inputs | {name: inputs[name].nan_to_num() for name in ("x", "state_cache")}
+    return inputs | {name: inputs[name].nan_to_num(0, 0) for name in ("x", "state_cache")}
 
 
 SAMPLES = Samples(

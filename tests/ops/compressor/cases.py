@@ -46,6 +46,7 @@ CASES = {
         f"{dtype}, norm in {norm}, rope in {rope}": Case(MIXED, dtype=dtype, norm_dtype=norm, rope_dtype=rope)
         for dtype, norm, rope in ((BF16, BF16, FP32), (BF16, FP32, BF16), (FP16, FP16, FP16), (FP16, FP32, FP32))
     },
+    "most hidden channels": Case([(3, 9)], width=8, hidden=32768),
     "fp16 decode": Case([(7, 1)], dtype=FP16, hidden=72),
     "several rounds": Case([(5, 700), (0, 3), (126, 500)], 100, width=8, hidden=16),
     "V4's entries at ratio 4": Case([(8195, 1), (0, 21)], 4, 2, 512, 128, 64),

@@ -43,9 +43,9 @@ REFUSALS = [
 @pytest.mark.parametrize(("change", "message"), REFUSALS)
 def test_a_refusal_names_its_cause_and_writes_nothing(backend, change, message):
     inputs = CASE.inputs()
-    before = inputs["state_cache"].nan_to_num()
+    before = inputs["state_cache"].clone()
     assert_refused(backend, ValueError, message, lambda: aa.compressor(**inputs | change))
-    assert_same(inputs["state_cache"].nan_to_num(), before)
+    assert_same(inputs["state_cache"], before)
 
 
 @pytest.mark.parametrize("name", tensors_of(CASE.inputs()))
@@ -75,7 +75,7 @@ def test_unvalidated_values_are_clamped_or_absent(soc, wild, tame):
     def outcome(change):
         inputs = CASE.inputs() | {"state_block_table": [[2, 3], [1, 0]]} | change
         inputs["x"].nan_to_num_()
-        inputs["state_cache"].nan_to_num_()
+        inputs["state_cache"].nan_to_num_(0, 0)
         with aa.simulate(soc, validate=False):
             return aa.compressor(**inputs), inputs["state_cache"]
 

@@ -7,6 +7,8 @@ import torch
 
 import ascend_attention as aa
 from ascend_attention.reference.compression import compressor_bounds
+from ascend_attention.samples import SAMPLES
+from ascend_attention.samples.dice import Dice
 from ops.compressor.cases import CASES, MIXED, Case, check
 from support.backends import EACH_KIND, SOCS, assert_same, copied_shapes, running_on, running_on_cores
 
@@ -23,6 +25,18 @@ def test_case(name, backend):
 def test_few_cores_take_many_rounds(backend, cores, ratio):
     with running_on_cores(backend, cores):
         Case([(3, 420), (0, 0), (255, 1), (77, 650 if ratio > 4 else 90)], ratio, width=72, hidden=16).check()
+
+
+def test_a_core_has_work_in_more_requests_than_it_lists(soc):
+    with running_on_cores(soc, 1):
+        Case([(request % 11, request % 3) for request in range(280)], width=8, hidden=16).check()
+
+
+@pytest.mark.parametrize("backend", EACH_KIND)
+@pytest.mark.parametrize("seed", range(6))
+def test_a_random_case_leaves_the_right_state(backend, seed):
+    with running_on(backend):
+        check(SAMPLES["compressor"].random(Dice(seed)).inputs())
 
 
 @pytest.mark.parametrize(("ratio", "coff"), [(4, 2), (16, 1)])
@@ -59,7 +73,7 @@ def test_without_a_table_no_state_is_kept(backend):
     inputs = Case([(0, 9), (0, 14)]).inputs()
     with running_on(backend):
         stateless = check(inputs | {"state_block_table": None, "start_pos": None})
-        assert inputs["state_cache"].isnan().all()
+        assert inputs["state_cache"].isinf().all()
         assert_same(stateless, aa.compressor(**inputs))
 
 

@@ -72,9 +72,9 @@ def _in_pytorch(inputs: Inputs, dtype: torch.dtype) -> Callable[[], torch.Tensor
         fresh[..., coff * width :] += bias
         state.index_copy_(0, new_slots, fresh.flatten(0, 1))
         if groups == 0:
-            return x.new_empty(0, width)
+            return torch.empty(0, width, dtype=BF16)
         tokens = torch.cat([absent, state[old_slots], fresh], 1)[:, : (groups + coff - 1) * ratio]
-        tokens = tokens.unflatten(1, (-1, ratio)).unflatten(-1, (2, coff, width))
+        tokens = tokens.view(len(table), -1, ratio, 2, coff, width)
         values, gates = torch.cat([tokens[:, i : i + groups, :, :, i] for i in range(coff)], 2).unbind(3)
         pooled = (gates.softmax(2) * values).sum(2).flatten(0, 1)
         entries = torch.nn.functional.rms_norm(pooled, (width,), inputs["norm_weight"], 1e-6)
