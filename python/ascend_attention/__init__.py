@@ -12,7 +12,6 @@ from ascend_attention.ops.kv_quant_sparse_flash_attention import kv_quant_sparse
 from ascend_attention.ops.lightning_indexer import IndexerOutput, lightning_indexer
 from ascend_attention.ops.quant_lightning_indexer import quant_lightning_indexer
 from ascend_attention.ops.quantize import Quantized, quantize
-from ascend_attention.ops.set_packed_rows import set_packed_rows
 from ascend_attention.ops.set_rows import set_rows
 from ascend_attention.ops.sparse_attn_sharedkv import SharedKVOutput, sparse_attn_sharedkv
 from ascend_attention.ops.sparse_flash_attention import SparseAttentionOutput, sparse_flash_attention
@@ -61,7 +60,6 @@ __all__ = [
     "quant_lightning_indexer",
     "quantize",
     "reference",
-    "set_packed_rows",
     "set_rows",
     "simulate",
     "sparse_attn_sharedkv",

@@ -1,7 +1,7 @@
 """Each operator again in plain PyTorch: the specification, and the tests' oracle. It is slow and checks nothing."""
 
 from ascend_attention.reference.attention import int8_attention
-from ascend_attention.reference.cache import set_packed_rows, set_rows
+from ascend_attention.reference.cache import set_rows
 from ascend_attention.reference.compression import compressor
 from ascend_attention.reference.indexer import indexer_scores, lightning_indexer, quant_lightning_indexer
 from ascend_attention.reference.linear import quantize, w8a8_linear
@@ -20,7 +20,6 @@ __all__ = [
     "pack_656",
     "quant_lightning_indexer",
     "quantize",
-    "set_packed_rows",
     "set_rows",
     "sparse_attn_sharedkv",
     "sparse_flash_attention",
