@@ -34,12 +34,14 @@ def measure(settings: Settings) -> Iterator[Table]:
     rows: list[Row] = []
     for count, width, source, target, form in cases:
         case = f"{count} x {width}, {source} to {target}, {form}".removesuffix(", ")
-        ours, theirs = (
-            set_rows_inputs(count, width, DTYPES[target], DTYPES[source], form == "pairs", form == "packed")
-            | ({"scales": None} if form == "unscaled" else {})
-            for _ in range(2)
-        )
-        candidates = {"ours": partial(set_rows, **ours), "index_copy_": _peer(**theirs)}
+        sizes = count, width, DTYPES[target], DTYPES[source]
+        ours, theirs = (set_rows_inputs(*sizes, pairs=form == "pairs", packed=form == "packed") for _ in range(2))
+        if form == "unscaled":
+            ours["scales"] = theirs["scales"] = None
+        candidates: dict[str, Callable[[], object]] = {
+            "ours": partial(set_rows, **ours),
+            "index_copy_": _peer(**theirs),
+        }
         for candidate in candidates.values():
             candidate()
         for name in ("dst", "scales"):
