@@ -5,6 +5,7 @@
 
 #include "op_cpu/common/arena.h"
 #include "op_cpu/common/parallel.h"
+#include "op_cpu/simd/vector.h"
 #include "op_host/common/slots.h"
 
 namespace aa::cpu {
@@ -14,10 +15,10 @@ inline char* find_slot(char* tensor, const SlotMap& map, int64_t slot) {
     return tensor + slot / map.slots_per_page * map.page_bytes + slot % map.slots_per_page * map.slot_bytes;
 }
 
-// The start of a slot is enough: the hardware follows a longer one by itself. GCC drops a call that only prefetches.
-inline __attribute__((always_inline)) void fetch_slot(const char* slot, const SlotMap& map) {
+// The start of a slot is enough: the hardware follows a longer one by itself. One under a cache line gains nothing.
+AA_INLINE void fetch_slot(const char* slot, const SlotMap& map) {
     const int64_t bytes = std::min<int64_t>(map.slot_bytes, 1024);
-    for (int64_t at = 0; at < bytes; at += 64) __builtin_prefetch(slot + at, 1);
+    for (int64_t at = 0; at + 64 <= bytes; at += 64) __builtin_prefetch(slot + at, 1);
 }
 
 // The slots again, with all but the last of equal ones skipped. Threads can then write the rows in any order.
@@ -67,12 +68,11 @@ public:
     // Calls `write(row, slot, next_slot)`. The last is a slot of the cache that is worth fetching meanwhile.
     template <class Write>
     void run(const void* indices, void* scratch, const Write& write) const {
-        if (!uses_threads()) return write_rows(list_, indices, 0, list_.rows, write);
+        if (!uses_threads()) return run_in_order(indices, write);
         Arena arena(scratch);
         const int64_t* slots = LastWrites(list_.rows, arena).find(list_, indices);
-        const SlotList flat = {list_.rows, INT64_MAX, 0, sizeof(int64_t), 1};
         for_each_piece(list_.rows, divide_up(kBytesPerTask, row_bytes_), threads_,
-                       [&](int64_t begin, int64_t end) { write_rows(flat, slots, begin, end, write); });
+                       [&](int64_t begin, int64_t end) { write_rows(slots, begin, end, write); });
     }
 
 private:
@@ -84,12 +84,31 @@ private:
         return threads_ > 1 && row_bytes_ >= kLeastSharedRowBytes && list_.rows * row_bytes_ > 2 * kBytesPerTask;
     }
 
+    struct Pairs {
+        SlotList list;
+        const void* indices;
+
+        int64_t operator[](int64_t row) const { return slot_at(list, indices, row); }
+    };
+
+    // A loop for each kind of indices, since the narrowest rows would feel a test in it.
     template <class Write>
-    static void write_rows(SlotList list, const void* indices, int64_t begin, int64_t end, const Write& write) {
+    void run_in_order(const void* indices, const Write& write) const {
+        if (list_.numbers == 2) {
+            write_rows(Pairs{list_, indices}, 0, list_.rows, write);
+        } else if (list_.index_bytes == sizeof(int64_t)) {
+            write_rows(static_cast<const int64_t*>(indices), 0, list_.rows, write);
+        } else {
+            write_rows(static_cast<const int32_t*>(indices), 0, list_.rows, write);
+        }
+    }
+
+    template <class Slots, class Write>
+    static void write_rows(Slots slots, int64_t begin, int64_t end, const Write& write) {
         for (int64_t row = begin; row < end; ++row) {
-            const int64_t slot = slot_at(list, indices, row);
+            const int64_t slot = slots[row];
             if (slot == kSkippedSlot) continue;
-            const int64_t next = row + 1 < end ? slot_at(list, indices, row + 1) : kSkippedSlot;
+            const int64_t next = row + 1 < end ? slots[row + 1] : kSkippedSlot;
             write(row, slot, next == kSkippedSlot ? slot : next);
         }
     }

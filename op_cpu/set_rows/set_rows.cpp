@@ -24,7 +24,7 @@ public:
           convert_(row_kernels_for(level).converter(problem.source, problem.target)),
           quantize_(quantizer_for(level, problem.target)) {}
 
-    void operator()(int64_t row, int64_t slot, int64_t next_slot) const {
+    AA_INLINE void operator()(int64_t row, int64_t slot, int64_t next_slot) const {
         const char* from = tensors_.rows + row * row_bytes_;
         char* to = find_slot(tensors_.dst, problem_.values, slot);
         const char* next = find_slot(tensors_.dst, problem_.values, next_slot);
