@@ -41,7 +41,7 @@ UbPlan plan_scorer(Int8LightningIndexerTiling& tiling) {
     memory.band = plan.take(2 * kRowBytes);
     memory.peak = plan.take(kBlock);
     memory.mask = plan.take(kBlock);
-    memory.weights = plan.take(rows * kMaxBands * kMaxHeadsPerGroup * kHalfBytes);
+    memory.weights = plan.take(kWeightsHeaderBytes + rows * kMaxBands * kMaxHeadsPerGroup * kHalfBytes);
     return plan;
 }
 
@@ -78,11 +78,11 @@ ge::graphStatus tile(gert::TilingContext* context) {
 
     const int64_t cubes = cubes_for(shared, plan.cubes());
     const int64_t workers = cubes * kWorkersPerCube;
-    tiling->weights_offset = plan_workspace(workers, tiling->bands, shared);
-    const int64_t weights_bytes =
-        workers * kRoundsAhead * shared.work.block_rows * tiling->bands * kMaxHeadsPerGroup * kHalfBytes;
+    tiling->weights_offset =
+        divide_up(plan_workspace(workers, tiling->bands, shared), kWeightsHeaderBytes) * kWeightsHeaderBytes;
+    tiling->piece_bytes = kWeightsHeaderBytes + shared.work.block_rows * tiling->bands * kMaxHeadsPerGroup * kHalfBytes;
     plan.start_cores_together();
-    return plan.launch(cubes, tiling->weights_offset + weights_bytes);
+    return plan.launch(cubes, tiling->weights_offset + workers * kRoundsAhead * tiling->piece_bytes);
 }
 
 }  // namespace int8_lightning_indexer

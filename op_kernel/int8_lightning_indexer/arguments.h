@@ -19,12 +19,11 @@ struct Arguments {
     GM_ADDR key_scale;
     const Int8LightningIndexerTiling& tiling;
 
-    // A row's weights as the cube takes them: [bands][kMaxHeadsPerGroup]. `piece` counts the worker's pieces.
-    __aicore__ inline GlobalTensor<half> banded_weights(int64_t worker, int64_t piece, int32_t row) const {
-        const int64_t slot = worker * kRoundsAhead + piece % kRoundsAhead;
-        return global_tensor<half>(
-            shared.workspace +
-            tiling.weights_offset)[(slot * tiling.indexer.work.block_rows + row) * tiling.bands * kMaxHeadsPerGroup];
+    // The header, then the weights as the cube takes them: [bands][rows][kMaxHeadsPerGroup]. `piece` counts the
+    // worker's pieces.
+    __aicore__ inline GM_ADDR piece_weights(int64_t worker, int64_t piece) const {
+        return shared.workspace + tiling.weights_offset +
+               (worker * kRoundsAhead + piece % kRoundsAhead) * tiling.piece_bytes;
     }
 };
 

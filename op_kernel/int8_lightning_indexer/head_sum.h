@@ -5,12 +5,14 @@
 
 namespace aa::int8_lightning_indexer {
 
-// One row's heads against one tile of keys.
+// The heads of a group of rows against one tile of keys.
 struct Product {
     LocalTensor<half> weights;  // In L0A.
     int32_t keys;               // A multiple of 16.
+    int32_t rows;
+    int32_t bands;  // That its rows use.
     int64_t worker;
-    int32_t place;  // Of its sums, in the ring's slot.
+    int32_t place;  // Of its first row's sums, in the ring's slot.
     bool opens_round;
     bool closes_round;
 };
@@ -21,16 +23,16 @@ public:
     __aicore__ inline HeadSum(const Arguments& arguments, int32_t first_l0_id, int32_t first_l0c_id)
         : arguments_(arguments),
           heads_(arguments.tiling.indexer.heads_per_group),
+          padded_heads_(round_up(heads_, kFractalSide)),
           ring_(arguments.tiling.indexer.ring_depth),
           in_l0b_(first_l0_id),
           sums_(first_l0c_id) {}
 
-    // Applies ReLU and narrows `exact`, which is [keys][heads].
+    // Applies ReLU and narrows `exact`, which is [keys][rows][padded heads].
     template <typename Sum>
     __aicore__ inline void accept(const Product& product, const LocalTensor<Sum>& exact) {
         const int32_t slot = in_l1_.begin_fill();
-        narrow_to_l1({ProductsInL1::at(slot), product.keys, heads_}, exact,
-                     bits_of_power_of_two(-arguments_.tiling.product_shift), true);
+        narrow_to_l1(tile_of(product, slot), exact, bits_of_power_of_two(-arguments_.tiling.product_shift), true);
         in_l1_.end_fill();
         waiting_[slot] = product;
         ++waiting_count_;
@@ -49,31 +51,58 @@ public:
     }
 
 private:
+    __aicore__ inline NzTile<half> tile_of(const Product& product, int32_t slot) const {
+        return {ProductsInL1::at(slot), product.keys, product.rows * padded_heads_};
+    }
+
     __aicore__ inline void sum_oldest() {
         const int32_t slot = in_l1_.begin_use();
         const Product& product = waiting_[slot];
         const LocalTensor<half> operand = ProductsInL0b::at(in_l0b_.begin_fill());
-        NzTile<half>{ProductsInL1::at(slot), product.keys, heads_}.to_l0b_transposed(operand);
+        tile_of(product, slot).to_l0b_transposed(operand);
         in_l1_.end_use();
         in_l0b_.end_fill();
 
         in_l0b_.begin_use();
         const LocalTensor<float> sums = SumsInL0c::at(sums_.begin_fill());
-        multiply_tiles(sums, product.weights, operand, kFractalSide, product.keys, heads_, false);
+        // One Mmad could serve all rows, but a NaN in one row's products would then reach the others.
+        for (int32_t row = 0; row < product.rows; ++row) {
+            multiply_tiles(sums[row * kFractalSide * product.keys], product.weights[row * kRowWeights],
+                           operand[row * padded_heads_ * product.keys], kFractalSide, product.keys, heads_, false);
+        }
         in_l0b_.end_use();
         sums_.end_fill();
 
         if (product.opens_round) ring_slot_ = ring_.begin_fill();
         sums_.begin_use();
-        AscendC::Fixpipe(
-            arguments_.shared.ring_slot(product.worker, ring_slot_)[product.place], sums,
-            AscendC::FixpipeParamsV220(product.keys, arguments_.tiling.bands, kFractalSide, kKeyTile, false));
+        store(product, sums);
         sums_.end_use();
         if (product.closes_round) ring_.end_fill();
     }
 
+    __aicore__ inline void store(const Product& product, const LocalTensor<float>& sums) const {
+        const int32_t row_floats = arguments_.tiling.bands * kKeyTile;
+#if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
+        AscendC::FixpipeParamsArch3510<AscendC::CO2Layout::ROW_MAJOR> params;
+        params.params.ndNum = product.rows;
+        params.params.srcNdStride = product.keys;  // Lines of 16 floats here, and fractals on the 910B.
+        params.params.dstNdStride = row_floats;
+#else
+        AscendC::FixpipeParamsV220 params;
+        params.ndNum = product.rows;
+        params.srcNdStride = product.keys / kFractalSide;
+        params.dstNdStride = row_floats;
+#endif
+        params.nSize = product.keys;
+        params.mSize = product.bands;
+        params.srcStride = kFractalSide;
+        params.dstStride = kKeyTile;
+        AscendC::Fixpipe(arguments_.shared.ring_slot(product.worker, ring_slot_)[product.place], sums, params);
+    }
+
     const Arguments& arguments_;
     int32_t heads_;
+    int32_t padded_heads_;
     CubeToVectorRing ring_;
     int32_t ring_slot_ = 0;
     Pipeline<HardEvent::FIX_MTE1, HardEvent::MTE1_FIX, ProductsInL1::kCount> in_l1_{0};

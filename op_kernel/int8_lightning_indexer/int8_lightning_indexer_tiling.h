@@ -19,6 +19,10 @@ constexpr int32_t kMaxBands = 10;
 // How far the weights are prepared ahead: the cube may lead by a full ring, and loads three more rounds meanwhile.
 constexpr int32_t kRoundsAhead = 7;
 
+// A piece's weights in the workspace begin with the most bands of its rows, as an int32. The scalar unit loads that, so
+// it has a cache line to itself.
+constexpr int32_t kWeightsHeaderBytes = 128;
+
 // Byte addresses in UB.
 struct ScorerMemory {
     uint32_t sums;
@@ -52,5 +56,6 @@ struct Int8LightningIndexerTiling {
     int32_t scales_lie_apart;
     int64_t key_scale_page_stride;
     int64_t weights_offset;  // Bytes into the workspace.
+    int64_t piece_bytes;     // Of the weights there.
     aa::int8_lightning_indexer::ScorerMemory memory;
 };

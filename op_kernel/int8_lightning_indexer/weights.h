@@ -22,15 +22,22 @@ public:
 
     // Stores the block's operands in the workspace, and describes each row's in `bands`.
     __aicore__ inline void prepare(const Block& block, int64_t worker, int64_t piece, Bands* bands) const {
-        const int32_t row_halves = tiling_.bands * kMaxHeadsPerGroup;
-        const LocalTensor<half> operands = ub_tensor<half>(tiling_.memory.weights, block.rows * row_halves);
+        constexpr int32_t kHeaderHalves = kWeightsHeaderBytes / sizeof(half);
+        const int32_t band_halves = block.rows * kMaxHeadsPerGroup;
+        const LocalTensor<half> staged =
+            ub_tensor<half>(tiling_.memory.weights, kHeaderHalves + tiling_.bands * band_halves);
         const LocalTensor<float> weights = load_weights(block);
         order_pipes<HardEvent::MTE3_V>();
+        int32_t most = 1;
         for (int32_t row = 0; row < block.rows; ++row) {
-            split(weights[row * kMaxHeadsPerGroup], operands[row * row_halves], bands[row]);
+            split(weights[row * kMaxHeadsPerGroup], staged[kHeaderHalves + row * kMaxHeadsPerGroup], band_halves,
+                  bands[row]);
+            most = larger(most, bands[row].count);
         }
+        AscendC::Duplicate(staged.ReinterpretCast<int32_t>(), most, kFloatsPerBlock);
         order_pipes<HardEvent::V_MTE3>();
-        AscendC::DataCopy(arguments_.banded_weights(worker, piece, 0), operands, block.rows * row_halves);
+        AscendC::DataCopy(global_tensor<half>(arguments_.piece_weights(worker, piece)), staged,
+                          kHeaderHalves + most * band_halves);
     }
 
 private:
@@ -71,7 +78,7 @@ private:
 
     // Each band takes the largest weights that are left. Spoils `weights`.
     __aicore__ inline void split(const LocalTensor<float>& weights, const LocalTensor<half>& operand,
-                                 Bands& bands) const {
+                                 int32_t band_halves, Bands& bands) const {
         const LocalTensor<float> band = ub_tensor<float>(tiling_.memory.band, 2 * kFloatLanes);
         const LocalTensor<float> scaled = band[kFloatLanes];
         const LocalTensor<uint8_t> mask = ub_tensor<uint8_t>(tiling_.memory.mask, kBlockBytes);
@@ -90,7 +97,7 @@ private:
             AscendC::Sub(weights, weights, band, kFloatLanes);
             AscendC::Muls(scaled, band, power_of_two(kTopExponent - top), kFloatLanes);
             vector_barrier();
-            AscendC::Cast(operand[bands.count * kMaxHeadsPerGroup], scaled, AscendC::RoundMode::CAST_RINT, kFloatLanes);
+            AscendC::Cast(operand[bands.count * band_halves], scaled, AscendC::RoundMode::CAST_RINT, kFloatLanes);
         }
     }
 

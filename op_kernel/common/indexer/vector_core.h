@@ -63,11 +63,13 @@ private:
         const int32_t width = round_up(lane.key_count(), kFloatLanes);
         scorer_.begin_step(lane, width);
         AscendC::Adds(positions_, offsets_, static_cast<int32_t>(lane.first_key()), width);
+        const bool has_absent_keys = has_absent_page(lane);
         for (int32_t row = 0; row < lane.block().rows; ++row) {
             scorer_.score_row(row, scratch_);
             vector_barrier();
             normalise_scores(scratch_, width, mask_);
             hide_unseen(lane, row, width);
+            if (has_absent_keys) hide_absent(lane);
             top_k_[row].offer(scratch_, positions_.ReinterpretCast<uint32_t>(), width);
         }
         keys_ += lane.key_count();
@@ -91,8 +93,24 @@ private:
         const auto end = static_cast<int32_t>(clamped<int64_t>(visible.end - lane.first_key(), 0, width));
         hide(0, begin);
         hide(end, width);
-        for (int32_t at = begin; at < end;) {
-            const KeyRun run = locator_.run_at(block.request, lane.first_key() + at, end - at);
+    }
+
+    __aicore__ inline KeyRun run_at(const Lane& lane, int32_t at) const {
+        return locator_.run_at(lane.block().request, lane.first_key() + at, lane.key_count() - at);
+    }
+
+    __aicore__ inline bool has_absent_page(const Lane& lane) const {
+        for (int32_t at = 0; at < lane.key_count();) {
+            const KeyRun run = run_at(lane, at);
+            if (!run.present) return true;
+            at += run.count;
+        }
+        return false;
+    }
+
+    __aicore__ inline void hide_absent(const Lane& lane) const {
+        for (int32_t at = 0; at < lane.key_count();) {
+            const KeyRun run = run_at(lane, at);
             if (!run.present) hide(at, at + run.count);
             at += run.count;
         }
