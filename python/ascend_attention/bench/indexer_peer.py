@@ -27,9 +27,11 @@ _DECODE_CHUNKINGS = [Chunking(1, keys, first) for keys in (2048, 4096, 8192, 163
 def indexer(inputs: dict[str, Any], sparse_count: int, dtype: torch.dtype, chunking: Chunking) -> torch.Tensor:
     """Causal top-k positions `[B,S,k]`, computed in `dtype`.
 
-    Takes BSND queries and one paged key head. Every request fills its row of the page table.
+    Takes the inputs of either indexer, with BSND queries and one paged key head in 16 bits or fp8. Every request fills
+    its row of the page table, and ends with a whole key.
     """
-    query, weights = inputs["query"].to(dtype), inputs["weights"].to(dtype)
+    query = _widen(inputs["query"], torch.empty(inputs["query"].shape, dtype=dtype))
+    weights = (inputs["weights"] * inputs.get("query_dequant_scale", 1)).to(dtype)
     cache, block_table = inputs["key"], inputs["block_table"]
     requests, rows, heads, head_dim = query.shape
     page_size = cache.shape[1]
@@ -48,14 +50,25 @@ def indexer(inputs: dict[str, Any], sparse_count: int, dtype: torch.dtype, chunk
         for pages, columns in zip(page_chunks, scores[request].split(chunking.keys, dim=-1), strict=True):
             key = torch.index_select(cache, 0, pages, out=gathered[: len(pages)]).view(-1, head_dim)
             if key.dtype != dtype:
-                key = converted[: len(key)].copy_(key)
+                key = _widen(key, converted[: len(key)])
             for chunk, weight, out in zip(query_chunks, weight_chunks, columns.split(chunking.rows), strict=True):
                 out.copy_(torch.bmm(weight, _head_scores(chunk, key, products, chunking.keys_first)))
 
     scores = scores.squeeze(2)
-    scores[:, :, keys - rows :].masked_fill_(torch.ones(rows, rows, dtype=torch.bool).triu_(1), -torch.inf)
+    if "key_dequant_scale" in inputs:
+        scores *= inputs["key_dequant_scale"][block_table].view(requests, 1, keys).to(dtype)
+    ratio = inputs.get("cmp_ratio", 1)
+    seen = (keys * ratio - rows + 1 + torch.arange(rows)) // ratio
+    scores[:, :, keys - rows :].masked_fill_(torch.arange(keys - rows, keys) >= seen[:, None], -torch.inf)
     positions: torch.Tensor = scores.topk(sparse_count).indices
     return positions
+
+
+def _widen(source: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+    """fp8 becomes a 256th of itself, which changes no pick. Moving its bits is many times faster than torch's cast."""
+    if source.dtype == torch.float8_e4m3fn:
+        source = source.view(torch.int8).short().mul_(128).bitwise_and_(~0x4000).view(torch.float16)
+    return target.copy_(source)
 
 
 def _head_scores(query: torch.Tensor, key: torch.Tensor, buffer: torch.Tensor, keys_first: bool) -> torch.Tensor:
@@ -70,12 +83,8 @@ def _head_scores(query: torch.Tensor, key: torch.Tensor, buffer: torch.Tensor, k
 
 def best_chunkings(inputs: dict[str, Any], sparse_count: int, dtype: torch.dtype, repeats: int) -> list[Chunking]:
     """The two chunkings that do best on this machine, on a slice of the inputs. Two, since timing is noisy."""
-    sample = {
-        "query": inputs["query"][:2, -32:],
-        "weights": inputs["weights"][:2, -32:],
-        "key": inputs["key"],
-        "block_table": inputs["block_table"][:2],
-    }
+    by_row = {name: inputs[name][:2, -32:] for name in ("query", "weights", "query_dequant_scale") if name in inputs}
+    sample = inputs | by_row | {"block_table": inputs["block_table"][:2]}
     chunkings = _DECODE_CHUNKINGS if inputs["query"].shape[1] == 1 else _PREFILL_CHUNKINGS
     times = time_in_turns({each: partial(indexer, sample, sparse_count, dtype, each) for each in chunkings}, repeats)
     return sorted(times, key=times.__getitem__)[:2]

@@ -1,4 +1,4 @@
-"""The lightning indexer's benchmark, at DeepSeek-V3.2's shape with a paged cache."""
+"""The lightning indexer's benchmark, at the shapes of DeepSeek-V3.2 and V4 with a paged cache."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -21,12 +21,13 @@ from ascend_attention.bench.harness import (
     use_threads,
 )
 from ascend_attention.bench.vendor import Vendor, VendorCall, same_arguments
-from ascend_attention.samples.record import Inputs
-from ascend_attention.workloads import indexer_inputs
+from ascend_attention.samples.record import FP8, FP32, Inputs
+from ascend_attention.workloads import indexer_inputs, quantized_indexer_inputs
 from ascend_attention_tools import packages
 
 _HEADS = 64
 _HEAD_DIM = 128
+_RATIO = 4
 _DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 _PEER_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 # Sums in another order swap a rare near-tie at the cut-off; scores rounded to bf16 swap many more.
@@ -46,15 +47,15 @@ class _Case(NamedTuple):
     requests: int
     rows: int
     keys: int
+    ratio: int = 1
 
     def inputs(self, dtype: torch.dtype = torch.bfloat16) -> dict[str, Any]:
-        return indexer_inputs(
-            requests=self.requests, rows=self.rows, keys=self.keys, heads=_HEADS, head_dim=_HEAD_DIM, dtype=dtype
-        )
+        sizes = {"requests": self.requests, "rows": self.rows, "keys": self.keys}
+        return indexer_inputs(**sizes, heads=_HEADS, head_dim=_HEAD_DIM, dtype=dtype, cmp_ratio=self.ratio)
 
     def speed(self, seconds: float, peak_flops: float) -> Row:
         """Counts only the products of queries with the keys they see."""
-        visible_keys = self.keys - (self.rows - 1) / 2
+        visible_keys = self.keys - (self.rows - 1) / 2 / self.ratio
         rate = 2 * _HEADS * _HEAD_DIM * self.requests * self.rows * visible_keys / seconds
         return {
             "ms": seconds * 1e3,
@@ -70,9 +71,15 @@ class _Plan(NamedTuple):
     long_context: int
     contexts: list[int]
 
+    def compressed(self) -> "_Plan":
+        """As many keys, each of four tokens, and a quarter of the picks."""
+        cases = [case._replace(ratio=_RATIO) for case in self.cases]
+        return self._replace(sparse_count=self.sparse_count // _RATIO, cases=cases)
+
     def describe(self) -> str:
+        ratio = f", cmp_ratio={self.cases[0].ratio}" if self.cases[0].ratio > 1 else ""
         shapes = "; ".join(f"{case.name} {case.requests} x {case.rows} x {case.keys}" for case in self.cases)
-        return f"{_HEADS} heads of {_HEAD_DIM}, k={self.sparse_count}. Requests x rows x keys: {shapes}"
+        return f"{_HEADS} heads of {_HEAD_DIM}, k={self.sparse_count}{ratio}. Requests x rows x keys: {shapes}"
 
 
 FULL = _Plan(
@@ -92,7 +99,9 @@ QUICK = _Plan(
 def measure(settings: Settings) -> Iterator[Table]:
     """Yield each table as soon as it is measured."""
     plan = QUICK if settings.quick else FULL
-    for section in (_against_peers, _levels, _threads, _contexts):
+    for name, each in (("peers", plan), ("compressed", plan.compressed())):
+        yield against_peers(name, each, settings.repeats, _ours)
+    for section in (_levels, _threads, _contexts):
         yield section(plan, settings.repeats)
 
 
@@ -114,11 +123,14 @@ def _check_picks(what: str, ours: torch.Tensor, peers: torch.Tensor, peer_dtype:
     return shared
 
 
-def _against_peers(plan: _Plan, repeats: int) -> Table:
+def against_peers(
+    table: str, plan: _Plan, repeats: int, indexer: Callable[[Inputs, int], torch.Tensor], *, in_fp8: bool = False
+) -> Table:
+    """Times `indexer`, which takes the inputs and k, beside PyTorch at its best."""
     rows: list[Row] = []
     for case in plan.cases:
-        inputs = case.inputs()
-        ours = partial(_ours, inputs, plan.sparse_count)
+        inputs = quantized_indexer_inputs(case.inputs(), FP32, FP8) if in_fp8 else case.inputs()
+        ours = partial(indexer, inputs, plan.sparse_count)
         candidates: dict[tuple[str, int], Callable[[], object]] = {}
         row: Row = {"case": case.name}
         for name, dtype in _PEER_DTYPES.items():
@@ -142,7 +154,7 @@ def _against_peers(plan: _Plan, repeats: int) -> Table:
         _SHARE,
         *(Column(f"torch_{name}_shared_picks", f"Picks as {name}", "{:.2%}") for name in _PEER_DTYPES),
     ]
-    return Table("peers", f"bf16, {plan.describe()}", columns, rows)
+    return Table(table, f"{'fp8' if in_fp8 else 'bf16'}, {plan.describe()}", columns, rows)
 
 
 def _levels(plan: _Plan, repeats: int) -> Table:

@@ -1,4 +1,4 @@
-"""The int8 indexer beside our bf16 one, on the same data and at the same shapes."""
+"""The int8 indexer beside our bf16 one, and the fp8 indexer beside PyTorch, on the same data and at the same shapes."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -16,7 +16,7 @@ from ascend_attention.bench.harness import (
     levels_from_current,
     time_with_peaks,
 )
-from ascend_attention.bench.suites.lightning_indexer import FULL, QUICK, shared_picks
+from ascend_attention.bench.suites.lightning_indexer import FULL, QUICK, against_peers, shared_picks
 from ascend_attention.bench.vendor import Vendor, VendorCall, same_arguments
 from ascend_attention.samples.record import Inputs
 from ascend_attention.workloads import quantized_indexer_inputs
@@ -31,7 +31,18 @@ def _run_at(level: str, indexer: Callable[..., Any], inputs: dict[str, Any]) -> 
 
 
 def measure(settings: Settings) -> Iterator[Table]:
-    """One table: each case at each SIMD level."""
+    """Yield each table as soon as it is measured."""
+    yield _levels(settings)
+    plan = QUICK if settings.quick else FULL
+    for name, each in (("fp8", plan), ("compressed_fp8", plan.compressed())):
+        yield against_peers(name, each, settings.repeats, _ours, in_fp8=True)
+
+
+def _ours(inputs: Inputs, sparse_count: int) -> torch.Tensor:
+    return quant_lightning_indexer(**inputs, sparse_count=sparse_count)
+
+
+def _levels(settings: Settings) -> Table:
     plan = QUICK if settings.quick else FULL
     rows: list[Row] = []
     for case in plan.cases:
@@ -58,7 +69,7 @@ def measure(settings: Settings) -> Iterator[Table]:
         Column("share_of_peak", "Of peak", "{:.0%}"),
         Column("shared_picks", "Picks as bf16", "{:.2%}"),
     ]
-    yield Table("levels", f"int8 against our bf16 indexer, {plan.describe()}", columns, rows)
+    return Table("levels", f"int8 against our bf16 indexer, {plan.describe()}", columns, rows)
 
 
 def _vendor_call(peer: Any, arguments: Inputs) -> VendorCall:
