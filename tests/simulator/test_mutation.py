@@ -41,6 +41,7 @@ RUNS = [
     (EveryBand(indexer.Case([(1, 1100)], 8192, key_heads=2, width=16)), 1),
     (EveryBand(indexer.Case([(5, 1300), (2, 513)], 1100, PAGED, key_heads=2)), 1),
     (EveryBand(indexer.Case([(1, 20)] * 24, 8, width=16)), 1),
+    (EveryBand(indexer.Case([(9, 2803)], 30, PAGED, group=40, page_size=4, ratio=4)), 1),
     *((attention.CASES[name], 1) for name in ("global as in OPT", "one key", "mask BHS1", "torch.bool mask")),
     *((attention.CASES[name], 1) for name in ("TND with TND", "k of 33", "more queries than keys")),
     (attention.CASES["only query scaled per token"], 1),
@@ -67,6 +68,7 @@ RUNS = [
 RUNS = [("ascend910b", *run) for run in RUNS] + [("ascend950", *run) for run in INDEXER_RUNS]
 RUNS += COMPRESSOR_RUNS
 RUNS += [("ascend950", case, 1) for case in (FP8_CASES["torch.bfloat16 to fp8"], PACKED_FP8_CASES["512 from bf16"])]
+RUNS += [("ascend950", EveryBand(indexer.Case([(9, 1100)], 30, PAGED, group=40), data=torch.float8_e4m3fn), 1)]
 
 # The sites whose loss the simulator cannot see, by their file and the text that follows them.
 UNNOTICED = {

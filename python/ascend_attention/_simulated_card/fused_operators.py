@@ -1,6 +1,7 @@
 """Chooses how the card answers each operator of torch_npu and of vllm-ascend's extension."""
 
 import inspect
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -31,7 +32,9 @@ _LEFT_ALONE = {
 
 def _quant_indexer(*positional: Any, **named: Any) -> torch.Tensor:
     for name in ("query_dtype", "key_dtype"):
-        named[name] = dtype_of(named.get(name))
+        # The operator refuses the number of any other format by its name.
+        with suppress(NotOfferedError):
+            named[name] = named.get(name) and dtype_of(named[name])
     return quant_lightning_indexer(*positional, **named)
 
 

@@ -154,6 +154,8 @@ def test_our_kernels_answer_for_the_vendors():
     (query8, query_scale), (key8, key_scale) = aa.quantize(query), aa.quantize(key)
     given = query8, key8, query[..., 0], query_scale.half(), key_scale.half(), 0, 0
     picks = run("npu_quant_lightning_indexer", *given, sparse_count=8)
+    with pytest.raises(ValueError, match="hifloat8"):
+        run("npu_quant_lightning_indexer", *given, query_dtype=torch_npu.hifloat8)
     with aa.simulate(torch.npu.get_device_name()):
         assert_same(picks, aa.quant_lightning_indexer(*given, sparse_count=8))
         expected = aa.sparse_flash_attention(query, key, key, picks, 0.1).attention_out

@@ -70,6 +70,14 @@ def test_a_small_weight_decides_where_the_larger_ones_see_nothing(dtype, least, 
     assert_same(indices, aa.reference.quant_lightning_indexer(*arguments, sparse_count=keys))
 
 
+@pytest.mark.parametrize("group", [20, 64])
+def test_rows_of_one_block_may_need_different_numbers_of_bands(group, backend):
+    inputs = QuantCase(Case([(11, 700)], 50, group=group), (FP32,) * 3).inputs(gaussian=True)
+    # Where the first head is zero, its huge weight leaves the whole score to a later band.
+    inputs["query"][0, [1, 7], 0], inputs["weights"][0, [1, 7], 0] = 0, 1e20
+    assert_within_tolerance(backend, inputs)
+
+
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("width", [16, 128, 256])
 @pytest.mark.parametrize("values", [[-128, 127], [-128, -127, -65, -64, -1, 0, 64, 65, 127]], ids=["ends", "mixed"])
