@@ -129,7 +129,8 @@ private:
             if (first == 0) take_queries_and_weights(load, slot, weights);
             for (int32_t row = 0; row < load.rows; row += group_rows_) {
                 const int32_t rows = smaller(group_rows_, load.rows - row);
-                const LocalTensor<Sum> exact = ProductsInL0c::at(products_.begin_fill()).ReinterpretCast<Sum>();
+                const LocalTensor<int32_t> buffer = ProductsInL0c::at(products_.begin_fill());
+                const LocalTensor<Sum> exact = buffer.ReinterpretCast<Sum>();
                 multiply_tiles(exact, tile.ReinterpretCast<T>(), queries[row * query_bytes_].ReinterpretCast<T>(),
                                count, rows * padded_heads_, tiling_.head_dim, false);
                 products_.end_fill();

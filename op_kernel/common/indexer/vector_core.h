@@ -39,8 +39,9 @@ public:
             const Lane& lane = rounds.lanes[worker_ % kVectorsPerCube];
             scorer_.begin_round();
             if (lane.active() && lane.starts_piece()) start_piece(lane.block());
+            const bool has_absent_keys = lane.active() && has_absent_page(lane);
             scorer_.await_cube();
-            if (lane.active()) select_from_step(lane);
+            if (lane.active()) select_from_step(lane, has_absent_keys);
             scorer_.release_cube();
             if (lane.active()) end_step(lane);
         }
@@ -59,11 +60,10 @@ private:
         for (int32_t row = 0; row < block.rows; ++row) top_k_[row].reset(!settles, is_lone);
     }
 
-    __aicore__ inline void select_from_step(const Lane& lane) {
+    __aicore__ inline void select_from_step(const Lane& lane, bool has_absent_keys) {
         const int32_t width = round_up(lane.key_count(), kFloatLanes);
         scorer_.begin_step(lane, width);
         AscendC::Adds(positions_, offsets_, static_cast<int32_t>(lane.first_key()), width);
-        const bool has_absent_keys = has_absent_page(lane);
         for (int32_t row = 0; row < lane.block().rows; ++row) {
             scorer_.score_row(row, scratch_);
             vector_barrier();
