@@ -1,4 +1,4 @@
-// The cube core: loads keys one step ahead, and multiplies each tile of them by each row's heads.
+// The cube core: loads keys two steps ahead, and multiplies each tile of them by each row's heads.
 #pragma once
 
 #include "head_sum.h"
@@ -19,7 +19,9 @@ public:
           head_sum_(arguments, KeysInL0a::kCount + 1, ProductsInL0c::kCount) {}
 
     __aicore__ inline void run(const Shares& shares) {
-        Load loaded = {};
+        // Two ahead, HBM stays busy while the core first fetches the code that multiplies.
+        Load older = {};
+        Load newer = {};
         for (Rounds rounds(arguments_.shared.requests(), shares, AscendC::GetBlockIdx()); rounds.active();
              rounds.advance()) {
             bool opens_round = true;
@@ -38,13 +40,15 @@ public:
                                     is_last && first + count == lane.key_count(),
                                     lane.starts_piece() && first == 0 && lane.block().rows > 1};
                     load(next, lane, opens_round && WeightsSignal::is_due(rounds));
-                    if (loaded.count > 0) multiply(loaded);
-                    loaded = next;
+                    if (older.count > 0) multiply(older);
+                    older = newer;
+                    newer = next;
                     opens_round = false;
                 }
             }
         }
-        if (loaded.count > 0) multiply(loaded);
+        if (older.count > 0) multiply(older);
+        if (newer.count > 0) multiply(newer);
         head_sum_.finish();
         loads_.drain();
         keys_.drain();

@@ -16,8 +16,8 @@ constexpr int32_t kBandBinades = 28;
 constexpr int32_t kBandsOfHalves = 3;
 constexpr int32_t kMaxBands = 10;
 
-// How far the weights are prepared ahead: the cube may lead by a full ring, and loads three more rounds meanwhile.
-constexpr int32_t kRoundsAhead = 7;
+// How far the weights are prepared ahead: the cube may lead by a full ring, and loads four more rounds meanwhile.
+constexpr int32_t kRoundsAhead = 8;
 
 // A piece's weights in the workspace begin with the most bands of its rows, as an int32. The scalar unit loads that, so
 // it has a cache line to itself.
