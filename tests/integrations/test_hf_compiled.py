@@ -5,7 +5,7 @@ import torch
 
 import ascend_attention as aa
 from support.operator_samples import start_compiling_afresh
-from support.tiny_models import MODES, after, indexed_model, relative_error, stock_model, token_ids
+from support.tiny_models import MODES, after, deepseek_v4, indexed_model, relative_error, stock_model, token_ids
 
 transformers = pytest.importorskip("transformers", reason="needs the models extra")
 
@@ -15,6 +15,7 @@ CASES = [
     *(("llama", mode) for mode in MODES),
     ("mistral", "sparse_int8"),
     *((kind, mode) for kind in ("deepseek_v32", "glm_moe_dsa") for mode in ("int8", "latent")),
+    ("deepseek_v32", "latent_int8"),
 ]
 
 
@@ -46,6 +47,22 @@ def test_steps_with_a_static_cache(kind, mode):
         assert relative_error(steps(torch.compile(model, fullgraph=True, backend=backend)), steps(model)) < 1e-5
     assert "ascend_attention" in graphs[0].code
     assert len(graphs) == 1 or kind == "mistral"  # Its cache counts the tokens on the host.
+
+
+@torch.no_grad()
+def test_a_step_of_deepseek_v4_and_its_refusal_of_gaps():
+    model = aa.hf.enable(deepseek_v4(num_hidden_layers=1, layer_types=["compressed_sparse_attention"]), "latent")
+
+    def last(step, mask):
+        cache = transformers.StaticCache(model.config, 16)
+        model(IDS[:, :13], attention_mask=mask, cache=cache)
+        return step(IDS[:, 13:], attention_mask=mask, cache=cache).logits
+
+    with start_compiling_afresh():
+        compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
+        assert relative_error(last(compiled, MASK), last(model, MASK)) < 1e-5
+        with pytest.raises(RuntimeError, match="padding stands between the tokens of a window"):
+            last(compiled, MASK * (torch.arange(16) != 11))
 
 
 @pytest.mark.parametrize(("kind", "mode"), [("llama", "sparse"), ("deepseek_v32", "latent")])

@@ -5,8 +5,18 @@ import torch
 
 import ascend_attention as aa
 from ascend_attention._torch import private
-from ascend_attention.hf.trained_indexer import ALSO_WITH_A_MASK, ROTATIONS, counts_tokens
-from support.tiny_models import after, cache_of, indexed_model, relative_error, token_ids
+from ascend_attention.hf.stock import counts_tokens
+from ascend_attention.hf.trained_indexer import ALSO_WITH_A_MASK, ROTATIONS
+from support.tiny_models import (
+    EXPERTS,
+    after,
+    assert_alike,
+    cache_of,
+    indexed_model,
+    note_picks,
+    relative_error,
+    token_ids,
+)
 
 transformers = pytest.importorskip("transformers", reason="needs the models extra")
 
@@ -17,7 +27,6 @@ MASKS = {
     "left": (torch.arange(TOKENS) >= torch.tensor([[0], [7]])).long(),
     "gaps": (torch.arange(TOKENS) % torch.tensor([[5], [13]]) != 0).long(),
 }
-EXPERTS = {"n_routed_experts": 2, "num_experts_per_tok": 2, "moe_intermediate_size": 16, "n_group": 1, "topk_group": 1}
 each_attention = pytest.mark.parametrize("attention", ["int8", "latent"])
 
 
@@ -30,21 +39,6 @@ def model(request):
 def without_gradients():
     with torch.no_grad():
         yield
-
-
-def assert_alike(actual, expected):
-    """The indexer's inputs are rounded to fp16, which swaps a pick in the odd row."""
-    errors = ((actual - expected).norm(dim=-1) / expected.norm(dim=-1)).flatten()
-    assert errors.quantile(0.8) < 3e-3
-
-
-def note_picks(model):
-    """Gives a list that gets each indexer's picks."""
-    noted = []
-    for module in model.modules():
-        if type(module).__name__.endswith("Indexer"):
-            module.register_forward_hook(lambda _, __, picks: noted.append(picks))
-    return noted
 
 
 @pytest.mark.parametrize("mask", MASKS)

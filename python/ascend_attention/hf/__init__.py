@@ -1,12 +1,12 @@
 """Runs a stock transformers model on these operators. transformers is imported only by `enable`."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from ascend_attention import extras
+from ascend_attention.hf import stock
 from ascend_attention.nn.attention_modes import DEFAULT_SPARSE_COUNT, MODES, AttentionMode
 from ascend_attention.nn.llama import LlamaForCausalLM
 
@@ -17,7 +17,8 @@ LLAMA_FAMILY = ("llama", "mistral", "mixtral", "qwen2", "qwen3", "qwen3_moe", "g
 GPT_FAMILY = ("gpt2", "opt")
 """The same for models without rope."""
 
-_OLDEST_TRANSFORMERS = (5, 14, 1)
+_LATENT_MODES = ("latent", "latent_int8")
+_OLDEST_TRANSFORMERS = "5.14.1"
 _UNDO = "_ascend_attention_undo"
 
 
@@ -25,41 +26,40 @@ def enable(model: Any, attention: str = "int8", sparse_count: int = DEFAULT_SPAR
     """Change a model in place, and return it. A second call takes the place of the first; a refused one does nothing.
 
     Args:
-        model: One of `LLAMA_FAMILY` or `GPT_FAMILY`. Or one with a trained indexer, such as DeepSeek-V3.2, which then
-            runs on `lightning_indexer` with the config's `index_topk`.
+        model: One of `LLAMA_FAMILY` or `GPT_FAMILY`. Or one with a trained indexer, such as DeepSeek-V3.2, DeepSeek-V4
+            or GLM, which then runs on `lightning_indexer` with the config's `index_topk`.
         attention: "float", "int8", "sparse" or "sparse_int8", as for `aa.nn.LlamaDecoder`. With these, a model that has
-            a trained indexer keeps transformers' attention. "latent" runs it on `sparse_flash_attention`.
+            a trained indexer keeps transformers' attention. "latent" runs that on our operators too, and DeepSeek-V4's
+            compressors. "latent_int8" also gives DeepSeek-V3.2 and GLM int8 index keys and a packed int8 cache.
         sparse_count: The keys that a row reads in the sparse modes.
 
     Example:
         model = transformers.AutoModelForCausalLM.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
         aa.hf.enable(model, attention="sparse_int8", sparse_count=512)
     """
-    is_latent = attention == "latent"
+    is_latent, in_int8 = attention in _LATENT_MODES, attention == "latent_int8"
     if not is_latent and attention not in MODES:
-        raise ValueError(f"attention is {attention!r}; allowed: {', '.join(MODES)}, latent")
+        raise ValueError(f"attention is {attention!r}; allowed: {', '.join(MODES + _LATENT_MODES)}")
     mode = AttentionMode("sparse" if is_latent else attention, sparse_count)
     transformers = extras.require("transformers")
-    if tuple(map(int, re.findall(r"\d+", transformers.__version__)[:3])) < _OLDEST_TRANSFORMERS:
-        oldest = ".".join(map(str, _OLDEST_TRANSFORMERS))
-        raise RuntimeError(f"aa.hf cannot serve transformers {transformers.__version__}; allowed: {oldest} or later")
+    stock.require_version(_OLDEST_TRANSFORMERS)
     from ascend_attention.hf import interface, latent, trained_indexer
 
     if isinstance(model, LlamaForCausalLM):
         raise ValueError("aa.nn.LlamaForCausalLM is on these operators already; decoder.set_attention changes its mode")
     config = model.config if isinstance(model, transformers.PreTrainedModel) else None
     if config is not None and is_latent:
-        latent.check(model)
-    if config is not None and config.get_text_config().model_type in trained_indexer.ROTATIONS:
+        latent.check(model, attention)
+    if config is not None and config.get_text_config().model_type in trained_indexer.MODEL_TYPES:
         trained_indexer.check(model, sparse_count)
         disable(model)
-        undo = trained_indexer.install(model) + (latent.install(model) if is_latent else [])
+        undo = trained_indexer.install(model) + (latent.install(model, in_int8) if is_latent else [])
     elif config is not None and config.model_type in LLAMA_FAMILY + GPT_FAMILY:
         interface.check(model, mode)
         disable(model)
         undo = interface.install(model, mode)
     else:
-        allowed = ", ".join([*LLAMA_FAMILY, *GPT_FAMILY, *trained_indexer.ROTATIONS])
+        allowed = ", ".join([*LLAMA_FAMILY, *GPT_FAMILY, *trained_indexer.MODEL_TYPES])
         raise ValueError(f"{type(model).__name__} is not supported; allowed: transformers models of type {allowed}")
     setattr(model.base_model, _UNDO, undo)
     return model
