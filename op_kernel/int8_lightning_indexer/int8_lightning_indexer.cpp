@@ -26,8 +26,10 @@ extern "C" __global__ __aicore__ void int8_lightning_indexer(GM_ADDR query, GM_A
     if ASCEND_IS_AIC {
         run_cube_core(arguments, shares);
     } else {
-        Scorer scorer(arguments, shares);
-        aa::indexer::VectorCore<half, Scorer>(arguments.shared, shares, scorer).run();
+        // Finding a core's first step walks all the blocks before it, so it is done once.
+        const aa::Rounds rounds(arguments.shared.requests(), shares, AscendC::GetBlockIdx() / aa::kVectorsPerCube);
+        Scorer scorer(arguments, rounds);
+        aa::indexer::VectorCore<half, Scorer>(arguments.shared, shares, scorer).run(rounds);
     }
     AscendC::PipeBarrier<PIPE_ALL>();
 }

@@ -9,11 +9,11 @@ namespace aa::int8_lightning_indexer {
 
 class Scorer : public indexer::RingReader {
 public:
-    __aicore__ inline Scorer(const Arguments& arguments, const Shares& shares)
+    __aicore__ inline Scorer(const Arguments& arguments, const Rounds& rounds)
         : RingReader(arguments.shared),
           tiling_(arguments.tiling),
           worker_(AscendC::GetBlockIdx()),
-          ahead_(arguments.shared.requests(), shares, worker_ / kVectorsPerCube),
+          ahead_(rounds),
           weights_(arguments),
           key_scales_(arguments, ahead_.lanes[worker_ % kVectorsPerCube]),
           sums_(ub_tensor<float>(tiling_.memory.sums, tiling_.indexer.work.block_rows * kKeyTile)) {

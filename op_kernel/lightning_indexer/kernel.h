@@ -29,7 +29,9 @@ __aicore__ inline void run(const indexer::Arguments& arguments, const LightningI
 #endif
     if ASCEND_IS_AIV {
         Scorer scorer(arguments, tiling.head_sum);
-        indexer::VectorCore<Query, Scorer>(arguments, arguments.shares(), scorer).run();
+        const Shares shares = arguments.shares();
+        indexer::VectorCore<Query, Scorer>(arguments, shares, scorer)
+            .run({arguments.requests(), shares, AscendC::GetBlockIdx() / kVectorsPerCube});
     }
     AscendC::PipeBarrier<PIPE_ALL>();
 }

@@ -31,11 +31,10 @@ public:
         }
     }
 
-    __aicore__ inline void run() {
+    __aicore__ inline void run(Rounds rounds) {
         count_up(offsets_, kKeyTile);
         output_.write_padding(worker_, top_k_[0].best.data);
-        for (Rounds rounds(arguments_.requests(), shares_, worker_ / kVectorsPerCube); rounds.active();
-             rounds.advance()) {
+        for (; rounds.active(); rounds.advance()) {
             const Lane& lane = rounds.lanes[worker_ % kVectorsPerCube];
             scorer_.begin_round();
             if (lane.active() && lane.starts_piece()) start_piece(lane.block());
