@@ -103,6 +103,36 @@ def test_the_quantised_matmul():
     assert_near(run("npu_quant_matmul", A, B, SCALE, bias=whole_bias, offset=BIAS), expected, 0.5)
 
 
+def test_quantising_by_blocks():
+    x = torch.cat([X, 9 * Y, X], -1).flatten(0, 2)
+    values, scales = run("npu_dynamic_block_quant", x)
+    assert_near(scales, torch.stack([each.float().abs().amax(-1) for each in x.split(128, -1)], -1) / 127, 0)
+    assert_near(values, x / scales.repeat_interleave(128, -1)[:, :192], 0.5)
+
+
+def test_mxfp8():
+    def widened(values, scales):
+        return values.double() * 2.0 ** (scales.double() - 127).flatten(-2).repeat_interleave(32, -1)
+
+    sizes = 4.0 ** torch.arange(4).repeat_interleave(32)
+    x, weight = (torch.randn(*shape, 128).mul(sizes).bfloat16() for shape in ((3, 2), (2, 8)))
+    (x8, x_scale), (w8, w_scale) = (run("npu_dynamic_mx_quant", each, dst_type=292) for each in (x, weight))
+    assert x8.float().abs().view(-1, 32).amax(-1).min() >= 256
+    assert_close(widened(x8, x_scale), x.double(), rtol=0.125, atol=1e-3)
+    expected = torch.einsum("mbk,bnk->mbn", widened(x8, x_scale), widened(w8, w_scale))
+    x8, x_scale, w8, w_scale = (each.npu() for each in (x8, x_scale, w8.mT, w_scale.transpose(1, 2)))
+    options = {
+        "scale_dtype": 293,
+        "pertoken_scale_dtype": 293,
+        "group_sizes": [1, 1, 32],
+        "output_dtype": torch.float32,
+    }
+    first = torch.ops.npu.npu_quant_matmul(x8[:, 0], w8[0], w_scale[0], pertoken_scale=x_scale[:, 0], **options)
+    assert_near(first.cpu(), expected[:, 0], 0.05)
+    options = {"x1_scale": x_scale, "x2_scale": w_scale, "group_sizes": [0, 0, 32]}
+    assert_near(torch.ops.npu.npu_transpose_quant_batchmatmul(x8, w8, torch.float32, **options).cpu(), expected, 0.05)
+
+
 def test_the_batched_matmul():
     x, weight = X[:, 0], torch.randn(2, 64, 8).half()
     actual = run("npu_transpose_batchmatmul", x, weight, perm_x1=(1, 0, 2), perm_x2=(0, 1, 2), perm_y=(1, 0, 2))
@@ -120,6 +150,27 @@ def test_the_latent_cache_write(mode):
     assert_near(results[3], normed(X, 1e-5))
     for cache, rows in zip(results[:2], results[2:], strict=True):
         assert_same(cache, aa.reference.set_rows(torch.zeros(shape).half(), slots, rows))
+
+
+def test_the_mla_prolog():
+    x, gamma, angles = X[:, 0, :1].bfloat16(), GAMMA.bfloat16(), ANGLES[:, 0, :1]
+    shapes = (64, 64), (64, 2 * 80), (2, 16, 64), (64, 128)
+    weights = query_down, query_up, key_up, kv_down = [torch.randn(each).bfloat16() / 8 for each in shapes]
+    caches, slots = torch.zeros(2, 2, 4, 1, 64).bfloat16().npu(), torch.tensor([[5], [-1], [2]])
+    given = x, *weights, gamma, gamma, halves(angles.sin()).bfloat16(), halves(angles.cos()).bfloat16()
+    options = {"cache_index": slots.npu(), "query_norm_flag": True}
+    query, rope, _, low_rank, _ = torch_npu.npu_mla_prolog_v3(*(each.npu() for each in given), *caches, **options)
+
+    def roped(rows):
+        pairs = torch.view_as_complex(rows.float().unflatten(-1, (32, 2))) * torch.polar(torch.ones(()), angles)
+        return torch.cat([pairs.real, pairs.imag], -1)
+
+    assert_near(low_rank.cpu(), normed(x.double() @ query_down.double()), 0.05)
+    heads, kv = (low_rank.cpu().double() @ query_up.double()).view(3, 2, 80), x.double() @ kv_down.double()
+    assert_near(query.cpu()[:, 0], torch.einsum("tnd,ndl->tnl", heads[..., :16], key_up.double()), 0.05)
+    assert_near(rope.cpu()[:, 0], roped(heads[..., 16:]), 0.05)
+    for cache, rows in zip(caches.cpu(), (normed(kv[..., :64]), roped(kv[..., 64:])), strict=True):
+        assert_near(cache, aa.reference.set_rows(torch.zeros(2, 4, 1, 64), slots.flatten(), rows.float()), 0.05)
 
 
 def test_the_cache_scatters():
@@ -162,3 +213,11 @@ def test_our_kernels_answer_for_the_vendors():
     assert_same(
         torch_npu.npu_sparse_flash_attention(query.npu(), key.npu(), key.npu(), picks.npu(), 0.1)[0].cpu(), expected
     )
+
+
+def test_our_kernel_answers_for_the_vendors_packed_attention():
+    query, cache = torch.randn(1, 1, 4, 576).half(), aa.reference.packed.pack_656(torch.randn(1, 20, 1, 576).half())
+    given = query, cache, cache, torch.arange(8).int().view(1, 1, 1, 8), 0.1
+    with aa.simulate(torch.npu.get_device_name()):
+        expected = aa.kv_quant_sparse_flash_attention(*given, key_quant_mode=2, value_quant_mode=2).attention_out
+    assert_same(run("npu_kv_quant_sparse_flash_attention", *given, 2, 2, attention_mode=2), expected)

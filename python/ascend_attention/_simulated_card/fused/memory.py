@@ -23,7 +23,7 @@ def _write(target: Tensor, places: Sequence[Tensor], rows: Tensor) -> None:
     CurrentStream().submit(write)
 
 
-def _write_slots(cache: Tensor, slots: Tensor, rows: Tensor) -> None:
+def write_slots(cache: Tensor, slots: Tensor, rows: Tensor) -> None:
     """`cache` is [pages, page_size, ...]."""
     slots = slots.flatten()
     _write(cache, (slots // cache.shape[1], slots % cache.shape[1]), rows.reshape(-1, *cache.shape[2:]))
@@ -51,7 +51,7 @@ def npu_kv_rmsnorm_rope_cache(
             requests = torch.arange(len(kv), device=kv.device)[:, None].expand_as(index)
             _write(cache[:, 0], (requests, index), rows[:, 0])
         else:
-            _write_slots(cache, index, rows)
+            write_slots(cache, index, rows)
     return rope_cache, latent_cache, rope, latent
 
 
@@ -75,7 +75,7 @@ def npu_scatter_pa_kv_cache(
 ) -> None:
     require(key.dim() == 3 and cache_mode in (None, "Norm", "PA_NZ"), f"{key.dim()} axes in mode {cache_mode!r}")
     for cache, rows in ((key_cache, key), (value_cache, value)):
-        _write_slots(cache.transpose(1, 2) if cache_mode == "PA_NZ" else cache, slot_mapping, rows)
+        write_slots(cache.transpose(1, 2) if cache_mode == "PA_NZ" else cache, slot_mapping, rows)
 
 
 def npu_reshape_and_cache(key: Tensor, value: Tensor, key_cache: Tensor, value_cache: Tensor, slots: Tensor) -> None:
@@ -83,8 +83,7 @@ def npu_reshape_and_cache(key: Tensor, value: Tensor, key_cache: Tensor, value_c
 
 
 def npu_dtype_cast(x: Tensor, dtype: int | torch.dtype) -> Tensor:
-    wanted = dtype if isinstance(dtype, torch.dtype) else dtype_of(dtype)
-    return torch.empty_like(x, dtype=wanted).copy_(x)
+    return torch.empty_like(x, dtype=dtype_of(dtype)).copy_(x)
 
 
 def npu_format_cast(x: Tensor, _: int | Tensor, *, customize_dtype: int | None = None) -> Tensor:

@@ -3,7 +3,7 @@
 import torch
 
 # torch_npu passes a dtype as torch's number for it, or as CANN's plus 256.
-_DTYPES = {
+DTYPES = {
     1: torch.int8,
     3: torch.int32,
     4: torch.int64,
@@ -30,6 +30,8 @@ def require(is_offered: bool, form: str) -> None:
         raise NotOfferedError(form)
 
 
-def dtype_of(code: int | None) -> torch.dtype:
-    require(code is None or code in _DTYPES, f"the dtype {code}")
-    return torch.int8 if code is None else _DTYPES[code]
+def dtype_of(code: int | torch.dtype | None) -> torch.dtype:
+    if isinstance(code, torch.dtype):
+        return code
+    require(code is None or code in DTYPES, f"the dtype {code}")
+    return torch.int8 if code is None else DTYPES[code]
