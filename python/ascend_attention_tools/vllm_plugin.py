@@ -9,8 +9,16 @@ from ascend_attention_tools import packages
 
 NAME = "ascend_attention"
 VARIABLE = "ASCEND_ATTENTION_VLLM"
-PARTS = {"indexer": "AaLightningIndexer", "int8_indexer": "Int8LightningIndexer", "attention": "IndexedFlashAttention"}
-"""What the plugin can replace, and the CANN type that each needs."""
+PARTS = {
+    "indexer": ["AaLightningIndexer"],
+    "int8_indexer": ["Int8LightningIndexer"],
+    "attention": ["IndexedFlashAttention"],
+    "packed_attention": ["AaKvQuantSparseFlashAttention"],
+    "compressor": ["AaCompressor"],
+    "shared_kv_attention": ["AaSparseAttnSharedkv"],
+    "fp8_writes": ["AaSetPackedRows", "SetRows"],
+}
+"""What the plugin can replace, and the CANN types that each needs."""
 
 _KNOWN_RELEASE = "0.23.0"
 
@@ -42,7 +50,8 @@ def check(parts: list[str]) -> None:
             f"the plugin does not know vllm-ascend {installed}: install {_KNOWN_RELEASE}, or unset {VARIABLE}"
         )
     for part in parts:
-        packages.find_package(PARTS[part])
+        for type_name in PARTS[part]:
+            packages.find_package(type_name)
 
 
 def register() -> None:

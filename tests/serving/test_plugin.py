@@ -7,20 +7,31 @@ from importlib.metadata import version
 
 import pytest
 
+from ascend_attention_tools.vllm_plugin import PARTS
 from support.backends import ROOT
 from support.card_runner import TOOL
 
 LOAD = "from vllm.plugins import load_general_plugins; load_general_plugins()\n"
-# The model, vLLM's options, the tests, and our kernels that they must reach.
+EAGER = {"enforce_eager": True}
+GRAPHS = {"compilation_config": {"cudagraph_mode": "FULL_DECODE_ONLY", "cudagraph_capture_sizes": [4]}}
+BYTES = EAGER | {"additional_config": {"enable_sparse_li_c8": True, "enable_sparse_sfa_c8": True}}
+PLAIN = {"AaLightningIndexer", "IndexedFlashAttention"}
+PACKED = {"Int8LightningIndexer", "AaKvQuantSparseFlashAttention"}
+V4 = {"AaCompressor", "Int8LightningIndexer", "AaSparseAttnSharedkv"}
+# The chip, the model, vLLM's options, the tests, and our kernels that they must reach.
 ENGINES = {
-    "V3.2 with graphs": ("deepseek_v32", {}, "", "AaLightningIndexer"),
-    "V3.2 with the int8 indexer": (
-        "deepseek_v32",
-        {"enforce_eager": True, "additional_config": {"enable_sparse_li_c8": True}},
-        "test_backend.py",
-        "Int8LightningIndexer",
+    "V3.2 with graphs": ("ascend910b", "deepseek_v32", {}, ["backend", "generate"], PLAIN),
+    "V3.2 with int8 caches": ("ascend910b", "deepseek_v32", BYTES, ["backend", "generate"], PACKED),
+    "V3.2 with fp8 caches": ("ascend950", "deepseek_v32", BYTES | {"quantization": "ascend"}, ["backend"], PACKED),
+    "GLM": ("ascend910b", "glm_moe_dsa", EAGER, ["generate"], PLAIN),
+    "V4 with graphs": ("ascend910b", "deepseek_v4", GRAPHS | {"block_size": 32}, ["deepseek_v4"], V4),
+    "V4 on the 950": (
+        "ascend950",
+        "deepseek_v4",
+        EAGER | {"block_size": 128},
+        ["deepseek_v4", "extension"],
+        V4 | {"AaSetPackedRows", "SetRows"},
     ),
-    "GLM": ("glm_moe_dsa", {"enforce_eager": True}, "test_generate.py", "AaLightningIndexer"),
 }
 
 
@@ -43,21 +54,25 @@ def test_the_extras_left_the_pins_alone():
 
 @pytest.mark.parametrize("name", ENGINES)
 def test_an_engine(run, name):
-    kind, options, tests, indexer = ENGINES[name]
-    arguments = ["-m", "pytest", "-qs", "-p", "no:cacheprovider", ROOT / "tests/serving/in_vllm" / tests]
-    status, printed = run(*arguments, flags=["--summary"], KIND=kind, OPTIONS=json.dumps(options))
+    soc, kind, options, tests, kernels = ENGINES[name]
+    files = [ROOT / f"tests/serving/in_vllm/test_{each}.py" for each in tests]
+    arguments = ["-m", "pytest", "-qs", "-p", "no:cacheprovider", *files]
+    status, printed = run(*arguments, flags=["--summary", "--soc", soc], KIND=kind, OPTIONS=json.dumps(options))
     assert status == 0, printed
-    assert printed.count("replaces these in vllm-ascend 0.23.0: indexer, int8_indexer, attention") == 1
-    assert set(re.findall(r"^(\w+) +\d+ +[\d.]+$", printed, re.MULTILINE)) == {indexer, "IndexedFlashAttention"}
+    assert printed.count(f"replaces these in vllm-ascend 0.23.0: {', '.join(PARTS)}") == 1
+    assert "leaves a form of the fp8_writes" not in printed  # The simulated card would answer it.
+    assert set(re.findall(r"^(\w+) +\d+ +[\d.]+$", printed, re.MULTILINE)) == kernels
 
 
 def test_a_subset_leaves_the_rest_to_the_vendor(run):
     script = """
-import types, torch
+import sys, types, torch
+assert "vllm_ascend.vllm_ascend_C" not in sys.modules
 from vllm_ascend.device.device_op import DeviceOperator as D
 from vllm_ascend.utils import enable_custom_op
 enable_custom_op()
 assert not hasattr(D.execute_sparse_flash_attention_process, "__wrapped__")
+assert isinstance(torch.ops._C_ascend.compressor, type(torch.ops.aten.add))
 one = torch.ones(1).int().npu()
 given = types.SimpleNamespace(enable_sparse_sfa_c8=False, use_torch_npu_lightning_indexer=False)
 given.block_table = one[None] - 1

@@ -1,22 +1,20 @@
-"""Puts our operators into vllm-ascend's `DeviceOperator`. `ascend_attention_tools.vllm_plugin` starts it."""
+"""Puts our operators into vllm-ascend. `ascend_attention_tools.vllm_plugin` starts it."""
 
 import functools
 import inspect
-import logging
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any
 
-from ascend_attention.vllm import methods
+from ascend_attention.vllm import extension, methods
+from ascend_attention.vllm.refusals import log, ours_or_vendors
+from ascend_attention.vllm.stand_in import StandIn
 from ascend_attention_tools.vllm_plugin import installed_version
-
-# Only the loggers below vLLM's own have its handlers.
-_log = logging.getLogger("vllm.ascend_attention")
 
 # For each method: ours, and the parts that it serves.
 _METHODS: dict[str, tuple[Callable[..., Any], set[str]]] = {
     "indexer_select_post_process": (methods.select, {"indexer", "int8_indexer"}),
-    "execute_sparse_flash_attention_process": (methods.attend, {"attention"}),
+    "execute_sparse_flash_attention_process": (methods.attend, {"attention", "packed_attention"}),
 }
 
 
@@ -32,23 +30,14 @@ def _parameters(function: Callable[..., Any]) -> str:
     return str(inspect.Signature(bare))
 
 
-@functools.cache
-def _log_once(message: str) -> None:
-    _log.warning("%s", message)
-
-
 def _replacement(name: str, vendors: Callable[..., Any], parts: Sequence[str]) -> Callable[..., Any]:
     ours, _ = _METHODS[name]
 
     @functools.wraps(vendors)
     def method(*positional: Any, **named: Any) -> Any:
         part, call = ours(*positional, **named)
-        if part in parts:
-            try:
-                return call()
-            except (TypeError, ValueError) as refusal:  # Our operators refuse before they launch anything.
-                _log_once(f"ascend-attention leaves a form of the {part} to vllm-ascend: {refusal}")
-        return vendors(*positional, **named)
+        fallback = functools.partial(vendors, *positional, **named)
+        return ours_or_vendors(part, call, fallback) if part in parts else fallback()
 
     return method
 
@@ -67,4 +56,7 @@ def install(parts: Sequence[str]) -> None:
         replacements[name] = _replacement(name, vendors, parts)
     for name, replacement in replacements.items():
         setattr(device_operator, name, staticmethod(replacement))
-    _log.info("ascend-attention replaces these in vllm-ascend %s: %s", installed_version(), ", ".join(parts))
+    for name, form in extension.FORMS.items():
+        if form.part in parts:
+            StandIn(name, form).install()
+    log.info("ascend-attention replaces these in vllm-ascend %s: %s", installed_version(), ", ".join(parts))

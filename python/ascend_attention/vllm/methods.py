@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor
 
+from ascend_attention.ops.kv_quant_sparse_flash_attention import kv_quant_sparse_flash_attention
 from ascend_attention.ops.lightning_indexer import lightning_indexer
 from ascend_attention.ops.quant_lightning_indexer import quant_lightning_indexer
 from ascend_attention.ops.sparse_flash_attention import sparse_flash_attention
@@ -59,26 +61,28 @@ def attend(
     sparse_mode: int = 3,
     return_lse: bool = False,
 ) -> Chosen:
+    cache, is_packed = kv_cache[0], kv_cache[0].itemsize == 1
+    arguments = (cache, cache, topk_indices, sfa_impl.scale)
+    options: dict[str, Any] = {
+        "block_table": attn_metadata.block_table if block_table is None else block_table,
+        "actual_seq_lengths_query": actual_seq_lengths_query,
+        "actual_seq_lengths_kv": actual_seq_lengths_key,
+        "layout_query": "TND",
+        "layout_kv": "PA_BSND",
+        "sparse_mode": sparse_mode,
+        "attention_mode": 2,
+        "return_softmax_lse": return_lse,
+    }
+
     def call() -> Tensor | tuple[Tensor, Tensor]:
-        if kv_cache[0].itemsize == 1:
-            raise TypeError(f"the KV cache is packed as {kv_cache[0].dtype}; allowed: bf16 or fp16")
-        out, maxima, sums = sparse_flash_attention(
-            ql_nope,
-            kv_cache[0],
-            kv_cache[0],
-            topk_indices,
-            sfa_impl.scale,
-            block_table=attn_metadata.block_table if block_table is None else block_table,
-            actual_seq_lengths_query=actual_seq_lengths_query,
-            actual_seq_lengths_kv=actual_seq_lengths_key,
-            query_rope=q_pe,
-            key_rope=kv_cache[1],
-            layout_query="TND",
-            layout_kv="PA_BSND",
-            sparse_mode=sparse_mode,
-            attention_mode=2,
-            return_softmax_lse=return_lse,
-        )
+        if is_packed:
+            out, maxima, sums = kv_quant_sparse_flash_attention(
+                torch.cat([ql_nope, q_pe], -1), *arguments, key_quant_mode=2, value_quant_mode=2, **options
+            )
+        else:
+            out, maxima, sums = sparse_flash_attention(
+                ql_nope, *arguments, query_rope=q_pe, key_rope=kv_cache[1], **options
+            )
         return (out, (maxima + sums.log())[0, :, :, None]) if return_lse else out
 
-    return "attention", call
+    return "packed_attention" if is_packed else "attention", call

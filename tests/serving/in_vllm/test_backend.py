@@ -1,7 +1,6 @@
 """vllm-ascend's attention backend, from its metadata builder through its `forward`, against float64."""
 
 import itertools
-import logging
 
 import pytest
 import torch
@@ -10,9 +9,11 @@ from vllm.config import set_current_vllm_config
 import ascend_attention as aa
 from support.mla_oracle import Oracle
 from support.tiny_models import relative_error
-from support.vllm_engine import LONGEST, PAGE, PAGES
+from support.vllm_engine import LONGEST, PAGE, PAGES, is_950
 
 K = 2048
+# On the 950, the caches and the inputs of the projections are fp8.
+OUTPUT_ERROR, SCORE_ERROR = (0.2, 0.3) if is_950() else (0.03, 0.1)
 # A request is the tokens that it has, and its new ones.
 STEPS = {
     "prefill": ("PrefillNoCache", [(0, 9), (0, 5)]),
@@ -37,11 +38,14 @@ class Backend:
 
     def _hold(self, oracle, slots):
         """The earlier tokens come from the oracle, since simulating thousands of rows takes minutes."""
-        rows = [oracle.latent, oracle.key_rope, oracle.index_key]
+        rows, caches = [oracle.latent, oracle.key_rope, oracle.index_key], self.layer.kv_cache
+        if self.impl.enable_sparse_sfa_c8:
+            rows[:2] = [aa.reference.packed.pack_656(torch.cat(rows[:2], -1).bfloat16(), caches[0].dtype)]
         if self.impl.enable_sparse_li_c8:
-            values, scales = aa.reference.quantize((rows.pop() @ self.impl.k_hadamard.cpu().double()).float())
+            rotated = (rows.pop() @ self.impl.k_hadamard.cpu().double()).float()
+            values, scales = aa.reference.quantize(rotated, caches[-2].dtype)
             rows += [values, scales[..., None]]
-        for cache, own in zip(self.layer.kv_cache, rows, strict=True):
+        for cache, own in zip(caches, rows, strict=True):
             cache.flatten(0, 1)[slots] = own[: len(slots)].to(cache.dtype).npu()
 
     def prepare(self, state, requests, padding=0, seed=0):
@@ -103,8 +107,8 @@ class Backend:
         for (oracle, position), picks, row in zip(self.rows, all_picks, out.cpu(), strict=False):
             scores, picks = oracle.scores(position), picks[picks >= 0].long()
             assert len(picks.unique()) == min(K, position + 1)
-            assert scores[picks].min() >= scores.topk(len(picks)).values[-1] - 0.1 * scores.std(correction=0)
-            assert relative_error(row, oracle.output(position, picks)) < 0.03
+            assert scores[picks].min() >= scores.topk(len(picks)).values[-1] - SCORE_ERROR * scores.std(correction=0)
+            assert relative_error(row, oracle.output(position, picks)) < OUTPUT_ERROR
 
 
 @pytest.fixture
@@ -129,28 +133,16 @@ def test_a_padded_captured_graph(backend):
         backend.check(out)
 
 
-def attend(backend, caches, **options):
+def test_the_log_sum_exp_that_context_parallelism_merges(backend):
     from vllm_ascend.device.device_op import DeviceOperator
 
-    metadata = backend.prepare("DecodeOnly", [(20, 1)])
-    query, rope = (torch.randn(1, 4, width).bfloat16().npu() / 8 for width in (512, 64))
+    metadata, query = backend.prepare("DecodeOnly", [(20, 1)]), torch.randn(1, 4, 576).bfloat16() / 8
     picks, lengths = torch.arange(20).int().view(1, 1, 20).npu(), (metadata.cum_query_lens, metadata.seq_lens)
-    method = DeviceOperator.execute_sparse_flash_attention_process
-    return query, rope, method(backend.impl, query, rope, caches, picks, metadata, *lengths, **options)
-
-
-def test_the_log_sum_exp_that_context_parallelism_merges(backend):
-    query, rope, (_, lse) = attend(backend, backend.layer.kv_cache, return_lse=True)
+    parts = (each.contiguous().npu() for each in query.tensor_split([512], -1))
+    _, lse = DeviceOperator.execute_sparse_flash_attention_process(
+        backend.impl, *parts, backend.layer.kv_cache, picks, metadata, *lengths, return_lse=True
+    )
     ((oracle, _),) = backend.rows
-    logits = query.cpu().double() @ oracle.latent[:20, 0].T + rope.cpu().double() @ oracle.key_rope[:20, 0].T
+    logits = query.double() @ torch.cat([oracle.latent, oracle.key_rope], -1)[:20, 0].T
     expected = (logits * backend.impl.scale).logsumexp(-1, keepdim=True)
     torch.testing.assert_close(lse.cpu(), expected.float(), atol=0.01, rtol=0)
-
-
-def test_a_packed_cache_stays_the_vendors_and_is_logged_once(backend, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("vllm"), "propagate", True)
-    for _ in range(2):
-        with pytest.raises(RuntimeError, match=r"lacks the built-in operator _C_ascend\.npu_kv_quant_sparse_flash"):
-            attend(backend, [torch.zeros(PAGES, PAGE, 1, 656, dtype=torch.int8, device="npu")])
-    (record,) = {each for each in caplog.records if each.name == "vllm.ascend_attention"}
-    assert "leaves a form of the attention to vllm-ascend: the KV cache is packed" in record.getMessage()
