@@ -86,6 +86,11 @@ def schema_of(overload: object) -> Any:
     return _member(overload, "_schema")
 
 
+def vllm_ascend_operators() -> Any:
+    """The namespace of its extension, from which DeepSeek-V4's backend takes operators by name."""
+    return _member(torch.ops, "_C_ascend")
+
+
 def call_kernel(overload: object, key: str, /, *positional: Any, **named: Any) -> Any:
     """Call what the dispatcher has for this key, whichever device the tensors are on."""
     return _member(overload, "_op_dk")(getattr(torch.DispatchKey, key), *positional, **named)

@@ -3,16 +3,10 @@
 from functools import cached_property, partial
 from typing import Any
 
-import torch
-
 from ascend_attention._torch import private
 from ascend_attention.vllm.extension import Form
 from ascend_attention.vllm.refusals import ours_or_vendors
 from ascend_attention_tools.vllm_plugin import installed_version
-
-
-def _namespace() -> Any:
-    return torch.ops._C_ascend
 
 
 class StandIn:
@@ -25,7 +19,7 @@ class StandIn:
         self._name, self._form = name, form
 
     def install(self) -> None:
-        setattr(_namespace(), self._name, self)
+        setattr(private.vllm_ascend_operators(), self._name, self)
 
     def _unknown(self, found: str) -> RuntimeError:
         known = f"_C_ascend.{self._name} with some of {', '.join(sorted(self._form.parameters()))}"
@@ -33,7 +27,7 @@ class StandIn:
 
     @cached_property
     def _vendors(self) -> Any:
-        namespace = _namespace()
+        namespace = private.vllm_ascend_operators()
         delattr(namespace, self._name)  # torch then looks it up afresh.
         try:
             return getattr(namespace, self._name)
