@@ -44,14 +44,16 @@ def indexer(inputs: dict[str, Any], sparse_count: int, dtype: torch.dtype, chunk
     scores = query.new_empty(requests, rows, 1, keys)
 
     for request in range(requests):
-        query_chunks = query[request].split(chunking.rows)
+        query_chunks = torch.split(query[request], chunking.rows)
         weight_chunks = weights[request, :, None].split(chunking.rows)
         page_chunks = block_table[request].split(len(gathered))
-        for pages, columns in zip(page_chunks, scores[request].split(chunking.keys, dim=-1), strict=True):
+        for pages, columns in zip(page_chunks, torch.split(scores[request], chunking.keys, dim=-1), strict=True):
             key = torch.index_select(cache, 0, pages, out=gathered[: len(pages)]).view(-1, head_dim)
             if key.dtype != dtype:
                 key = _widen(key, converted[: len(key)])
-            for chunk, weight, out in zip(query_chunks, weight_chunks, columns.split(chunking.rows), strict=True):
+            for chunk, weight, out in zip(
+                query_chunks, weight_chunks, torch.split(columns, chunking.rows), strict=True
+            ):
                 out.copy_(torch.bmm(weight, _head_scores(chunk, key, products, chunking.keys_first)))
 
     scores = scores.squeeze(2)
