@@ -86,6 +86,7 @@ bool plan_memory(IndexedTiling& tiling, int32_t batch_keys, uint64_t ub_bytes) {
         tiling.batch_elements = tiling.batch_keys * kPanelColumns;
         unpacking_floats = int64_t{tiling.batch_keys} * kUnpackingFloats;
     }
+    tiling.memory.list = ub.take(kFloatBytes * core.step_keys);
     tiling.memory.batches = ub.take(int64_t{flash::kSlots} * tiling.batch_elements * kElementBytes);
     tiling.memory.unpacking = ub.take(kFloatBytes * unpacking_floats);
     tiling.memory.outgoing_bias = ub.take(kFloatBytes * core.step_keys);
@@ -139,7 +140,7 @@ ge::graphStatus tile(gert::TilingContext& context,
     tiling->bypasses_l2 = streams_keys(problem, core) ? 1 : 0;
     tiling->gathered_offset = flash::plan_workspace(core, workers);
     const int64_t columns = kBiasColumns + core.depth + (problem.joins != 0 || is_packed(problem) ? 0 : core.width);
-    tiling->gathered_bytes = tiling->gathers * columns * core.step_keys * kElementBytes;
+    tiling->gathered_bytes = tiling->gathers * (columns * core.step_keys * kElementBytes + kCountBytes);
     plan.start_cores_together();
     return plan.launch(cubes, tiling->gathered_offset + workers / core.team * kGatherSlots * tiling->gathered_bytes);
 }

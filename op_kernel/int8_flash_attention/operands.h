@@ -8,15 +8,14 @@ namespace aa::int8_flash_attention {
 
 class Operands {
 public:
-    static constexpr bool kKeysArePrepared = false;
-
     __aicore__ inline explicit Operands(const Arguments& arguments)
         : arguments_(arguments), problem_(arguments.tiling.problem), keys_(arguments.plan.keys()) {}
 
     __aicore__ inline bool has_float_queries() const { return problem_.float_scores != 0; }
-    __aicore__ inline void await(int64_t round) const {
+    __aicore__ inline void begin_round(const Rounds&, int64_t round) const {
         if (has_float_queries()) Prepared::await(round);
     }
+    __aicore__ inline static void end_round(int64_t) {}
     __aicore__ inline GM_ADDR identity() const { return arguments_.identity(AscendC::GetBlockIdx()); }
 
     __aicore__ inline void load_queries(const NzTile<int8_t>& tile, int32_t first_row, const Lane& lane) const {

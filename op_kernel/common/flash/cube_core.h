@@ -24,7 +24,7 @@ public:
         : plan_(plan), tiling_(plan.tiling), operands_(operands), members_(tiling_.team / tiling_.key_sharers) {}
 
     __aicore__ inline void run() {
-        run_rounds(*this, plan_, Rounds(plan_.requests(), plan_.shares(), AscendC::GetBlockIdx()));
+        run_rounds(*this, Rounds(plan_.requests(), plan_.shares(), AscendC::GetBlockIdx()));
         held_.drain();
         widener_.finish();
         cube_.finish();
@@ -32,8 +32,8 @@ public:
 
     __aicore__ inline void prepare(const Rounds&, int64_t) const {}
 
-    __aicore__ inline void first_half(const Rounds& rounds, int64_t round, const Rounds* previous) {
-        operands_.await(round);
+    __aicore__ inline void first_half(Rounds& rounds, int64_t round, const Rounds* previous) {
+        operands_.begin_round(rounds, round);
         for (int32_t leader = 0; leader < kVectorsPerCube; leader += tiling_.team) {
             const Patches patches = key_patches(&rounds, leader, round);
             if (patches.team == nullptr) continue;
@@ -45,6 +45,7 @@ public:
                 score<Stored>(patches, following);
             }
         }
+        operands_.end_round(round);
         Scores::post(round);
     }
 
@@ -167,6 +168,12 @@ private:
         }
     }
 
+    // Equal chunks keep loads and products in step. A window that two rows share has 129 keys.
+    __aicore__ inline static int32_t chunk_of(const Lane& lane) {
+        if constexpr (kWidens) return kChunk;
+        return round_up(ceil_div(lane.key_count(), ceil_div(lane.key_count(), kChunk)), kFractalSide);
+    }
+
     __aicore__ inline Patches key_patches(const Rounds* rounds, int32_t leader, int64_t round) const {
         if (leader >= kVectorsPerCube || !rounds->lanes[leader].active()) return {};
         const Lane& team = rounds->lanes[leader];
@@ -174,12 +181,12 @@ private:
         const int32_t panel = kPanelBytes / (is_int8 ? 1 : sizeof(T));
         const int32_t rows = round_up(plan_.lines(team.block()) * tiling_.key_sharers, kFractalSide);
         const bool two_chunks_fit = is_int8 && 2 * rows <= kMostLines && 2 * members_ * tiling_.depth <= panel;
-        return {&team, round, false, tiling_.depth, members_, two_chunks_fit ? 2 * kChunk : kChunk, panel};
+        return {&team, round, false, tiling_.depth, members_, two_chunks_fit ? 2 * kChunk : chunk_of(team), panel};
     }
 
     __aicore__ inline Patches value_patches(const Rounds* rounds, int32_t leader, int64_t round) const {
         if (rounds == nullptr || leader >= kVectorsPerCube || !plan_.weighs_values(rounds->lanes[leader])) return {};
-        return {&rounds->lanes[leader], round, true, tiling_.width, members_, kChunk, kPanelBytes / sizeof(T)};
+        return {&rounds->lanes[leader], round, true, tiling_.width, members_, chunk_of(rounds->lanes[leader]), kPanelBytes / sizeof(T)};
     }
 
     __aicore__ inline Patches after_values(const Rounds& rounds, int32_t leader, int64_t round,

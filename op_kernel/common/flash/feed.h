@@ -70,7 +70,7 @@ public:
     }
 
 private:
-    static constexpr int32_t kTilesAhead = 2;
+    static constexpr int32_t kTilesAhead = sizeof(Stored) == 1 ? 2 : 3;
 
     __aicore__ inline void load(const Patches& patches, int32_t number) {
         const Patch patch = patches.at(number * patches.members);

@@ -26,7 +26,7 @@ struct Segment {
     // The run that starts at this column. A listed key that the row cannot see is absent.
     __aicore__ inline KeyRun run_at(int32_t column, int32_t last) const {
         const int64_t at = origin + column;
-        if (kind == Kind::kPositions) return key_at(column);
+        if (kind == Kind::kPositions) return key_at(list.GetValue(at));
         if (kind == Kind::kDense) return locator.run_at(request, at, last - column);
         if (kind == Kind::kSlots) return slot_at(list.GetValue(at));
         const auto skipped = static_cast<int32_t>(at % keys_per_index);
@@ -39,9 +39,8 @@ struct Segment {
         return locator.run_at(request, position, static_cast<int32_t>(smaller<int64_t>(count, visible.end - position)));
     }
 
-    // The same for a list of positions.
-    __aicore__ inline KeyRun key_at(int32_t column) const {
-        const int64_t position = list.GetValue(origin + column);
+    // The run of one entry in a list of positions.
+    __aicore__ inline KeyRun key_at(int64_t position) const {
         // Without a sign, one comparison covers both ends.
         if (static_cast<uint64_t>(position - visible.begin) >= static_cast<uint64_t>(visible.end - visible.begin)) {
             return {false, 0, 0, 0, 1};
@@ -49,13 +48,6 @@ struct Segment {
         KeyRun run = locator.run_at(request, position, 1);
         run.count = 1;
         return run;
-    }
-
-    // The -1s at the end of a list of single keys. A step keeps its first column.
-    __aicore__ inline int32_t unused_tail() const {
-        int32_t used = end;
-        while (listed() && used > larger(begin, 1) && list.GetValue(origin + used - 1) < 0) --used;
-        return end - used;
     }
 
 private:

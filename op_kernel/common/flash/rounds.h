@@ -49,17 +49,6 @@ struct Plan {
         return weighs_values(lane) && !finishes_at_once(lane);
     }
 
-    // A row that sees fewer entries than its list has room for pays only for those.
-    __aicore__ inline void drop_unused_keys(Rounds& rounds) const {
-        if (joined == nullptr || sparse_indices == nullptr) return;
-        for (int32_t leader = 0; leader < kVectorsPerCube; leader += tiling.team) {
-            const Lane& lane = rounds.lanes[leader];
-            if (!lane.active()) continue;
-            const int32_t unused = (keys().listed() ? keys().own(lane) : keys().entries(lane)).unused_tail();
-            for (int32_t member = 0; member < tiling.team; ++member) rounds.lanes[leader + member].drop_keys(unused);
-        }
-    }
-
     __aicore__ inline Slot slot(int64_t worker, int64_t round) const {
         // A team's lines follow one another in each part.
         GM_ADDR scores = workspace + (worker / tiling.team * kSlots + round % kSlots) * tiling.team * tiling.slot_bytes;
@@ -91,13 +80,12 @@ using Prepared = Handover<3 * kSlots, PIPE_MTE3>;  // Operands of the first prod
 // Each kind of core prepares the next round, does the first half of this one, and then the second half of the one
 // before, so neither waits long for the other. Each half also gets the round whose half comes next.
 template <typename Core>
-__aicore__ inline void run_rounds(Core& core, const Plan& plan, Rounds next) {
+__aicore__ inline void run_rounds(Core& core, Rounds next) {
     Rounds current = next;
     Rounds previous = next;
     bool has_current = false;
     bool has_previous = false;
     for (int64_t round = -1; next.active() || has_current || has_previous; ++round) {
-        plan.drop_unused_keys(next);
         if (next.active()) core.prepare(next, round + 1);
         if (has_current) core.first_half(current, round, has_previous ? &previous : nullptr);
         if (has_previous) core.second_half(previous, round - 1, next);

@@ -25,14 +25,16 @@ public:
 
     __aicore__ inline void run() {
         accumulator_.write_padding();
-        run_rounds(*this, plan_, Rounds(plan_.requests(), shares_, worker_ / kVectorsPerCube));
+        run_rounds(*this, Rounds(plan_.requests(), shares_, worker_ / kVectorsPerCube));
         accumulator_.merge_pieces();
         softmax_.finish();
         ring_.finish();
         departures_.drain();
     }
 
-    __aicore__ inline void prepare(const Rounds& rounds, int64_t round) { softmax_.prepare(own(rounds), round); }
+    __aicore__ inline void prepare(Rounds& rounds, int64_t round) {
+        softmax_.prepare(rounds.lanes[worker_ % kVectorsPerCube], round);
+    }
 
     __aicore__ inline void first_half(const Rounds& rounds, int64_t round, const Rounds* previous) {
         request_scores(own(rounds), round);

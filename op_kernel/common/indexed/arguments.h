@@ -50,6 +50,16 @@ struct Arguments {
     __aicore__ inline GlobalTensor<float> gathered_bias(int64_t worker, int64_t round) const {
         return global_tensor<float>(gathered(worker, round));
     }
+    // A row that sees fewer entries than its list has room for pays only for those. The gather counts the -1s that end
+    // the step, and tells the cube core.
+    __aicore__ inline bool may_end_early(const Lane& lane) const {
+        const JoinedKeys& joined = tiling.problem.joined;
+        const Block& block = lane.block();
+        return block.key_end > block.own_keys && block.visible_entries(0, joined) < joined.listed_entries;
+    }
+    __aicore__ inline GlobalTensor<int32_t> unused_keys(int64_t worker, int64_t round) const {
+        return global_tensor<int32_t>(gathered(worker, round) + tiling.gathered_bytes - kCountBytes);
+    }
     __aicore__ inline GM_ADDR gathered(int64_t worker, int64_t round) const {
         const int64_t slot = worker / tiling.core.team * kGatherSlots + round % kGatherSlots;
         return plan.workspace + tiling.gathered_offset + slot * tiling.gathered_bytes;

@@ -63,13 +63,13 @@ private:
             return data[part.column * copier.batch_keys_ + (column - first) * part.width];
         }
 
+        template <bool kSingleKey>
         __aicore__ inline void load(int32_t column, const KeyRun& run) const {
             for (int32_t i = 0; i < copier.part_count_; ++i) {
                 const Part& part = copier.parts_[i];
                 const int64_t offset = run.offset(part.page_stride, part.row_stride) + head * part.width;
-                if (run.count == 1) {
-                    AscendC::DataCopy(at(part, column), part.cache[offset],
-                                      AscendC::DataCopyParams(1, part.width / kPerBlock, 0, 0));
+                if constexpr (kSingleKey) {
+                    AscendC::DataCopy(at(part, column), part.cache[offset], part.width);
                 } else {
                     const RowCopy rows{kElementBytes, run.count, part.width, part.row_stride,
                                        part.width * kElementBytes};

@@ -12,6 +12,7 @@ struct Haul {
     const Lane& lane;
     int64_t round;
     const Segment& segment;
+    const LocalTensor<int32_t>& positions;  // Its list, if that is one of positions.
     bool of_entries;
     AbsentKeys& absent;
 
@@ -32,20 +33,19 @@ private:
     __aicore__ inline void fill_runs(const Batch& batch, int32_t begin, int32_t end) const {
         int32_t filled = begin;
         for (int32_t column = begin; column < end;) {
-            const KeyRun run = kSingleKeys ? segment.key_at(column) : segment.run_at(column, end);
+            const KeyRun run = kSingleKeys ? segment.key_at(positions.GetValue(column - segment.begin)) : segment.run_at(column, end);
             if (run.present) {
-                skip(batch, filled, column);
-                batch.load(column, run);
+                if (filled < column) skip(batch, filled, column);
+                batch.template load<kSingleKeys>(column, run);
                 filled = column + run.count;
             }
             column += run.count;
         }
-        skip(batch, filled, end);
+        if (filled < end) skip(batch, filled, end);
     }
 
     template <typename Batch>
     __aicore__ inline void skip(const Batch& batch, int32_t begin, int32_t end) const {
-        if (begin == end) return;
         batch.clear(begin, end);
         absent.mark(begin, end);
     }
@@ -57,14 +57,18 @@ class Gather {
 public:
     __aicore__ inline explicit Gather(const Arguments& arguments)
         : arguments_(arguments),
+          positions_(ub_tensor<int32_t>(arguments.tiling.memory.list, arguments.tiling.core.step_keys)),
           absent_(ub_tensor<float>(arguments.tiling.memory.outgoing_bias, arguments.tiling.core.step_keys),
                   arguments.tiling.core.step_keys),
           mover_(arguments) {}
 
     // A team's members take a part of the step each.
-    __aicore__ inline void run(const Lane& lane, int64_t round) {
+    __aicore__ inline void run(Lane& lane, int64_t round) {
         const KeySource keys = arguments_.plan.keys();
         const Segment own = keys.own(lane);
+        const Segment last = kJoins ? keys.entries(lane) : own;
+        if (last.kind == Segment::Kind::kPositions) load_list(last);
+        if (kJoins && arguments_.may_end_early(lane)) drop_unused_keys(lane, round, last);
         const int32_t team = arguments_.tiling.core.team;
         const int32_t count = lane.key_count();
         const int32_t first = arguments_.is_gathered(own) ? 0 : own.end;
@@ -75,8 +79,8 @@ public:
         order_pipes<HardEvent::MTE3_V>();
         absent_.begin();
         for (int32_t cache = first > 0 ? 1 : 0; cache < (kJoins ? 2 : 1); ++cache) {
-            const Segment segment = kJoins && cache == 1 ? keys.entries(lane) : own;
-            mover_.move({lane, round, segment, cache == 1, absent_}, larger(begin, segment.begin),
+            const Segment& segment = cache == 1 ? last : own;
+            mover_.move({lane, round, segment, positions_, cache == 1, absent_}, larger(begin, segment.begin),
                         smaller(end, segment.end));
         }
         const LocalTensor<float> bias = absent_.bias()[begin];
@@ -88,7 +92,31 @@ public:
     __aicore__ inline void finish() { mover_.finish(); }
 
 private:
+    // From global memory, the scalar unit would wait for each line of the list.
+    __aicore__ inline void load_list(const Segment& segment) const {
+        if (segment.begin == segment.end) return;
+        order_pipes<HardEvent::S_MTE2>();
+        AscendC::DataCopyPad(positions_, segment.list[segment.origin + segment.begin],
+                             AscendC::DataCopyExtParams(1, (segment.end - segment.begin) * sizeof(int32_t), 0, 0, 0),
+                             AscendC::DataCopyPadExtParams<int32_t>());
+        order_pipes<HardEvent::MTE2_S>();
+    }
+
+    // A step keeps its first column.
+    __aicore__ inline void drop_unused_keys(Lane& lane, int64_t round, const Segment& segment) {
+        int32_t used = segment.end;
+        while (used > larger(segment.begin, 1) && positions_.GetValue(used - 1 - segment.begin) < 0) --used;
+        lane.drop_keys(segment.end - used);
+        if (lane.worker % arguments_.tiling.core.team != 0) return;
+        const auto count = ub_tensor<int32_t>(arguments_.tiling.memory.outgoing_bias, kFloatsPerBlock);
+        order_pipes<HardEvent::MTE3_V>();
+        AscendC::Duplicate(count, segment.end - used, kFloatsPerBlock);
+        order_pipes<HardEvent::V_MTE3>();
+        AscendC::DataCopy(arguments_.unused_keys(lane.worker, round), count, kFloatsPerBlock);
+    }
+
     const Arguments& arguments_;
+    LocalTensor<int32_t> positions_;
     AbsentKeys absent_;
     Mover mover_;
 };

@@ -12,9 +12,19 @@ class Operands {
 public:
     __aicore__ inline explicit Operands(const Arguments& arguments) : arguments_(arguments) {}
 
-    __aicore__ inline void await(int64_t round) const {
-        if (arguments_.plan.gathers) Prepared::await(round);
+    // The wait for a round's gathered keys comes as late as it can, after the queries and the dense keys.
+    __aicore__ inline void begin_round(Rounds& rounds, int64_t round) const {
+        for (int32_t leader = 0; kJoins && leader < kVectorsPerCube; leader += arguments_.plan.tiling.team) {
+            Lane& lane = rounds.lanes[leader];
+            if (!lane.active() || !arguments_.may_end_early(lane)) continue;
+            await_keys(round);
+            order_pipes<HardEvent::MTE2_S>();
+            const GlobalTensor<int32_t> unused = arguments_.unused_keys(lane.worker, round);
+            AscendC::DataCacheCleanAndInvalid<int32_t, AscendC::CacheLine::SINGLE_CACHE_LINE>(unused);
+            lane.drop_keys(unused.GetValue(0));
+        }
     }
+    __aicore__ inline void end_round(int64_t round) const { await_keys(round); }
     __aicore__ inline static bool has_float_queries() { return true; }
 
     __aicore__ inline void load_queries(const NzTile<T>& tile, int32_t first_row, const Lane& lane) const {
@@ -33,9 +43,16 @@ public:
     }
 
 private:
+    __aicore__ inline void await_keys(int64_t round) const {
+        if (round <= prepared_ || !arguments_.plan.gathers) return;
+        Prepared::await(round);
+        prepared_ = round;
+    }
+
     __aicore__ inline void load(const NzTile<T>& tile, const Chunk& chunk, int32_t first_column) const {
         const int32_t done = kJoins ? load_dense(tile, chunk) : 0;
         if (done == chunk.count) return;
+        await_keys(chunk.round);
         const GlobalTensor<T> panel =
             arguments_.gathered_panel<T>(chunk.lane.worker, chunk.round, first_column + chunk.column);
         tile.load(done, panel[(chunk.first + done) * tile.columns], chunk.count - done, tile.columns);
@@ -63,6 +80,7 @@ private:
     }
 
     const Arguments& arguments_;
+    mutable int64_t prepared_ = -1;
 };
 
 }  // namespace aa::indexed

@@ -18,7 +18,7 @@ public:
           gather_(arguments),
           bias_(ub_tensor<float>(arguments.tiling.memory.incoming_bias, arguments.tiling.core.step_keys)) {}
 
-    __aicore__ inline void prepare(const Lane& lane, int64_t round) {
+    __aicore__ inline void prepare(Lane& lane, int64_t round) {
         if (!gathers()) return;
         if (lane.active()) gather_.run(lane, round);
         Prepared::post(round);

@@ -10,12 +10,14 @@ namespace indexed {
 // One round's keys are gathered while the last round's are scored, and those of the round before weighed.
 constexpr int32_t kGatherSlots = 3;
 constexpr int32_t kBiasColumns = 2;  // An fp32 value for each token.
+constexpr int32_t kCountBytes = 512;  // A step ends with one number, on a line of its own.
 constexpr int32_t kPanelColumns = flash::kPanelBytes / 2;
 constexpr int32_t kUnpackingFloats = kPanelColumns + 64 + 16;  // For each key of a batch.
 constexpr int32_t kEndingFloats = 4 * flash::kMaxLines;
 
 // Byte addresses in UB.
 struct VectorMemory {
+    uint32_t list;
     uint32_t batches;
     uint32_t unpacking;
     uint32_t outgoing_bias;

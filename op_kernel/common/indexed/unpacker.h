@@ -65,6 +65,7 @@ private:
 
         __aicore__ inline Bytes at(int32_t column) const { return data[(column - first) * unpacker.pitch_]; }
 
+        template <bool kSingleKey>
         __aicore__ inline void load(int32_t column, const KeyRun& run) const {
             const int32_t bytes = unpacker.row_.bytes;
             AscendC::DataCopyPad(at(column), cache[run.offset(page_stride, bytes)],
