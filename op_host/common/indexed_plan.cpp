@@ -76,7 +76,8 @@ bool plan_memory(IndexedTiling& tiling, int32_t batch_keys, uint64_t ub_bytes) {
     const IndexedProblem& problem = tiling.problem;
     flash::CoreTiling& core = tiling.core;
     UbPlan ub;
-    flash::plan_memory(core, ub);
+    const int32_t scale_floats = is_packed(problem) ? 2 * batch_keys * (kLanes + 8) + kLanes : 0;
+    flash::plan_memory(core, ub, static_cast<int32_t>(kFloatBytes * scale_floats));
     tiling.batch_keys = tiling.gathers != 0 ? batch_keys : 1;
     tiling.batch_elements = tiling.batch_keys * (problem.joins != 0 ? core.depth : kLatentDim + kRopeDim);
     int64_t unpacking_floats = 0;
@@ -84,7 +85,7 @@ bool plan_memory(IndexedTiling& tiling, int32_t batch_keys, uint64_t ub_bytes) {
         const int64_t ring_keys = core.ring_floats * kFloatBytes / flash::round_up(problem.packed.bytes, 32);
         tiling.batch_keys = static_cast<int32_t>(std::min<int64_t>(int64_t{2} * batch_keys, ring_keys));
         tiling.batch_elements = tiling.batch_keys * kPanelColumns;
-        unpacking_floats = int64_t{tiling.batch_keys} * kUnpackingFloats;
+        unpacking_floats = tiling.batch_elements;
     }
     tiling.memory.list = ub.take(kFloatBytes * core.step_keys);
     tiling.memory.batches = ub.take(int64_t{flash::kSlots} * tiling.batch_elements * kElementBytes);
@@ -137,7 +138,8 @@ ge::graphStatus tile(gert::TilingContext& context,
     const int64_t workers = cubes * kWorkersPerCube;
     const bool has_many_blocks = groups / core.work.block_rows >= kBlocksThatEvenOut * workers;
     tiling->deals = problem.joins != 0 && (steps == 1 || has_many_blocks) ? 1 : 0;
-    tiling->bypasses_l2 = streams_keys(problem, core) ? 1 : 0;
+    tiling->streams_keys = streams_keys(problem, core) ? 1 : 0;
+    tiling->streams_queries = groups * problem.heads_per_group * core.depth * kElementBytes > kMaxCachedBytes ? 1 : 0;
     tiling->gathered_offset = flash::plan_workspace(core, workers);
     const int64_t columns = kBiasColumns + core.depth + (problem.joins != 0 || is_packed(problem) ? 0 : core.width);
     tiling->gathered_bytes = tiling->gathers * (columns * core.step_keys * kElementBytes + kCountBytes);

@@ -13,11 +13,11 @@ namespace aa::flash {
 template <typename Ending>
 class Accumulator {
 public:
-    __aicore__ inline Accumulator(const Plan& plan, Ring& ring, const Scratch& scratch, Ending& ending,
-                                  const Shares& shares, int64_t worker)
+    __aicore__ inline Accumulator(const Plan& plan, const Scratch& scratch, Ending& ending, const Shares& shares,
+                                  int64_t worker)
         : plan_(plan),
           tiling_(plan.tiling),
-          ring_(ring),
+          ring_(scratch.ring),
           scratch_(scratch),
           ending_(ending),
           shares_(shares),

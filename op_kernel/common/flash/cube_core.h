@@ -186,7 +186,8 @@ private:
 
     __aicore__ inline Patches value_patches(const Rounds* rounds, int32_t leader, int64_t round) const {
         if (rounds == nullptr || leader >= kVectorsPerCube || !plan_.weighs_values(rounds->lanes[leader])) return {};
-        return {&rounds->lanes[leader], round, true, tiling_.width, members_, chunk_of(rounds->lanes[leader]), kPanelBytes / sizeof(T)};
+        return {&rounds->lanes[leader], round, true, tiling_.width, members_, chunk_of(rounds->lanes[leader]),
+                kPanelBytes / sizeof(T)};
     }
 
     __aicore__ inline Patches after_values(const Rounds& rounds, int32_t leader, int64_t round,

@@ -17,11 +17,11 @@ public:
           worker_(AscendC::GetBlockIdx()),
           shares_(plan_.shares()),
           ring_(tiling_),
-          scratch_(tiling_),
+          scratch_(tiling_, ring_),
           probabilities_(ub_tensor<T>(tiling_.memory.probabilities, tiling_.tile_lines * tiling_.step_keys)),
           softmax_(arguments, scratch_),
           ending_(arguments, scratch_),
-          accumulator_(plan_, ring_, scratch_, ending_, shares_, worker_) {}
+          accumulator_(plan_, scratch_, ending_, shares_, worker_) {}
 
     __aicore__ inline void run() {
         accumulator_.write_padding();

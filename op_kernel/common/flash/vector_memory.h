@@ -75,8 +75,9 @@ struct StepResult {
 };
 
 struct Scratch {
-    __aicore__ inline explicit Scratch(const CoreTiling& tiling)
-        : spread(ub_tensor<float>(tiling.memory.spread, tiling.spread_floats)),
+    __aicore__ inline Scratch(const CoreTiling& tiling, Ring& shared_ring)
+        : ring(shared_ring),
+          spread(ub_tensor<float>(tiling.memory.spread, tiling.spread_floats)),
           partial(ub_tensor<float>(tiling.memory.partial, tiling.reduced_floats)),
           own_factors(ub_tensor<float>(tiling.memory.factors, 3 * kMaxLines)),
           other_factors(own_factors[kMaxLines]),
@@ -91,6 +92,7 @@ struct Scratch {
         return {statistics_in(floats), floats[kStatisticsFloats]};
     }
 
+    Ring& ring;  // An operator may use it to prepare a step, unless it requests scores ahead.
     LocalTensor<float> spread;
     LocalTensor<float> partial;
     LocalTensor<float> own_factors;

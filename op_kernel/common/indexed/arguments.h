@@ -34,7 +34,7 @@ struct Arguments {
     template <typename T>
     __aicore__ inline GlobalTensor<T> cache(GM_ADDR address) const {
         GlobalTensor<T> tensor = global_tensor<T>(address);
-        if (tiling.bypasses_l2 != 0) tensor.SetL2CacheHint(AscendC::CacheMode::CACHE_MODE_DISABLE);
+        if (tiling.streams_keys != 0) tensor.SetL2CacheHint(AscendC::CacheMode::CACHE_MODE_DISABLE);
         return tensor;
     }
 

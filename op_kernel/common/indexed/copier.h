@@ -1,14 +1,13 @@
 // Gathers 16-bit tokens as they are, a batch at a time through UB.
 #pragma once
 
-#include "../convert.h"
 #include "gather.h"
 
 namespace aa::indexed {
 
 class Copier {
 public:
-    __aicore__ inline explicit Copier(const Arguments& arguments)
+    __aicore__ inline Copier(const Arguments& arguments, const Scratch&)
         : arguments_(arguments),
           batch_keys_(arguments.tiling.batch_keys),
           batches_(ub_tensor<Bits>(arguments.tiling.memory.batches, kSlots * arguments.tiling.batch_elements)) {

@@ -2,7 +2,7 @@
 // they lie, but would pay a transfer for each, twice, and there are only half as many of it.
 #pragma once
 
-#include "../flash/online_softmax.h"
+#include "../flash/vector_memory.h"
 #include "arguments.h"
 
 namespace aa::indexed {
@@ -33,7 +33,8 @@ private:
     __aicore__ inline void fill_runs(const Batch& batch, int32_t begin, int32_t end) const {
         int32_t filled = begin;
         for (int32_t column = begin; column < end;) {
-            const KeyRun run = kSingleKeys ? segment.key_at(positions.GetValue(column - segment.begin)) : segment.run_at(column, end);
+            const KeyRun run =
+                kSingleKeys ? segment.key_at(positions.GetValue(column - segment.begin)) : segment.run_at(column, end);
             if (run.present) {
                 if (filled < column) skip(batch, filled, column);
                 batch.template load<kSingleKeys>(column, run);
@@ -55,12 +56,12 @@ private:
 template <typename Mover, bool kJoins>
 class Gather {
 public:
-    __aicore__ inline explicit Gather(const Arguments& arguments)
+    __aicore__ inline Gather(const Arguments& arguments, const Scratch& scratch)
         : arguments_(arguments),
           positions_(ub_tensor<int32_t>(arguments.tiling.memory.list, arguments.tiling.core.step_keys)),
           absent_(ub_tensor<float>(arguments.tiling.memory.outgoing_bias, arguments.tiling.core.step_keys),
                   arguments.tiling.core.step_keys),
-          mover_(arguments) {}
+          mover_(arguments, scratch) {}
 
     // A team's members take a part of the step each.
     __aicore__ inline void run(Lane& lane, int64_t round) {

@@ -28,14 +28,19 @@ public:
     __aicore__ inline static bool has_float_queries() { return true; }
 
     __aicore__ inline void load_queries(const NzTile<T>& tile, int32_t first_row, const Lane& lane) const {
-        LineRuns runs = arguments_.plan.line_runs(lane.block());
-        runs.length *= runs.count * arguments_.plan.tiling.key_sharers;
-        runs.count = 1;
-        runs.head_step = 1;
-        const int32_t width = arguments_.query_rope == nullptr ? tile.columns : arguments_.plan.tiling.width;
-        load_lines(tile.some_columns(0, width), first_row, arguments_.query, runs);
+        // A block has one row or one key head, so its lines lie together.
+        const Plan& plan = arguments_.plan;
+        const int64_t first = plan.line_runs(lane.block()).first_head(0);
+        const int32_t lines = plan.lines(lane.block()) * plan.tiling.key_sharers;
+        const int32_t width = arguments_.query_rope == nullptr ? tile.columns : plan.tiling.width;
+        GlobalTensor<T> query = global_tensor<T>(arguments_.query);
+        if (kJoins && arguments_.tiling.streams_queries != 0 && plan.finishes_at_once(lane)) {
+            query.SetL2CacheHint(AscendC::CacheMode::CACHE_MODE_DISABLE);
+        }
+        tile.some_columns(0, width).load(first_row, query[first * width], lines, width);
         if (tile.columns == width) return;
-        load_lines(tile.some_columns(width, tile.columns - width), first_row, arguments_.query_rope, runs);
+        tile.some_columns(width, kRopeDim)
+            .load(first_row, global_tensor<T>(arguments_.query_rope)[first * kRopeDim], lines, kRopeDim);
     }
     __aicore__ inline void load_keys(const NzTile<T>& tile, const Chunk& chunk) const { load(tile, chunk, 0); }
     __aicore__ inline void load_values(const NzTile<T>& tile, const Chunk& chunk) const {

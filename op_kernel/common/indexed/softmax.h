@@ -15,7 +15,7 @@ public:
     __aicore__ inline Softmax(const Arguments& arguments, const Scratch& scratch)
         : arguments_(arguments),
           scratch_(scratch),
-          gather_(arguments),
+          gather_(arguments, scratch),
           bias_(ub_tensor<float>(arguments.tiling.memory.incoming_bias, arguments.tiling.core.step_keys)) {}
 
     __aicore__ inline void prepare(Lane& lane, int64_t round) {

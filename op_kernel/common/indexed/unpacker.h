@@ -1,60 +1,58 @@
 // Gathers packed rows, and turns them into 16-bit tokens a panel at a time.
 #pragma once
 
-#include "../flash/vector_memory.h"
 #include "gather.h"
 
 namespace aa::indexed {
 
-// The rows arrive where the ring lies, which is idle while keys are gathered.
+// The rows arrive through the ring. Their scales are spread where the probabilities lie, which are idle meanwhile.
 template <typename T>
 class Unpacker {
 public:
-    __aicore__ inline explicit Unpacker(const Arguments& arguments)
+    __aicore__ inline Unpacker(const Arguments& arguments, const Scratch& scratch)
         : arguments_(arguments),
           row_(arguments.tiling.problem.packed),
           batch_keys_(arguments.tiling.batch_keys),
           pitch_(round_up(row_.bytes, kBlockBytes)),
-          rows_(ub_tensor<uint8_t>(arguments.tiling.core.memory.ring, kSlots * batch_keys_ * pitch_)),
+          ring_(scratch.ring),
           panels_(ub_tensor<T>(arguments.tiling.memory.batches, kSlots * arguments.tiling.batch_elements)),
-          floats_(ub_tensor<float>(arguments.tiling.memory.unpacking, batch_keys_ * kUnpackingFloats)),
-          spread_(floats_[batch_keys_ * kPanelColumns]),
+          floats_(ub_tensor<float>(arguments.tiling.memory.unpacking, batch_keys_ * kPanelColumns)),
+          spread_(ub_tensor<float>(spread_address(arguments.tiling), batch_keys_ * (kFloatLanes + kFloatsPerBlock))),
           scales_(spread_[batch_keys_ * kFloatLanes]) {}
 
     // The next batch is requested between the panels of this one, since neither pipe's queue holds a whole batch.
     __aicore__ inline void move(const Haul& haul, int32_t begin, int32_t end) {
         if (begin >= end) return;
         const IndexedPageStrides& strides = arguments_.tiling.problem.page_strides;
-        Batch next{*this, arguments_.cache<uint8_t>(haul.of_entries ? arguments_.entries : arguments_.key),
-                   haul.of_entries ? strides.entries : strides.key, rows_, begin};
-        const int32_t depth = arguments_.tiling.core.depth;
-        const int32_t share = ceil_div(batch_keys_, kLatentDim / kPanelColumns);
-        order_pipes<HardEvent::V_MTE2>();
-        for (int32_t first = begin - batch_keys_; first < end; first += batch_keys_) {
-            const int32_t count = smaller(batch_keys_, end - first);
-            const int32_t next_end = smaller(first + 2 * batch_keys_, end);
-            const Bytes rows = first < begin ? rows_ : rows_[arrivals_.begin_use() * batch_keys_ * pitch_];
-            next.first = first + batch_keys_;
-            if (next.first < end) next.data = rows_[arrivals_.begin_fill() * batch_keys_ * pitch_];
-            if (first >= begin) spread_scales(rows, count);
-            for (int32_t column = 0, loaded = next.first; column < depth; column += kPanelColumns, loaded += share) {
-                if (first >= begin) send_panel(haul, rows, first, count, column);
+        Batch next{*this,
+                   arguments_.cache<uint8_t>(haul.of_entries ? arguments_.entries : arguments_.key),
+                   haul.of_entries ? strides.entries : strides.key,
+                   {},
+                   begin};
+        const int32_t keys = ceil_div(end - begin, ceil_div(end - begin, batch_keys_));
+        const int32_t share = ceil_div(keys, kLatentDim / kPanelColumns);
+        for (int32_t first = begin - keys; first < end; first += keys) {
+            const bool has_rows = first >= begin;
+            const int32_t count = smaller(keys, end - first);
+            const int32_t next_end = smaller(first + 2 * keys, end);
+            const Bytes rows = has_rows ? ring_.begin_use().ReinterpretCast<uint8_t>() : next.data;
+            next.first = first + keys;
+            if (next.first < end) next.data = ring_.begin_fill().ReinterpretCast<uint8_t>();
+            if (has_rows) spread_scales(rows, count);
+            for (int32_t column = 0, loaded = next.first; column < arguments_.tiling.core.depth;
+                 column += kPanelColumns, loaded += share) {
+                if (has_rows) send_panel(haul, rows, first, count, column);
                 if (loaded < next_end) haul.fill(next, loaded, smaller(loaded + share, next_end));
             }
-            if (next.first < end) arrivals_.end_fill();
-            if (first >= begin) arrivals_.end_use();
+            if (next.first < end) ring_.end_fill();
+            if (has_rows) ring_.end_use();
         }
-        order_pipes<HardEvent::V_MTE2>();
     }
 
-    __aicore__ inline void finish() {
-        arrivals_.drain();
-        departures_.drain();
-    }
+    __aicore__ inline void finish() { departures_.drain(); }
 
 private:
     static constexpr AscendC::RoundMode kExact = AscendC::RoundMode::CAST_NONE;
-    static constexpr uint8_t kFloatPitch = kPanelColumns / kFloatsPerBlock;  // In blocks, of a panel's row.
 
     struct Batch {
         const Unpacker& unpacker;
@@ -78,6 +76,13 @@ private:
                                (end - begin) * unpacker.pitch_ / 2);
         }
     };
+
+    // In another bank than the floats, and in the half of the bank groups that their repeat leaves free.
+    __aicore__ inline static uint32_t spread_address(const IndexedTiling& tiling) {
+        constexpr uint32_t kHalf = kFloatLanes * sizeof(float);
+        const uint32_t start = tiling.core.memory.probabilities;
+        return start + (tiling.memory.unpacking - start + kHalf) % (2 * kHalf);
+    }
 
     // From the packed rows to rows that lie this many blocks apart.
     __aicore__ inline AscendC::UnaryRepeatParams from_rows(int32_t blocks) const {
@@ -110,7 +115,6 @@ private:
         const LocalTensor<T> panel = panels_[departures_.begin_fill() * arguments_.tiling.batch_elements];
         if (latents > 0) dequantise(panel, rows[row_.latents_at + column], count, column, latents);
         if (latents < columns) {
-            vector_barrier();
             AscendC::Adds(panel[latents].template ReinterpretCast<int16_t>(),
                           rows[row_.rope_at].ReinterpretCast<int16_t>(), int16_t{0}, kRopeDim, count,
                           from_rows(columns * sizeof(T) / kBlockBytes));
@@ -122,43 +126,51 @@ private:
         departures_.end_use();
     }
 
+    // Each group of 64 columns holds all rows together, so that neighbouring repeats use different banks.
     __aicore__ inline void dequantise(const LocalTensor<T>& panel, const Bytes& source, int32_t count, int32_t column,
                                       int32_t latents) const {
+        constexpr uint8_t kPanelBlocks = kPanelBytes / kBlockBytes;
+        constexpr uint8_t kGroupBlocks = kFloatLanes / kFloatsPerBlock;
+        const LocalTensor<half> halves = panel.template ReinterpretCast<half>();
         vector_barrier();
         if (row_.element == Element::kInt8) {
-            const LocalTensor<half> halves = panel.template ReinterpretCast<half>();
             AscendC::Cast(halves, source.ReinterpretCast<int8_t>(), kExact, kPanelColumns, count,
-                          from_rows(kFloatPitch / 2));
+                          from_rows(kPanelBlocks));
             vector_barrier();
-            AscendC::Cast(floats_, halves, kExact, count * kPanelColumns);
-        } else {
+        }
+        for (int32_t at = 0; at < latents; at += kFloatLanes) {
 #if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
-            for (int32_t at = 0; at < latents; at += kFloatLanes) {
-                AscendC::Cast(floats_[at], source[at].ReinterpretCast<fp8_e4m3fn_t>(), kExact, kFloatLanes, count,
-                              from_rows(kFloatPitch));
+            if (row_.element == Element::kFp8) {
+                AscendC::Cast(floats_[at * batch_keys_], source[at].ReinterpretCast<fp8_e4m3fn_t>(), kExact,
+                              kFloatLanes, count, from_rows(kGroupBlocks));
+                continue;
             }
 #endif
+            AscendC::Cast(floats_[at * batch_keys_], halves[at], kExact, kFloatLanes, count,
+                          {1, 1, kGroupBlocks, kPanelBlocks});
         }
         vector_barrier();
         for (int32_t at = 0; at < latents; at += kFloatLanes) {
             const LocalTensor<float> scale = spread_[(column + at) / row_.latents_per_scale * kFloatsPerBlock];
-            AscendC::Mul(floats_[at], floats_[at], scale, kFloatLanes, count,
-                         AscendC::BinaryRepeatParams(1, 1, 0, kFloatPitch, kFloatPitch, kFloatsPerBlock));
+            apply<Op::kMul>(floats_[at * batch_keys_], scale, kFloatLanes, count,
+                            {1, 1, 0, kGroupBlocks, kGroupBlocks, kGroupBlocks});
         }
         vector_barrier();
-        AscendC::Cast(panel, floats_, AscendC::RoundMode::CAST_RINT, count * kPanelColumns);
+        for (int32_t at = 0; at < latents; at += kFloatLanes) {
+            AscendC::Cast(panel[at], floats_[at * batch_keys_], AscendC::RoundMode::CAST_RINT, kFloatLanes, count,
+                          {1, 1, kPanelBlocks, kGroupBlocks});
+        }
     }
 
     const Arguments& arguments_;
     const PackedRow& row_;
     int32_t batch_keys_;
     int32_t pitch_;  // Of a packed row in UB.
-    Bytes rows_;
+    Ring& ring_;
     LocalTensor<T> panels_;
     LocalTensor<float> floats_;
     LocalTensor<float> spread_;
     LocalTensor<float> scales_;
-    IntoUb<kSlots> arrivals_{Ring::kFreeEventId + 1};
     OutOfUb<kSlots> departures_{0};
 };
 
