@@ -28,8 +28,11 @@ nav:
       - reference/quant_lightning_indexer.md
       - reference/int8_attention.md
       - reference/sparse_flash_attention.md
+      - reference/kv_quant_sparse_flash_attention.md
+      - reference/sparse_attn_sharedkv.md
       - reference/uniform_causal_attention.md
       - reference/set_rows.md
+      - reference/compressor.md
       - reference/quantize.md
       - reference/w8a8_linear.md
       - reference/kv_caches.md
@@ -49,6 +52,7 @@ nav:
       - internals/indexer_kernel.md
       - internals/int8_indexer_kernel.md
       - internals/attention_kernels.md
+      - internals/compressor_kernel.md
       - internals/small_kernels.md
       - internals/cpu_kernels.md
       - internals/simulator.md

@@ -18,6 +18,7 @@ from ascend_attention.distributed import Shard
 from ascend_attention.reference.sequences import request_rows
 from ascend_attention.samples.batches import LAYOUT_PAIRS, PAGED, Pages, pack
 from ops.int8_attention import cases as attention_cases
+from ops.kv_quant_sparse_flash_attention import cases as packed_cases
 from ops.lightning_indexer import cases as indexer_cases
 from ops.quant_lightning_indexer.cases import FP8_CASES, QUANT_CASES, QuantCase
 from ops.sparse_flash_attention import cases as sparse_cases
@@ -68,6 +69,16 @@ def check_sparse(case, group=None):
     torch.testing.assert_close(actual[0], expected[0], atol=2 * step, rtol=step)
     torch.testing.assert_close(actual[1:], expected[1:], atol=1e-4, rtol=1e-4)
     assert_same_on_every_rank(actual[0], group)
+
+
+def check_packed(case):
+    inputs = case.inputs()
+    actual = distributed.kv_quant_sparse_flash_attention(**sharded(inputs, Shard.of()))
+    expected = aa.kv_quant_sparse_flash_attention(**inputs)
+    # The outlier channel reaches 80.
+    torch.testing.assert_close(actual[0], expected[0], atol=0.25, rtol=2**-7)
+    assert (actual[0] - expected[0]).float().norm() < 2**-7 * expected[0].float().norm()
+    torch.testing.assert_close(actual[1:], expected[1:], atol=1e-4, rtol=1e-4)
 
 
 def check_int8(case):
@@ -152,6 +163,9 @@ def check_that_ranks_which_disagree_are_told():
 
 
 def check_refusals():
+    for name in ("compressor", "sparse_attn_sharedkv"):
+        with pytest.raises(AttributeError, match=f"aa.{name} reads neighbouring tokens"):
+            getattr(distributed, name)
     shard, picks = Shard.of(), torch.full((1, 2, 1, 4), 90)
     sparse = partial(distributed.sparse_flash_attention, **sharded(sparse_cases.Case([(2, 90)]).inputs(), shard))
     int8 = partial(distributed.int8_attention, **sharded(attention_cases.Case([(2, 90)]).inputs(), shard))
@@ -221,6 +235,7 @@ _TABLES = {
         _chosen(sparse_cases.CASES, "ND with|blocks|window|covers|more queries|sinks|no statistics")
         | _in_every_layout(sparse_cases.Case([], sinks=True)),
     ),
+    "packed": (check_packed, _chosen(packed_cases.CASES | packed_cases.FP8_CASES, "ND with|window|fp8$")),
     "int8": (
         check_int8,
         _chosen(attention_cases.CASES, "^(?!global).*(ND with|mask|sparse|out$|no lse|only|more queries|channels)")

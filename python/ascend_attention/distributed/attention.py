@@ -1,6 +1,7 @@
 """Attention over a key-value cache that is sharded over ranks: attend locally, then merge by log-sum-exp."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -14,6 +15,9 @@ from ascend_attention.distributed.rows import Deal
 from ascend_attention.distributed.shard import Shard
 from ascend_attention.ops.int8_attention import AttentionOutput
 from ascend_attention.ops.int8_attention import int8_attention as local_int8_attention
+from ascend_attention.ops.kv_quant_sparse_flash_attention import (
+    kv_quant_sparse_flash_attention as local_packed_attention,
+)
 from ascend_attention.ops.sparse_flash_attention import SparseAttentionOutput
 from ascend_attention.ops.sparse_flash_attention import sparse_flash_attention as local_sparse_attention
 
@@ -40,7 +44,57 @@ def sparse_flash_attention(
     key, value, key_rope and block_table are this rank's `Shard`. Everything else is the same on every rank and speaks
     of whole requests, `sparse_indices` and the required `actual_seq_lengths_kv` included.
     """
-    with agreeing("sparse_flash_attention", (query, key, value, sparse_indices), group) as same:
+    return _over_picks(
+        local_sparse_attention,
+        query,
+        key,
+        value,
+        sparse_indices,
+        scale_value,
+        sparse_block_size=sparse_block_size,
+        return_softmax_lse=return_softmax_lse,
+        sinks=sinks,
+        group=group,
+        sparse_mode=sparse_mode,
+        pre_tokens=pre_tokens,
+        next_tokens=next_tokens,
+        **options,
+    )
+
+
+@on_every_rank
+def kv_quant_sparse_flash_attention(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    sparse_indices: torch.Tensor,
+    scale_value: float,
+    *,
+    group: Group = None,
+    **options: Any,
+) -> SparseAttentionOutput:
+    """The same for `aa.kv_quant_sparse_flash_attention`, with this rank's `Shard` of the packed cache."""
+    return _over_picks(local_packed_attention, query, key, value, sparse_indices, scale_value, group=group, **options)
+
+
+def _over_picks(
+    attention: Callable[..., SparseAttentionOutput],
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    sparse_indices: torch.Tensor,
+    scale_value: float,
+    *,
+    sparse_block_size: int = 1,
+    sparse_mode: int = 3,
+    pre_tokens: int = INT64_MAX,
+    next_tokens: int = INT64_MAX,
+    return_softmax_lse: bool = False,
+    sinks: torch.Tensor | None = None,
+    group: Group,
+    **options: Any,
+) -> SparseAttentionOutput:
+    with agreeing(attention.__name__, (query, key, value, sparse_indices), group) as same:
         optional = {} if sinks is None else {"sinks": sinks}
         arguments.require_tensors(query=query, sparse_indices=sparse_indices, **optional)
         return_softmax_lse = arguments.flag("return_softmax_lse", return_softmax_lse)
@@ -53,7 +107,7 @@ def sparse_flash_attention(
         if sinks is not None and (sinks.dtype, sinks.shape) != (torch.float32, query.shape[-2:-1]):
             raise ValueError(f"sinks is {sinks.dtype} {list(sinks.shape)}; allowed: float32 [{query.shape[-2]}]")
         picks = call.picks(sparse_indices, pre_tokens, 0 if sparse_mode == 3 else next_tokens, sparse_block_size)
-        out, *statistics = local_sparse_attention(
+        out, *statistics = attention(
             query, key, value, picks, scale_value, sparse_mode=0, return_softmax_lse=True, **call.options
         )
         same |= call.facts(out) | {"scale_value": float(scale_value), "sinks": sinks, "sparse_mode": sparse_mode}
