@@ -17,14 +17,15 @@ public:
         for (int32_t leader = 0; kJoins && leader < kVectorsPerCube; leader += arguments_.plan.tiling.team) {
             Lane& lane = rounds.lanes[leader];
             if (!lane.active() || !arguments_.may_end_early(lane)) continue;
-            await_keys(round);
-            order_pipes<HardEvent::MTE2_S>();
+            await_on_every_pipe(round);
             const GlobalTensor<int32_t> unused = arguments_.unused_keys(lane.worker, round);
             AscendC::DataCacheCleanAndInvalid<int32_t, AscendC::CacheLine::SINGLE_CACHE_LINE>(unused);
             lane.drop_keys(unused.GetValue(0));
         }
     }
-    __aicore__ inline void end_round(int64_t round) const { await_keys(round); }
+    __aicore__ inline void end_round(int64_t round) const {
+        if (round > prepared_ && arguments_.plan.gathers) await_on_every_pipe(round);
+    }
     __aicore__ inline static bool has_float_queries() { return true; }
 
     __aicore__ inline void load_queries(const NzTile<T>& tile, int32_t first_row, const Lane& lane) const {
@@ -52,6 +53,10 @@ private:
         if (round <= prepared_ || !arguments_.plan.gathers) return;
         Prepared::await(round);
         prepared_ = round;
+    }
+    __aicore__ inline void await_on_every_pipe(int64_t round) const {
+        await_keys(round);
+        if constexpr (Chip::kWaitHoldsOnePipe) order_pipes<HardEvent::MTE2_S>();
     }
 
     __aicore__ inline void load(const NzTile<T>& tile, const Chunk& chunk, int32_t first_column) const {
