@@ -1,5 +1,5 @@
 #include "op_cpu/common/binding.h"
-#include "op_cpu/indexed_flash_attention/attention.h"
+#include "op_cpu/common/indexed/attention.h"
 #include "op_host/aa_sparse_attn_sharedkv/host.h"
 
 namespace aa::aa_sparse_attn_sharedkv {

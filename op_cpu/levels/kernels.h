@@ -5,9 +5,9 @@
 
 #include "op_cpu/aa_compressor/pooling_kernels.h"
 #include "op_cpu/aa_compressor/projection_kernels.h"
+#include "op_cpu/common/indexed/block_kernels.h"
 #include "op_cpu/common/indexer/score_kernels.h"
 #include "op_cpu/common/select_kernels.h"
-#include "op_cpu/indexed_flash_attention/block_kernels.h"
 #include "op_cpu/int8_lightning_indexer/fp8_scoring.h"
 #include "op_cpu/simd/level.h"
 #include "op_cpu/simd/spin.h"

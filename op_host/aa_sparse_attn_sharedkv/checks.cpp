@@ -81,21 +81,6 @@ bool check_packing(const gert::TilingContext& context, IndexedProblem& problem) 
            refuse("q has a head width of ", problem.head_dim, "; allowed with packed caches: ", kLatentDim);
 }
 
-bool check_pages(const Cache& cache, const gert::Shape& tensor, const gert::Shape& table, SequenceShape& shape) {
-    if (table.GetDimNum() != 2 || table.GetDim(0) != shape.batch) {
-        return refuse(cache.table_name, " has shape ", table, "; allowed: [", shape.batch,
-                      ", pages], one row for each request");
-    }
-    shape.page_count = tensor.GetDim(0);
-    shape.page_size = tensor.GetDim(1);
-    shape.table_width = table.GetDim(1);
-    shape.key_rows = shape.table_width * shape.page_size;
-    return (shape.page_size >= 2 && shape.page_size <= 1024 &&
-            (shape.page_size % 16 == 0 || 16 % shape.page_size == 0)) ||
-           refuse(cache.name, " has a page size of ", shape.page_size,
-                  "; allowed: 2, 4, 8 or a multiple of 16 up to 1024");
-}
-
 // `shape` comes with the batch and the layouts.
 bool check_cache(const gert::TilingContext& context, const Cache& cache, int64_t width, SequenceShape& shape,
                  int64_t& stride) {
@@ -110,7 +95,7 @@ bool check_cache(const gert::TilingContext& context, const Cache& cache, int64_t
     shape.key_rows = tensor.GetDim(1);
     if (is_paged) {
         if (table == nullptr) return refuse(cache.table_name, " is None; layout_kv PA_ND needs it");
-        if (!check_pages(cache, tensor, *table, shape)) return false;
+        if (!check_paged_cache(cache.name, tensor, cache.table_name, *table, shape)) return false;
     } else if (!is_absent(context, cache.table, cache.table_name, "with layout_kv PA_ND")) {
         return false;
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../../op_kernel/common/indexed/problem.h"
+#include "../../op_kernel/common/packed_rows.h"
 #include "attention.h"
 #include "exe_graph/runtime/infer_datatype_context.h"
 #include "exe_graph/runtime/infer_shape_context.h"

@@ -43,19 +43,7 @@ bool check_pages(const SequenceArguments& arguments, SequenceShape& shape) {
                                           name_of(shape.key_layout), "; allowed: only with PA_BSND");
     }
     if (table == nullptr) return refuse("block_table is None; ", arguments.names.layout, " PA_BSND needs it");
-    if (table->GetDimNum() != 2 || table->GetDim(0) != shape.batch) {
-        return refuse("block_table has shape ", *table, "; allowed: [", shape.batch,
-                      ", pages], one row for each request");
-    }
-    shape.page_count = arguments.key.GetDim(0);
-    shape.page_size = arguments.key.GetDim(1);
-    if (!is_page_size(shape.page_size)) {
-        return refuse("key has a page size of ", shape.page_size, "; allowed: 2, 4, 8 or a multiple of ", kPageUnit,
-                      " up to ", kMaxPageSize);
-    }
-    shape.table_width = table->GetDim(1);
-    shape.key_rows = shape.table_width * shape.page_size;
-    return true;
+    return check_paged_cache("key", arguments.key, "block_table", *table, shape);
 }
 
 // Checks the lengths of one tensor, request by request. It has a row for each `ratio` tokens.
@@ -106,6 +94,23 @@ bool check_rank(const char* name, const gert::Shape& shape, Layout layout) {
     if (shape.GetDimNum() == rank_of(layout)) return true;
     return refuse(name, " has shape ", shape, "; allowed with layout ", name_of(layout), ": ", rank_of(layout),
                   " axes");
+}
+
+bool check_paged_cache(const char* name, const gert::Shape& cache, const char* table_name, const gert::Shape& table,
+                       SequenceShape& shape) {
+    if (table.GetDimNum() != 2 || table.GetDim(0) != shape.batch) {
+        return refuse(table_name, " has shape ", table, "; allowed: [", shape.batch,
+                      ", pages], one row for each request");
+    }
+    shape.page_count = cache.GetDim(0);
+    shape.page_size = cache.GetDim(1);
+    if (!is_page_size(shape.page_size)) {
+        return refuse(name, " has a page size of ", shape.page_size, "; allowed: 2, 4, 8 or a multiple of ", kPageUnit,
+                      " up to ", kMaxPageSize);
+    }
+    shape.table_width = table.GetDim(1);
+    shape.key_rows = shape.table_width * shape.page_size;
+    return true;
 }
 
 bool check_sequences(const SequenceArguments& arguments, SequenceShape& shape) {

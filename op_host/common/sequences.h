@@ -41,6 +41,9 @@ bool parse_layouts(const KeyNames& names, const char* query_name, const char* ke
 // Graph mode sends the shape [-2] for an unknown rank, which the layout then fixes.
 gert::Shape with_known_rank(const gert::Shape& shape, Layout layout);
 bool check_rank(const char* name, const gert::Shape& shape, Layout layout);
+// `shape` comes with the batch, and gets the pages.
+bool check_paged_cache(const char* name, const gert::Shape& cache, const char* table_name, const gert::Shape& table,
+                       SequenceShape& shape);
 bool check_sequences(const SequenceArguments& arguments, SequenceShape& shape);
 bool check_heads(const gert::Shape& query, const gert::Shape& key, Heads& heads,
                  HeadLimits limits = {kMaxHeadsPerGroup, kMaxHeadDim});

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "../element.h"
-#include "../packed_rows.h"
 #include "../work_shape.h"
 
 namespace aa {

@@ -1,4 +1,4 @@
-#include "op_cpu/indexed_flash_attention/gather.h"
+#include "op_cpu/common/indexed/gather.h"
 
 #include <algorithm>
 

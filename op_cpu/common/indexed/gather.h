@@ -1,9 +1,9 @@
 // Where a block of a task's keys lies.
 #pragma once
 
+#include "op_cpu/common/indexed/attention.h"
+#include "op_cpu/common/indexed/block_kernels.h"
 #include "op_cpu/common/schedule.h"
-#include "op_cpu/indexed_flash_attention/attention.h"
-#include "op_cpu/indexed_flash_attention/block_kernels.h"
 
 namespace aa::cpu {
 

@@ -1,11 +1,11 @@
-#include "op_cpu/indexed_flash_attention/attention.h"
+#include "op_cpu/common/indexed/attention.h"
 
 #include <utility>
 
+#include "op_cpu/common/indexed/gather.h"
 #include "op_cpu/common/rounding.h"
 #include "op_cpu/common/softmax_state.h"
 #include "op_cpu/common/team.h"
-#include "op_cpu/indexed_flash_attention/gather.h"
 #include "op_cpu/levels/kernels.h"
 
 namespace aa::cpu {
@@ -153,7 +153,7 @@ int64_t most_keys(const IndexedProblem& problem, const Requests& requests, int64
         const TaskKeys all(problem, request, {0, request.rows});
         const int64_t window = problem.window.before + problem.window.after + rows;
         const int64_t own = problem.sparse_count == kNotListed ? std::min(all.own, window) : all.own;
-        most = std::max(most, own + all.count - all.own);
+        most = std::max(most, all.count - (all.own - own));
     }
     return most;
 }
