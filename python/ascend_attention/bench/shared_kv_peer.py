@@ -25,7 +25,7 @@ class WindowAndEntries:
     def _read(self, name: str, request: int, positions: torch.Tensor) -> torch.Tensor:
         cache, table = self._inputs[f"{name}_kv"], self._inputs[f"{name}_block_table"][request]
         slots = table[positions // cache.shape[1]] * cache.shape[1] + positions % cache.shape[1]
-        return cache.flatten(0, 2).index_select(0, slots.flatten()).to(self._dtype).unflatten(0, positions.shape)
+        return torch.unflatten(cache.flatten(0, 2).index_select(0, slots.flatten()).to(self._dtype), 0, positions.shape)
 
     def _attend(self, request: int, length: int, rows: slice, out: torch.Tensor) -> None:
         inputs, left, ratio = self._inputs, self._inputs["ori_win_left"], self._inputs["cmp_ratio"]

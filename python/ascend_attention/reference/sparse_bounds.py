@@ -72,7 +72,7 @@ def shared_kv_bounds(inputs: dict[str, Any]) -> SharedKVBounds:
     """For those of `sparse_attn_sharedkv`. A backend may round the probabilities after it has normalised them."""
     q = inputs["q"]
     out, lse = torch.zeros(2, *q.shape), torch.full((2, *q.shape[:-1], 1), -torch.inf)
-    magnitudes = {
+    magnitudes: dict[str, Any] = {
         name: unpacked(inputs[name]).abs() for name in ("q", "ori_kv", "cmp_kv") if inputs.get(name) is not None
     }
     magnitudes["softmax_scale"] = abs(inputs["softmax_scale"])

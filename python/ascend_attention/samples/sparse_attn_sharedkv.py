@@ -49,7 +49,7 @@ class Case:
         for request, (rows, length) in enumerate(() if lists_slots else self.lengths):
             behind = max(length - rows - self.window[0], 0)
             tokens[request][:behind] = torch.nan
-        inputs = {"q": raw.as_queries(gaussian(raw.query_lengths, self.heads)), "ori_kv": raw.as_keys(tokens)}
+        inputs: Inputs = {"q": raw.as_queries(gaussian(raw.query_lengths, self.heads)), "ori_kv": raw.as_keys(tokens)}
         if table is not None:
             inputs["ori_block_table"] = table
             for request, (rows, length) in enumerate(() if lists_slots else self.lengths):
