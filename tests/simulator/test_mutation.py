@@ -79,12 +79,14 @@ UNNOTICED = {
     ("common/flash/accumulator.h", "}\n\n    __aicore__ inline void request_step"),
     # These guard a function against any caller. Today's callers all pass another barrier on the way.
     ("common/flash/online_softmax.h", "AscendC::Duplicate(bias_, 0.0F"),
+    *(("common/indexed/unpacker.h", text) for text in ("AscendC::Duplicate(", "if (row_.has_exponents")),
     ("int8_flash_attention/scales.h", "if (needs_queries(lane)) compact"),
     ("row_quantize/quantizer.h", "AscendC::Duplicate(largest"),
     # What is called next begins with a barrier of its own.
     ("row_quantize/quantizer.h", "const Bytes result = next_result();"),
     ("set_rows/owned_rows.h", "fill_range(owners"),
     # Only the 950 runs these barriers, and the simulator keeps that chip's vector instructions in order.
+    *(("common/indexed/unpacker.h", f"AscendC::{call}(bits") for call in ("Cast", "ShiftLeft")),
     *(("set_rows/converter.h", f"AscendC::{call}(") for call in ("Mins", "Maxs")),
     *(
         ("aa_set_packed_rows/pack_640.h", f"AscendC::{call}")

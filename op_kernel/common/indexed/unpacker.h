@@ -35,9 +35,9 @@ public:
             const bool has_rows = first >= begin;
             const int32_t count = smaller(keys, end - first);
             const int32_t next_end = smaller(first + 2 * keys, end);
-            const Bytes rows = has_rows ? ring_.begin_use().ReinterpretCast<uint8_t>() : next.data;
+            const Bytes rows = has_rows ? as_bytes(ring_.begin_use()) : next.data;
             next.first = first + keys;
-            if (next.first < end) next.data = ring_.begin_fill().ReinterpretCast<uint8_t>();
+            if (next.first < end) next.data = as_bytes(ring_.begin_fill());
             if (has_rows) spread_scales(rows, count);
             for (int32_t column = 0, loaded = next.first; column < arguments_.tiling.core.depth;
                  column += kPanelColumns, loaded += share) {
@@ -83,6 +83,8 @@ private:
         const uint32_t start = tiling.core.memory.probabilities;
         return start + (tiling.memory.unpacking - start + kHalf) % (2 * kHalf);
     }
+
+    __aicore__ inline static Bytes as_bytes(const LocalTensor<float>& slot) { return slot.ReinterpretCast<uint8_t>(); }
 
     // From the packed rows to rows that lie this many blocks apart.
     __aicore__ inline AscendC::UnaryRepeatParams from_rows(int32_t blocks) const {
@@ -132,7 +134,6 @@ private:
         constexpr uint8_t kPanelBlocks = kPanelBytes / kBlockBytes;
         constexpr uint8_t kGroupBlocks = kFloatLanes / kFloatsPerBlock;
         const LocalTensor<half> halves = panel.template ReinterpretCast<half>();
-        vector_barrier();
         if (row_.element == Element::kInt8) {
             AscendC::Cast(halves, source.ReinterpretCast<int8_t>(), kExact, kPanelColumns, count,
                           from_rows(kPanelBlocks));
