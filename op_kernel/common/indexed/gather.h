@@ -65,6 +65,8 @@ public:
 
     // A team's members take a part of the step each.
     __aicore__ inline void run(Lane& lane, int64_t round) {
+        // The wait that freed the slot held only MTE2, and a step may store its bias without having loaded anything.
+        if constexpr (kJoins && Chip::kWaitHoldsOnePipe) order_pipes<HardEvent::MTE2_MTE3>();
         const KeySource keys = arguments_.plan.keys();
         const Segment own = keys.own(lane);
         const Segment last = kJoins ? keys.entries(lane) : own;

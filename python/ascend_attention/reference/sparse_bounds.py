@@ -10,6 +10,7 @@ from ascend_attention.reference.attention_bounds import Interval, logit_error, w
 from ascend_attention.reference.shared_kv import shared_rows, unpacked
 from ascend_attention.reference.sparse_attention import as_statistics, listed_rows, row_statistics, unpacked_arguments
 
+_LEAST_WEIGHT = 2.0**-80  # The CPU's exponential gives 0 below this.
 _FACTORS = ("query", "key", "query_rope", "key_rope", "scale_value")
 
 
@@ -38,7 +39,7 @@ def _outputs(
     """The two ends, [2, heads, D], if weights are rounded to `dtype` as multiples of the probability `unit`."""
     weights, limits = row.probabilities, torch.finfo(dtype)
     spacing = weights.maximum(torch.as_tensor(unit * limits.smallest_normal)) * limits.eps
-    spacing.clamp_(min=2 * torch.finfo(torch.float32).smallest_normal)  # A subnormal fp32 weight may become 0.
+    spacing.clamp_(min=2 * _LEAST_WEIGHT)
     return torch.stack(weighted_interval(row, weights.minimum(spacing / 2), slack, random_values)).flatten(1, 2)
 
 

@@ -44,6 +44,7 @@ CASES = {
     **{f"width {width}": Case(SHORT, ratio=4, k=70, width=width, dtype=FP16) for width in (16, 144, 272)},
     "a whole prompt": Case([(330, 330)], ratio=4, heads=16, width=16),
     "a prompt with fewer entries than picks": Case([(60, 60)], ratio=4, k=40, width=16),
+    "picks before the first entry": Case([(140, 140)], ratio=128, k=9, width=16),
     "entries on every core": Case([(1, 9000)], ratio=2, width=16, spread=1),
     "rows that share several steps": Case([(60, 1500), (1, 20)], ratio=2, width=16, heads=32),
     "picks on every core": Case([(1, 9000)], ratio=2, k=3000, width=16, spread=1),

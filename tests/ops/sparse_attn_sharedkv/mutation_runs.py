@@ -8,5 +8,6 @@ JOINED_AND_PACKED_RUNS = [
     ("ascend910b", Case([(20, 150)], ratio=4, width=16), 1),
     ("ascend910b", Case([(7, 60)], ratio=4, k=40, width=16, sinks=False), 1),
     ("ascend910b", packed([(2, 500)], k=400), 1),
+    ("ascend950", Case([(7, 60)], ratio=128, k=9, width=16), 1),
     ("ascend950", Case([(7, 60)], ratio=4, k=40, dtype=FP8), 1),
 ]
