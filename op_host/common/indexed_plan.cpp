@@ -20,14 +20,14 @@ bool has_lists(const IndexedProblem& problem) {
     return problem.sparse_count != kNotListed || problem.joined.listed_entries != kNotListed;
 }
 
-// Rows share their dense keys, as long as every core still gets a block.
+// Rows share their dense keys, as long as every worker still gets a block.
 int32_t rows_of_a_block(const IndexedProblem& problem, int64_t cubes) {
     constexpr int64_t kHeadsOfAUbBlock = 8;
     const int64_t rows = total_query_rows(problem.sequences);
     if (has_lists(problem) || problem.heads_per_group % kHeadsOfAUbBlock != 0 || rows <= problem.sequences.batch)
         return 1;
-    return static_cast<int32_t>(
-        std::min({flash::kMaxLines / problem.heads_per_group, divide_up(rows, cubes), problem.sequences.query_rows}));
+    return static_cast<int32_t>(std::min({flash::kMaxLines / problem.heads_per_group,
+                                          divide_up(rows, cubes * kWorkersPerCube), problem.sequences.query_rows}));
 }
 
 void describe_work(const IndexedProblem& problem, int64_t cubes, flash::CoreTiling& core) {

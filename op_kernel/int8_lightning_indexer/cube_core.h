@@ -91,8 +91,8 @@ private:
                                          row);
         }
         if (awaits_weights) WeightsSignal::await();
-        // The scalar unit cannot wait for another core itself.
-        if (load.counts_bands) AscendC::SetFlag<HardEvent::MTE2_S>(slot);
+        // The 950's scalar unit cannot wait for another core itself. The 910B's cube core lacks this event.
+        if (Chip::kWaitHoldsOnePipe && load.counts_bands) AscendC::SetFlag<HardEvent::MTE2_S>(slot);
         const NzTile<half> weights = weights_in_l1(slot, load);
         weights.load(0, global_tensor<half>(weights_of(load) + kWeightsHeaderBytes), arguments_.tiling.bands,
                      weights.columns);
@@ -108,7 +108,7 @@ private:
         int32_t& bands = bands_[load.worker % kVectorsPerCube];
         if (load.counts_bands) {
             const GlobalTensor<int32_t> header = global_tensor<int32_t>(weights_of(load));
-            AscendC::WaitFlag<HardEvent::MTE2_S>(slot);
+            if constexpr (Chip::kWaitHoldsOnePipe) AscendC::WaitFlag<HardEvent::MTE2_S>(slot);
             AscendC::DataCacheCleanAndInvalid<int32_t, AscendC::CacheLine::SINGLE_CACHE_LINE,
                                               AscendC::DcciDst::CACHELINE_OUT>(header);
             bands = header.GetValue(0);

@@ -95,7 +95,13 @@ class Compiler:
             units, output = [Path(scratch, f"{number}.ii") for number in range(len(texts))], Path(scratch, "out.so")
             for unit, text in zip(units, texts, strict=True):
                 unit.write_bytes(text)
-            libraries = [f"-L{native_folder()}", *(f"-l{name}" for name in _LIBRARIES), "-Wl,--no-undefined"]
+            # Host code is loaded before the simulator, so it must not name a library that it does not use.
+            libraries = [
+                f"-L{native_folder()}",
+                "-Wl,--as-needed",
+                *(f"-l{name}" for name in _LIBRARIES),
+                "-Wl,--no-undefined",
+            ]
             with ThreadPoolExecutor(os.cpu_count()) as pool:
                 list(pool.map(lambda unit: _compile(name, [*self._command, "-c", unit, "-o", f"{unit}.o"]), units))
             _run(name, [*self._command, "-shared", *(f"{unit}.o" for unit in units), "-o", output, *libraries])
