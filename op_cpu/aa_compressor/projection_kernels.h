@@ -39,9 +39,8 @@ public:
     }
 
 private:
-    // AVX2's int8 products keep a register for a temporary, which a fused multiply-add does not need.
     struct Simd : Level {
-        static constexpr int kTileRows = Level::kLanes == 8 ? 6 : Level::kTileRows;
+        static constexpr int kTileRows = kFloatTileRows<Level>;
     };
     using Ops = FloatOps<Simd>;
     using Floats = typename Simd::Floats;

@@ -15,6 +15,10 @@ struct TileOperands {
     int steps;
 };
 
+// AVX2's int8 products keep a register for a temporary, which a fused multiply-add does not need.
+template <class Level>
+constexpr int kFloatTileRows = Level::kLanes == 8 ? 6 : Level::kTileRows;
+
 // Fetches two lines for every so many steps of a tile.
 struct PacedPrefetcher {
     Prefetcher* prefetcher;

@@ -58,6 +58,7 @@ struct Block {
     static constexpr int kSliceDepth = kSliceWords * Dot::kDepth;
     // With fewer heads the products are too short to fetch the next block, so the packing does that too.
     static constexpr int kFewHeads = 12;
+    static constexpr int kTileRows = kFloatTileRows<Simd>;
     static_assert(kSliceWords % (Softmax::kGroup * kLanes) == 0);
 
     // As [slice][head][step], so that the first product reads straight through.
@@ -234,8 +235,7 @@ private:
 
     // Spreads the next block's lines over most of this block's steps. In a burst they would wait for memory.
     static AA_INLINE int pace(const BlockWork& work) {
-        const int tiles =
-            (work.heads + Simd::kTileRows - 1) / Simd::kTileRows * kSliceWords / (Simd::kTileVectors * kLanes);
+        const int tiles = (work.heads + kTileRows - 1) / kTileRows * kSliceWords / (Simd::kTileVectors * kLanes);
         const int steps = (work.value_is_key ? 2 * tiles - 1 : tiles) / Dot::kDepth;
         return 1 << (31 - __builtin_clz(steps | 1));
     }
@@ -244,13 +244,16 @@ private:
     template <class EndsAt>
     static AA_INLINE void multiply(const void* rows, int steps, int columns, BlockWork& work, EndsAt ends_at) {
         const PacedPrefetcher paced{&work.prefetcher, pace(work)};
-        for (int head = 0; head < work.heads; head += Simd::kTileRows) {
+        // In tiles of nearly equal height. A last tile of one row would wait for its own sums.
+        for (int head = 0, tiles = (work.heads + kTileRows - 1) / kTileRows; tiles > 0; --tiles) {
+            const int heads = (work.heads - head) / tiles;
             for (int column = 0; column < columns; column += Simd::kTileVectors * kLanes) {
                 const TileOperands operands{static_cast<const uint32_t*>(rows) + head * kSliceWords, kSliceWords,
                                             work.packed + column, kSliceWords, steps};
-                multiply_up_to<TileDot>(work.heads - head, (columns - column + kLanes - 1) / kLanes, operands,
-                                        ends_at(head, column), paced);
+                multiply_up_to<TileDot, kTileRows>(heads, (columns - column + kLanes - 1) / kLanes, operands,
+                                                   ends_at(head, column), paced);
             }
+            head += heads;
         }
     }
 };

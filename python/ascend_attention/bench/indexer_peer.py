@@ -30,7 +30,7 @@ def indexer(inputs: dict[str, Any], sparse_count: int, dtype: torch.dtype, chunk
     Takes the inputs of either indexer, with BSND queries and one paged key head in 16 bits or fp8. Every request fills
     its row of the page table, and ends with a whole key.
     """
-    query = _widen(inputs["query"], torch.empty(inputs["query"].shape, dtype=dtype))
+    query = widen(inputs["query"], torch.empty(inputs["query"].shape, dtype=dtype))
     weights = (inputs["weights"] * inputs.get("query_dequant_scale", 1)).to(dtype)
     cache, block_table = inputs["key"], inputs["block_table"]
     requests, rows, heads, head_dim = query.shape
@@ -50,7 +50,7 @@ def indexer(inputs: dict[str, Any], sparse_count: int, dtype: torch.dtype, chunk
         for pages, columns in zip(page_chunks, torch.split(scores[request], chunking.keys, dim=-1), strict=True):
             key = torch.index_select(cache, 0, pages, out=gathered[: len(pages)]).view(-1, head_dim)
             if key.dtype != dtype:
-                key = _widen(key, converted[: len(key)])
+                key = widen(key, converted[: len(key)])
             for chunk, weight, out in zip(
                 query_chunks, weight_chunks, torch.split(columns, chunking.rows), strict=True
             ):
@@ -66,8 +66,8 @@ def indexer(inputs: dict[str, Any], sparse_count: int, dtype: torch.dtype, chunk
     return positions
 
 
-def _widen(source: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
-    """fp8 becomes a 256th of itself, which changes no pick. Moving its bits is many times faster than torch's cast."""
+def widen(source: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+    """fp8 becomes a 256th of itself. Moving its bits is many times faster than torch's cast."""
     if source.dtype == torch.float8_e4m3fn:
         source = source.view(torch.int8).short().mul_(128).bitwise_and_(~0x4000).view(torch.float16)
     return target.copy_(source)

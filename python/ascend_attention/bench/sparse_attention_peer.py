@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 
+from ascend_attention.bench.indexer_peer import widen
+
 
 class GatherAndMultiply:
     """Takes `chunk` rows at a time, in buffers that it keeps. Every pick must be visible, and value must be key."""
@@ -59,8 +61,10 @@ class UnpackAndMultiply(GatherAndMultiply):
     def _gather(self, slots: torch.Tensor) -> None:
         torch.index_select(self._cache, 0, slots, out=self._rows.flatten(0, 1))
         (latent, rope), (codes, ropes, scales) = self._parts, torch.split(self._rows, [512, 128, 16], -1)
-        latent.copy_(codes.view(self._inputs["packed"].dtype))
-        latent.view(*latent.shape[:-1], 4, -1).mul_(scales.view(torch.float32)[..., None].to(self._dtype))
+        dtype = self._inputs["packed"].dtype
+        widen(codes.view(dtype), latent)
+        factors = scales.view(torch.float32) * (1 if dtype == torch.int8 else 256)
+        latent.view(*latent.shape[:-1], 4, -1).mul_(factors[..., None].to(self._dtype))
         rope.copy_(ropes.view(self._inputs["query"].dtype))
 
 
