@@ -37,7 +37,9 @@ def test_the_device_option_runs_the_cases_of_every_operator(card, tmp_path):
     report = json.loads((tmp_path / "report.json").read_text())
     assert (report["chip"], report["simulated"], report["finished"]) == ("Ascend910B3", True, True)
     assert all(report["versions"].values())
-    assert report["tests"] == {"passed": int(re.search(r"(\d+) passed", printed)[1])}
+    counts = {outcome: int(re.search(rf"(\d+) {outcome}", printed)[1]) for outcome in ("passed", "skipped")}
+    assert report["tests"] == counts
+    assert set(re.findall(r"^SKIPPED .*: (.*)$", printed, re.MULTILINE)) == {"this card has no fp8"}
     assert {row["operator"] for row in report["times"]} == set(SAMPLES)
     for row in report["times"]:
         assert row["simulated_card_us"] == pytest.approx(row["modelled_us"], rel=0.1)
