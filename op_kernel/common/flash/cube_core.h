@@ -53,6 +53,7 @@ public:
         // The values need not wait for the probabilities.
         if (widener_.has_identity())
             widen_until(value_patches(&rounds, 0, round), 2, after_values(rounds, 0, round, next));
+        if constexpr (!kWidens) feed_.start(value_patches(&rounds, 0, round));
         Probabilities::await(round);
         for (int32_t leader = 0; leader < kVectorsPerCube; leader += tiling_.team) {
             const Patches patches = value_patches(&rounds, leader, round);

@@ -55,6 +55,11 @@ class Feed {
 public:
     __aicore__ inline Feed(Cube& cube, const Operands& operands) : cube_(cube), operands_(operands) {}
 
+    // Starts the loads of the very next product, if nothing has yet.
+    __aicore__ inline void start(const Patches& patches) {
+        for (; loaded_ < smaller(kTilesAhead, patches.tiles()); ++loaded_) load(patches, loaded_);
+    }
+
     // Takes each patch in turn, and returns its tile. `following` is the very next product, or none.
     __aicore__ inline NzTile<Stored> take(const Patches& patches, int32_t index, const Patches& following) {
         const Patch patch = patches.at(index);

@@ -24,8 +24,9 @@ public:
           accumulator_(plan_, scratch_, ending_, shares_, worker_) {}
 
     __aicore__ inline void run() {
-        accumulator_.write_padding();
-        run_rounds(*this, Rounds(plan_.requests(), shares_, worker_ / kVectorsPerCube));
+        const Rounds rounds(plan_.requests(), shares_, worker_ / kVectorsPerCube);
+        if (!rounds.active()) accumulator_.write_padding();
+        run_rounds(*this, rounds);
         accumulator_.merge_pieces();
         softmax_.finish();
         ring_.finish();
@@ -37,6 +38,7 @@ public:
     }
 
     __aicore__ inline void first_half(const Rounds& rounds, int64_t round, const Rounds* previous) {
+        if (round == 0) use_the_first_wait(own(rounds));
         request_scores(own(rounds), round);
         if (own(rounds).active()) soften(own(rounds), round, previous);
         // The hand-over also frees the slots read so far, so it must follow those reads even if nothing was sent.
@@ -56,6 +58,14 @@ public:
 
 private:
     __aicore__ inline const Lane& own(const Rounds& rounds) const { return rounds.lanes[worker_ % kVectorsPerCube]; }
+
+    // While the cube makes the first scores.
+    __aicore__ inline void use_the_first_wait(const Lane& lane) {
+        accumulator_.write_padding();
+        if constexpr (!Ending::kDequantises) {
+            if (lane.active()) ending_.load_sinks(lane.block().key_head);
+        }
+    }
 
     __aicore__ inline void request_outputs(const Lane& lane, int64_t round) {
         if (outputs_requested_ == round) return;

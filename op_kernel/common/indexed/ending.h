@@ -61,10 +61,9 @@ public:
         AscendC::Mul(last_factors_, last_factors_, key_factors_, lines);
     }
 
-private:
     // Once for each row of a block. Rows share a block only if their heads fill whole blocks of UB.
     __aicore__ inline void load_sinks(int64_t key_head) {
-        if (key_head == head_of_sinks_) return;
+        if (problem_.has_sinks == 0 || key_head == head_of_sinks_) return;
         head_of_sinks_ = key_head;
         order_pipes<HardEvent::V_MTE2>();
         const RowCopy rows{sizeof(float), arguments_.plan.tiling.work.block_rows, heads_, 0,
@@ -73,6 +72,7 @@ private:
         order_pipes<HardEvent::MTE2_V>();
     }
 
+private:
     // The statistics lie as [request][key head][row][head], where a TND query is one request.
     __aicore__ inline void store(int64_t group, int32_t first_line, int32_t lines, const Statistics& statistics) const {
         const int64_t rows = problem_.sequences.query_rows;
