@@ -8,7 +8,7 @@ class AaLightningIndexer : public OpDef {
 public:
     explicit AaLightningIndexer(const char* name) : OpDef(name) {
         aa::define_lightning_indexer(*this);
-        aa::add_compression_ratio(*this);
+        aa::add_later_indexer_attributes(*this);
     }
 };
 

@@ -16,9 +16,10 @@ inline void add_indexer_attributes(ops::OpDef& definition) {
     definition.Attr("next_tokens").AttrType(ops::OPTIONAL).Int(INT64_MAX);
 }
 
-// This comes last. The first aclnn functions lack it.
-inline void add_compression_ratio(ops::OpDef& definition) {
+// These come last. The first aclnn functions lack them.
+inline void add_later_indexer_attributes(ops::OpDef& definition) {
     definition.Attr("cmp_ratio").AttrType(ops::OPTIONAL).Int(1).Version(1);
+    definition.Attr("ordered").AttrType(ops::OPTIONAL).Bool(true).Version(1);
 }
 
 }  // namespace aa

@@ -44,7 +44,7 @@ public:
         for (const char* stride : {"key_page_stride", "key_dequant_scale_page_stride"}) {
             Attr(stride).AttrType(OPTIONAL).Int(-1);
         }
-        aa::add_compression_ratio(*this);
+        aa::add_later_indexer_attributes(*this);
 
         SetInferShape(aa::indexer::infer_indices).SetInferDataType(aa::int8_lightning_indexer::infer_dtype);
         OpAICoreConfig without_fp8 = aa::chip_config();

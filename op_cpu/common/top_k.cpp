@@ -69,14 +69,14 @@ void TopK::save(Partial& partial) {
     partial.size = size_;
 }
 
-TopK::Sorted TopK::sort(uint64_t* space) {
+TopK::Sorted TopK::sort(uint64_t* space, bool by_score) {
     if (size_ == 0) return {space, 0};
     keep_best();
     for (int i = 0; i < size_; ++i) {
         const uint64_t order = reverse_order(static_cast<uint32_t>(buffer_.ranks[i]));
         space[i] = (order << 32) | static_cast<uint32_t>(buffer_.positions[i]);
     }
-    return {sort_by_high_word(space, space + k_, size_), size_};
+    return {by_score ? sort_by_high_word(space, space + k_, size_) : space, size_};
 }
 
 void TopK::keep_best() {

@@ -23,7 +23,7 @@ public:
         int size = 0;
     };
 
-    // Results, best first. Valid until the sorting space is used again.
+    // Results. Valid until the sorting space is used again.
     struct Sorted {
         const uint64_t* entries;
         int size;
@@ -39,8 +39,8 @@ public:
     void offer(const float* scores, int32_t first_position, int count);
     void offer(const Partial& partial);
     void save(Partial& partial);
-    // `space` holds 2 k entries.
-    Sorted sort(uint64_t* space);
+    // Best first if `by_score`, and otherwise in order of position. `space` holds 2 k entries.
+    Sorted sort(uint64_t* space, bool by_score);
 
 private:
     Candidates end() const { return {buffer_.ranks + size_, buffer_.positions + size_}; }

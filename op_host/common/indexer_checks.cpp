@@ -21,12 +21,7 @@ gert::Shape indices_shape(const gert::Shape& query, int64_t key_heads, int64_t s
 
 }  // namespace
 
-int64_t ratio_at(const gert::TilingContext& context, size_t attribute) {
-    const gert::RuntimeAttrs& attributes = *context.GetAttrs();
-    return attribute < attributes.GetAttrNum() ? *attributes.GetInt(attribute) : 1;
-}
-
-bool check_shared_arguments(const gert::TilingContext& context, SequenceInputs inputs, int64_t ratio,
+bool check_shared_arguments(const gert::TilingContext& context, SequenceInputs inputs, LaterAttributes later,
                             IndexerProblem& problem) {
     const gert::RuntimeAttrs& attributes = *context.GetAttrs();
     const gert::Shape& query = context.GetInputShape(kQuery)->GetStorageShape();
@@ -41,6 +36,8 @@ bool check_shared_arguments(const gert::TilingContext& context, SequenceInputs i
                                       shape_of(context, inputs.block_table)};
     const int64_t before = *attributes.GetInt(kPreTokens);
     const int64_t after = *attributes.GetInt(kNextTokens);
+    const bool has_later = later.ordered < attributes.GetAttrNum();
+    const int64_t ratio = has_later ? *attributes.GetInt(later.cmp_ratio) : 1;
     Heads heads{};
     if (!check_sequences(sequences, problem.sequences) || !check_sparse_count(attributes) ||
         !check_window(*attributes.GetInt(kSparseMode), before, after, problem.window) ||
@@ -54,6 +51,7 @@ bool check_shared_arguments(const gert::TilingContext& context, SequenceInputs i
     problem.heads_per_group = heads.per_group;
     problem.head_dim = heads.width;
     problem.sparse_count = *attributes.GetInt(kSparseCount);
+    problem.ordered = !has_later || *attributes.GetBool(later.ordered);
     problem.data = element_of(context.GetInputDesc(kQuery));
     problem.weights = element_of(context.GetInputDesc(kWeights));
     problem.key_page_stride = problem.sequences.page_size * problem.key_heads * problem.head_dim;

@@ -32,9 +32,13 @@ struct SequenceInputs {
 
 constexpr KeyNames kKeyNames = {"layout_key", "actual_seq_lengths_key"};
 
-// 1 for a type without that attribute.
-int64_t ratio_at(const gert::TilingContext& context, size_t attribute);
-bool check_shared_arguments(const gert::TilingContext& context, SequenceInputs inputs, int64_t ratio,
+// The attributes that both have in different places, and that the type LightningIndexer lacks.
+struct LaterAttributes {
+    size_t cmp_ratio;
+    size_t ordered;
+};
+
+bool check_shared_arguments(const gert::TilingContext& context, SequenceInputs inputs, LaterAttributes later,
                             IndexerProblem& problem);
 bool check_shared_values(const IndexerProblem& problem, SequenceInputs inputs, const InputData& data);
 ge::graphStatus infer_indices(gert::InferShapeContext* context);

@@ -65,6 +65,7 @@ void describe_work(const IndexerProblem& problem, int64_t query_row_bytes, int64
     tiling.sparse_count = static_cast<int32_t>(problem.sparse_count);
     tiling.list_floats = static_cast<int32_t>(divide_up(problem.sparse_count, kSortGroup) * kSortGroup * 2);
     tiling.return_values = problem.return_values ? 1 : 0;
+    tiling.ordered = problem.ordered ? 1 : 0;
     tiling.step_keys = kKeyTile;
     tiling.least_whole_rows = 3;
     tiling.prunes_whole_rows_only = 0;

@@ -22,6 +22,7 @@ struct IndexerProblem {
     int64_t key_page_stride;  // Elements, as the device sees the cache.
     int64_t key_scale_page_stride;
     bool return_values;
+    bool ordered;  // Best first. Otherwise in rising position.
 };
 
 }  // namespace aa

@@ -13,7 +13,7 @@ bool check_quant_mode(const char* name, int64_t mode) {
 }  // namespace
 
 bool check_arguments(const gert::TilingContext& context, IndexerProblem& problem) {
-    if (!check_shared_arguments(context, kSequenceInputs, ratio_at(context, kCmpRatio), problem)) return false;
+    if (!check_shared_arguments(context, kSequenceInputs, {kCmpRatio, kOrdered}, problem)) return false;
     const gert::RuntimeAttrs& attributes = *context.GetAttrs();
     const gert::Shape& query = context.GetInputShape(kQuery)->GetStorageShape();
     const gert::Shape& key = context.GetInputShape(kKey)->GetStorageShape();

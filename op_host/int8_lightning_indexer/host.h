@@ -23,7 +23,8 @@ enum Attribute : uint8_t {
     kKeyQuantMode,
     kKeyPageStride,
     kKeyDequantScalePageStride,
-    kCmpRatio
+    kCmpRatio,
+    kOrdered
 };
 
 constexpr SequenceInputs kSequenceInputs = {kActualSeqLengthsQuery, kActualSeqLengthsKey, kBlockTable};

@@ -5,7 +5,7 @@ namespace aa {
 namespace lightning_indexer {
 
 bool check_arguments(const gert::TilingContext& context, IndexerProblem& problem) {
-    if (!check_shared_arguments(context, kSequenceInputs, ratio_at(context, kCmpRatio), problem)) return false;
+    if (!check_shared_arguments(context, kSequenceInputs, {kCmpRatio, kOrdered}, problem)) return false;
     problem.return_values = *context.GetAttrs()->GetBool(kReturnValues);
     return !problem.return_values || check_output(context, kSparseValues, "sparse_values",
                                                   context.GetOutputShape(kSparseIndices)->GetStorageShape());

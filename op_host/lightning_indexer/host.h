@@ -12,7 +12,7 @@ using namespace indexer;
 // In the order of the OpDef, after those that both indexers begin with.
 enum Input : uint8_t { kActualSeqLengthsQuery = kSharedInputs, kActualSeqLengthsKey, kBlockTable, kInputCount };
 enum Output : uint8_t { kSparseValues = kSharedOutputs };
-enum Attribute : uint8_t { kReturnValues = kSharedAttributes, kCmpRatio };  // Only AaLightningIndexer has the last.
+enum Attribute : uint8_t { kReturnValues = kSharedAttributes, kCmpRatio, kOrdered };
 
 constexpr SequenceInputs kSequenceInputs = {kActualSeqLengthsQuery, kActualSeqLengthsKey, kBlockTable};
 

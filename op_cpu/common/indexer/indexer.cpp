@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <vector>
 
 #include "op_cpu/common/requests.h"
@@ -55,8 +56,9 @@ public:
     }
 
     void run(const Task& task, TopK::Partial* partials) {
-        for (int64_t row = 0; row < task.rows.size(); ++row) start_row(task, row);
-        scan_keys(task);
+        bool scores_a_row = false;
+        for (int64_t row = 0; row < task.rows.size(); ++row) scores_a_row |= start_row(task, row);
+        if (scores_a_row) scan_keys(task);
         for (int64_t row = 0; row < task.rows.size(); ++row) {
             if (task.slot == Task::kWhole) {
                 write_row(task, row);
@@ -103,22 +105,32 @@ private:
                 page_stride * size_of(element), problem_.sequences.page_size};
     }
 
-    void start_row(const Task& task, int64_t row) {
-        Row& state = rows_[row];
+    Range visible_keys(const Task& task, int64_t row) const {
         const int64_t in_request = task.rows.begin + row;
+        return task.request.visible_keys({in_request, in_request + 1}, problem_.window);
+    }
+
+    bool picks_all_unscored(Range visible) const {
+        return !problem_.ordered && !problem_.return_values && visible.size() <= problem_.sparse_count;
+    }
+
+    // Returns whether the row has keys to score.
+    bool start_row(const Task& task, int64_t row) {
+        Row& state = rows_[row];
+        const Range visible = visible_keys(task, row);
         state.best.clear();
-        state.visible = task.request.visible_keys({in_request, in_request + 1}, problem_.window).within(task.keys);
-        if (state.visible.size() == 0) return;
+        state.visible = picks_all_unscored(visible) ? Range{} : visible.within(task.keys);
+        if (state.visible.size() == 0) return false;
 
         const int64_t first_head = group_index(task, row) * problem_.heads_per_group;
         const char* heads =
             static_cast<const char*>(tensors_.query) + first_head * problem_.head_dim * size_of(problem_.data);
         kernels_.pack_query(heads, state.query);
         for (int head = 0; head < state.query.heads; ++head) state.query.weights[head] = weight(first_head + head);
+        return true;
     }
 
     void scan_keys(const Task& task) {
-        if (task.keys.size() == 0) return;
         const CacheHead cache =
             cache_head(task, tensors_.key, problem_.data, problem_.head_dim, tensors_.key_page_stride);
         const auto tile_at = [&](int64_t first) { return Range{first, first + kernels_.tile_keys}.within(task.keys); };
@@ -162,9 +174,15 @@ private:
     }
 
     void write_row(const Task& task, int64_t row) {
-        const TopK::Sorted best = rows_[row].best.sort(sort_space_);
         const int64_t k = problem_.sparse_count;
         int32_t* indices = tensors_.indices + group_index(task, row) * k;
+        if (const Range visible = visible_keys(task, row); picks_all_unscored(visible)) {
+            std::iota(indices, indices + visible.size(), static_cast<int32_t>(visible.begin));
+            std::fill(indices + visible.size(), indices + k, -1);
+            return;
+        }
+
+        const TopK::Sorted best = rows_[row].best.sort(sort_space_, problem_.ordered);
         for (int i = 0; i < best.size; ++i) indices[i] = best.position(i);
         std::fill(indices + best.size, indices + k, -1);
         if (!problem_.return_values) return;

@@ -50,6 +50,7 @@ struct Tiling {
     int32_t sparse_count;
     int32_t list_floats;  // Room for sparse_count pairs, in whole sort groups.
     int32_t return_values;
+    int32_t ordered;
     int32_t step_keys;
     int32_t prunes_whole_rows_only;  // Where steps are shared out, rows are then sorted as they go.
     int32_t least_whole_rows;        // From so many to a worker on, long rows are not split.

@@ -51,6 +51,7 @@ def _lightning_indexer(
     next_tokens: int = INT64_MAX,
     return_value: bool = False,
     cmp_ratio: int = 1,
+    ordered: bool = True,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     shape = picks_shape("AaLightningIndexer", [query, key, weights], layout_query, layout_key, sparse_count)
     return query.new_empty(shape, dtype=torch.int32), query.new_empty(shape if return_value else (0,))
@@ -73,6 +74,7 @@ def lightning_indexer(
     return_value: bool = False,
     return_values: bool = False,
     cmp_ratio: int = 1,
+    ordered: bool = True,
 ) -> IndexerOutput:
     """Pick each query row's top `sparse_count` keys by the sum over heads of weight * relu(query . key).
 
@@ -88,6 +90,7 @@ def lightning_indexer(
         next_tokens: how far after it.
         return_value: give the scores too. `return_values` means the same.
         cmp_ratio: the tokens that each key stands for, 1 to 128. Above 1, `actual_seq_lengths_key` counts tokens.
+        ordered: False gives the same picks in rising position, which is faster and is all that attention needs.
 
     Returns:
         int32 positions [B, S1, N2, k] or [T, N2, k], best first, ties by lower position, then -1; and their scores
@@ -115,5 +118,6 @@ def lightning_indexer(
             next_tokens=next_tokens,
             return_value=wants_values,
             cmp_ratio=cmp_ratio,
+        ordered=ordered,
         )
     )

@@ -60,6 +60,7 @@ def _quant_lightning_indexer(
     pre_tokens: int = INT64_MAX,
     next_tokens: int = INT64_MAX,
     cmp_ratio: int = 1,
+    ordered: bool = True,
 ) -> torch.Tensor:
     inputs = [query, key, weights, query_dequant_scale, key_dequant_scale]
     shape = picks_shape("Int8LightningIndexer", inputs, layout_query, layout_key, sparse_count)
@@ -87,6 +88,7 @@ def quant_lightning_indexer(
     query_dtype: torch.dtype | None = None,
     key_dtype: torch.dtype | None = None,
     cmp_ratio: int = 1,
+    ordered: bool = True,
 ) -> torch.Tensor:
     """Pick each row's top keys by key scale * the sum over heads of weight * query scale * relu(query . key).
 
@@ -138,5 +140,6 @@ def quant_lightning_indexer(
         pre_tokens=pre_tokens,
         next_tokens=next_tokens,
         cmp_ratio=cmp_ratio,
+        ordered=ordered,
     )
     return indices

@@ -44,14 +44,33 @@ def _first_wrong_pick(
     )
 
 
+def _out_of_position(indices: torch.Tensor) -> str | None:
+    before, after = indices[..., :-1], indices[..., 1:]
+    wrong = (after != -1) & ((before < 0) | (after <= before))
+    if not wrong.any():
+        return None
+    at = tuple(wrong.nonzero()[0].tolist())
+    return f"row {at[:-1]}, place {at[-1] + 1}: got key {after[at]} after {before[at]}, expected rising positions"
+
+
+def _best_first(indices: torch.Tensor, scores_by_position: torch.Tensor) -> torch.Tensor:
+    picked = scores_by_position.gather(-1, _columns(indices, scores_by_position.shape[-1] - 1))
+    return indices.gather(-1, picked.argsort(dim=-1, descending=True, stable=True))
+
+
 def indexer_mismatch(indices: torch.Tensor, inputs: dict[str, Any]) -> str | None:
     """Describe the first wrong pick for these keyword arguments. Only near-ties may differ from the reference."""
     k = indices.shape[-1]
     most = _longest_ranking(inputs, k)
     order, scores = lightning_indexer(
-        **{**inputs, "query": inputs["query"].float(), "sparse_count": most, "return_value": True}
+        **{**inputs, "query": inputs["query"].float(), "sparse_count": most, "return_value": True, "ordered": True}
     )
-    picked = _by_position(order, scores).gather(-1, _columns(indices, most))
+    exact = _by_position(order, scores)
+    if not inputs.get("ordered", True):
+        if message := _out_of_position(indices):
+            return message
+        indices = _best_first(indices, exact)
+    picked = exact.gather(-1, _columns(indices, most))
     tolerance = _TOLERANCE * scores.nan_to_num(neginf=0).abs().amax(-1, keepdim=True)
     return _first_wrong_pick(indices, picked, (picked - scores[..., :k]).abs() <= tolerance, order, scores)
 
@@ -59,7 +78,7 @@ def indexer_mismatch(indices: torch.Tensor, inputs: dict[str, Any]) -> str | Non
 def quant_indexer_mismatch(indices: torch.Tensor, inputs: dict[str, Any]) -> str | None:
     """The same for `quant_lightning_indexer`: no key that is surely better may come after a pick, or be left out."""
     most = _longest_ranking(inputs, indices.shape[-1])
-    unused = ("query_quant_mode", "key_quant_mode", "query_dtype", "key_dtype")
+    unused = ("query_quant_mode", "key_quant_mode", "query_dtype", "key_dtype", "ordered")
     options = {name: value for name, value in inputs.items() if name not in unused}
     options["sparse_count"] = most
     weights = options.pop("weights").float() * options.pop("query_dequant_scale").float()
@@ -68,6 +87,10 @@ def quant_indexer_mismatch(indices: torch.Tensor, inputs: dict[str, Any]) -> str
     exact = _by_position(order, scores)
     magnitudes = _by_position(*ranked_keys(weights=weights.abs(), key_scale=key_scale.abs(), **options))
     slack = _QUANT_TOLERANCE * magnitudes.clamp(min=0)
+    if not inputs.get("ordered", True):
+        if message := _out_of_position(indices):
+            return message
+        indices = _best_first(indices, exact)
 
     columns = _columns(indices, most)
     least = exact - slack

@@ -28,6 +28,7 @@ def ranked_keys(
     pre_tokens: int = 2**63 - 1,
     next_tokens: int = 2**63 - 1,
     cmp_ratio: int = 1,
+    ordered: bool = True,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Each row's best positions and their fp32 scores, which are `indexer_scores` times the key's scale."""
     shape = (*query.shape[:-2], key.shape[-2], sparse_count)
@@ -48,10 +49,11 @@ def ranked_keys(
             begin = max(0, position - pre_tokens)
             end = max(begin, min(tokens, position + 1 + (0 if sparse_mode == 3 else next_tokens)) // cmp_ratio)
             scores = indexer_scores(queries[row], keys[begin:end], row_weights[row]) * scales[begin:end].float().T
-            best, order = scores.sort(dim=-1, descending=True, stable=True)
-            count = min(sparse_count, end - begin)
-            picks[row, :, :count] = begin + order[:, :count]
-            picked_scores[row, :, :count] = best[:, :count]
+            best = scores.argsort(dim=-1, descending=True, stable=True)[:, :sparse_count]
+            if not ordered:
+                best = best.sort().values
+            picks[row, :, : best.shape[1]] = begin + best
+            picked_scores[row, :, : best.shape[1]] = scores.gather(1, best)
     return indices, values
 
 
@@ -72,6 +74,7 @@ def lightning_indexer(
     return_value: bool = False,
     return_values: bool = False,
     cmp_ratio: int = 1,
+    ordered: bool = True,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """See `ascend_attention.lightning_indexer`."""
     indices, values = ranked_keys(
@@ -89,6 +92,7 @@ def lightning_indexer(
         pre_tokens=pre_tokens,
         next_tokens=next_tokens,
         cmp_ratio=cmp_ratio,
+        ordered=ordered,
     )
     return indices, values.to(query.dtype) if return_value or return_values else query.new_empty(0)
 

@@ -75,8 +75,13 @@ class Case:
         return pack(requests, layout, self.spare_rows)
 
 
-def _sized(sparse_count: int, **sizes: Any) -> Inputs:
-    return workloads.indexer_inputs(**sizes) | {"sparse_count": sparse_count}
+def _sized(sparse_count: int, unordered: bool, **sizes: Any) -> Inputs:
+    return workloads.indexer_inputs(**sizes) | selection(sparse_count, unordered)
+
+
+def selection(sparse_count: int, unordered: bool) -> Inputs:
+    """The vendor's operator has no `ordered`, so the default is left out."""
+    return {"sparse_count": sparse_count} | ({"ordered": False} if unordered else {})
 
 
 def small_case(size: int, layouts: tuple[str, str], ratio: int = 1, **options: Any) -> Case:
@@ -99,7 +104,7 @@ def random_case(dice: Dice) -> Case:
 SAMPLES = Samples(
     sized=_sized,
     typical={"requests": 1, "rows": 1, "keys": 32768, "heads": 64, "head_dim": 128, "page_size": 128}
-    | {"sparse_count": 2048, "cmp_ratio": 1, "dtype": "bf16"},
+    | {"sparse_count": 2048, "cmp_ratio": 1, "unordered": False, "dtype": "bf16"},
     tiny={"keys": 16, "heads": 4, "head_dim": 32, "page_size": 16, "sparse_count": 8},
     small={
         "dense": lambda size: small_case(size, DENSE, return_value=False, actual_seq_lengths_query=None).inputs(),

@@ -44,9 +44,9 @@ class Case:
         return inputs
 
 
-def _sized(dtype: torch.dtype, key_dtype: torch.dtype, sparse_count: int, **sizes: Any) -> Inputs:
-    inputs = workloads.indexer_inputs(**sizes)
-    return workloads.quantized_indexer_inputs(inputs, dtype, key_dtype) | {"sparse_count": sparse_count}
+def _sized(dtype: torch.dtype, key_dtype: torch.dtype, sparse_count: int, unordered: bool, **sizes: Any) -> Inputs:
+    inputs = workloads.quantized_indexer_inputs(workloads.indexer_inputs(**sizes), dtype, key_dtype)
+    return inputs | lightning_indexer.selection(sparse_count, unordered)
 
 
 SAMPLES = Samples(
