@@ -94,7 +94,7 @@ private:
     }
 };
 
-// Fills a tile from a product of the same shape, times the float with these bits. Only the 950 takes fp32 products.
+// Fills a tile from a product of the same shape, times the float with these bits. The 910B cannot scale fp32 products.
 template <typename Sum>
 __aicore__ inline void narrow_to_l1(const NzTile<half>& tile, const LocalTensor<Sum>& l0c, uint32_t scale_bits,
                                     bool relu) {
@@ -105,7 +105,7 @@ __aicore__ inline void narrow_to_l1(const NzTile<half>& tile, const LocalTensor<
 #else
     AscendC::FixpipeParamsV220 params;
     params.dstStride = tile.rows;
-    params.quantPre = QuantMode_t::DEQF16;
+    params.quantPre = AscendC::IsSameType<Sum, float>::value ? QuantMode_t::F322F16 : QuantMode_t::DEQF16;
 #endif
     params.nSize = round_up(tile.columns, kFractalSide);
     params.mSize = tile.rows;

@@ -82,38 +82,39 @@ using OutOfUb = Pipeline<HardEvent::V_MTE3, HardEvent::MTE3_V, kDepth>;
 // Slots of global memory that a cube core's Fixpipe fills and its two vector cores read. All three pass every slot.
 class CubeToVectorRing {
 public:
-    static constexpr int32_t kMaxDepth = 4;
+    static constexpr int32_t kFlags = 8;  // It takes the ids below this. They count, so slots can share them.
 
     __aicore__ inline explicit CubeToVectorRing(int32_t depth) : depth_(depth) {}
 
     __aicore__ inline int32_t begin_fill() {
         if (unclaimed_ == depth_) {
-            AscendC::CrossCoreWaitFlag<kMode, PIPE_FIX>(kMaxDepth + slot_);
+            AscendC::CrossCoreWaitFlag<kMode, PIPE_FIX>(kFlagsEachWay + slot_ % kFlagsEachWay);
         } else {
             ++unclaimed_;
         }
         return slot_;
     }
     __aicore__ inline void end_fill() {
-        AscendC::CrossCoreSetFlag<kMode, PIPE_FIX>(slot_);
+        AscendC::CrossCoreSetFlag<kMode, PIPE_FIX>(slot_ % kFlagsEachWay);
         slot_ = (slot_ + 1) % depth_;
     }
     __aicore__ inline int32_t begin_use() {
-        AscendC::CrossCoreWaitFlag<kMode, PIPE_MTE2>(slot_);
+        AscendC::CrossCoreWaitFlag<kMode, PIPE_MTE2>(slot_ % kFlagsEachWay);
         return slot_;
     }
     __aicore__ inline void end_use() {
-        AscendC::CrossCoreSetFlag<kMode, PIPE_MTE2>(kMaxDepth + slot_);
+        AscendC::CrossCoreSetFlag<kMode, PIPE_MTE2>(kFlagsEachWay + slot_ % kFlagsEachWay);
         slot_ = (slot_ + 1) % depth_;
     }
     __aicore__ inline void drain() {
         for (int32_t slot = 0; slot < unclaimed_; ++slot) {
-            AscendC::CrossCoreWaitFlag<kMode, PIPE_FIX>(kMaxDepth + slot);
+            AscendC::CrossCoreWaitFlag<kMode, PIPE_FIX>(kFlagsEachWay + slot % kFlagsEachWay);
         }
     }
 
 private:
     static constexpr uint8_t kMode = 2;  // Between a cube core and both of its vector cores.
+    static constexpr int32_t kFlagsEachWay = kFlags / 2;
 
     int32_t depth_;
     int32_t slot_ = 0;

@@ -30,7 +30,7 @@ struct Arguments {
 // In a round in which either lane starts a piece, both vector cores tell the cube that the weights are stored.
 struct WeightsSignal {
     static constexpr uint8_t kMode = 2;
-    static constexpr uint16_t kFlag = 2 * CubeToVectorRing::kMaxDepth;
+    static constexpr uint16_t kFlag = CubeToVectorRing::kFlags;
 
     __aicore__ inline static bool is_due(const Rounds& rounds) {
         for (const Lane& lane : rounds.lanes) {

@@ -7,7 +7,7 @@
 namespace aa {
 namespace int8_lightning_indexer {
 
-constexpr int32_t kQueryBytes = 32 * 1024;  // Of a block; they stay in L0B.
+constexpr int32_t kQueryBytes = 32 * 1024;  // Of a block.
 constexpr int32_t kScaleBuffers = 2;
 
 // A band holds the weights of 28 binades, which fp16 can span without subnormals. Products of two fp16 numbers lie in

@@ -87,7 +87,7 @@ def guarded(file, number, call):
     if direction := re.search(r"Flag<(kFilled|kEmptied)>", text):
         sites.append(f"event_name({direction[1]})")
     if "Flag<kMode" in text and file.name == "pipeline.h":
-        sites.append('"ring emptied"' if "kMaxDepth" in text else '"ring filled"')
+        sites.append('"ring emptied"' if "kFlagsEachWay +" in text else '"ring filled"')
     if call["primitive"]:
         text = f"silenced ? void() : {text}"
     for site in sites:

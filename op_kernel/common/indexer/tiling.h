@@ -8,6 +8,7 @@ namespace indexer {
 
 constexpr int32_t kMaxSparseCount = 8192;
 constexpr int32_t kMaxBlockRows = 4;
+constexpr int32_t kUsualWidth = 128;  // Of a head.
 constexpr int32_t kQueryBlockBytes = 64 * 1024;
 // A row has room for this many candidates beside its best k.
 constexpr int32_t kLeastPending = 2 * kKeyTile;

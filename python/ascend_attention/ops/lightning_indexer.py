@@ -118,6 +118,6 @@ def lightning_indexer(
             next_tokens=next_tokens,
             return_value=wants_values,
             cmp_ratio=cmp_ratio,
-        ordered=ordered,
+            ordered=ordered,
         )
     )
