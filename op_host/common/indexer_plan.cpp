@@ -22,7 +22,7 @@ bool plan_scoring(UbPlan plan, int64_t scorer_bytes, uint64_t ub_bytes, int64_t 
     memory.scratch = plan.take(scratch_bytes);
     memory.offsets = plan.take(kKeyTile * kFloatBytes);
     memory.positions = plan.take(kKeyTile * kFloatBytes);
-    memory.mask_bytes = static_cast<int32_t>((row_pairs <= kMostPruned ? row_pairs : kKeyTile) / 8);
+    memory.mask_bytes = static_cast<int32_t>(row_pairs / 8);
     memory.mask = plan.take(memory.mask_bytes);
     memory.header = plan.take(kHeaderFloats * kFloatBytes);
     memory.rows = plan.take(tiling.work.block_rows * row_pairs * kPair);
@@ -41,6 +41,17 @@ bool plan_merging(uint64_t ub_bytes, Tiling& tiling) {
     memory.merged = plan.take(bytes);
     memory.floats = static_cast<int32_t>(bytes / kFloatBytes);
     return plan.fits_beside_select(ub_bytes);
+}
+
+int64_t most_groups(const WorkShape& work) {
+    constexpr int64_t kPlenty = 1 << 16;  // Keeps products from overflowing.
+    return std::min(work.total_rows, kPlenty) * std::min(work.key_heads, kPlenty);
+}
+
+int32_t unscored_keys(const IndexerProblem& problem) {
+    if (problem.ordered || problem.return_values) return 0;
+    const bool is_narrow = problem.window.before + problem.window.after < problem.sparse_count;
+    return static_cast<int32_t>(is_narrow ? kMaxKeysPerRequest : problem.sparse_count);
 }
 
 }  // namespace
@@ -63,7 +74,8 @@ void describe_work(const IndexerProblem& problem, int64_t query_row_bytes, int64
     tiling.heads_per_group = static_cast<int32_t>(problem.heads_per_group);
     tiling.head_dim = static_cast<int32_t>(problem.head_dim);
     tiling.sparse_count = static_cast<int32_t>(problem.sparse_count);
-    tiling.list_floats = static_cast<int32_t>(divide_up(problem.sparse_count, kSortGroup) * kSortGroup * 2);
+    tiling.kept = tiling.sparse_count;
+    tiling.unscored_keys = unscored_keys(problem);
     tiling.return_values = problem.return_values ? 1 : 0;
     tiling.ordered = problem.ordered ? 1 : 0;
     tiling.step_keys = kKeyTile;
@@ -73,11 +85,13 @@ void describe_work(const IndexerProblem& problem, int64_t query_row_bytes, int64
 
 bool plan_lists(UbPlan plan, int64_t scorer_bytes, uint64_t ub_bytes, Tiling& tiling) {
     // The more room, the less often a row is pruned.
-    const int64_t best = divide_up(tiling.sparse_count, kLanes) * kLanes;
-    const int64_t least = best + kLeastPending;
-    const int64_t most = std::max(least, std::min<int64_t>(best + kMostPending, kMostPruned));
-    for (int64_t row_pairs = most; row_pairs >= least; row_pairs -= kLanes) {
-        if (plan_scoring(plan, scorer_bytes, ub_bytes, row_pairs, tiling)) return plan_merging(ub_bytes, tiling);
+    const int64_t best = divide_up(tiling.kept, kLanes) * kLanes;
+    for (int64_t pending = kMostPending; pending >= kLeastPending; pending -= kLanes) {
+        if (!plan_scoring(plan, scorer_bytes, ub_bytes, best + pending, tiling)) continue;
+        tiling.slack = static_cast<int32_t>(std::min<int64_t>(tiling.kept / 2, pending / 3));
+        const int64_t listed = tiling.kept + (tiling.ordered != 0 ? 0 : tiling.slack);
+        tiling.list_floats = static_cast<int32_t>(divide_up(listed, kSortGroup) * kSortGroup * 2);
+        return plan_merging(ub_bytes, tiling);
     }
     return false;
 }
@@ -88,14 +102,18 @@ bool drop_a_row(uint64_t ub_bytes, Tiling& tiling) {
 }
 
 int64_t most_steps(const Tiling& tiling) {
-    constexpr int64_t kPlenty = 1 << 16;  // Keeps the product from overflowing.
     const WorkShape& work = tiling.work;
-    return std::min(work.total_rows, kPlenty) * std::min(work.key_heads, kPlenty) *
-           divide_up(std::min(work.sequences.key_rows, work.max_keys), tiling.step_keys);
+    return most_groups(work) * divide_up(std::min(work.sequences.key_rows, work.max_keys), tiling.step_keys);
 }
 
 int64_t cubes_for(const Tiling& tiling, int64_t available) {
-    return std::max<int64_t>(std::min(available, divide_up(most_steps(tiling), kWorkersPerCube)), 1);
+    constexpr int64_t kPicksWorthACube = 64 * 1024;
+    const WorkShape& work = tiling.work;
+    const bool scores = std::min(work.sequences.key_rows, work.max_keys) > tiling.unscored_keys;
+    const int64_t useful = scores || tiling.unscored_keys == 0
+                               ? divide_up(most_steps(tiling), kWorkersPerCube)
+                               : divide_up(most_groups(work) * tiling.sparse_count, kPicksWorthACube);
+    return std::max<int64_t>(std::min({available, useful, kMostWorkers / kWorkersPerCube}), 1);
 }
 
 int64_t plan_workspace(int64_t workers, int32_t lines, Tiling& tiling) {
@@ -104,8 +122,11 @@ int64_t plan_workspace(int64_t workers, int32_t lines, Tiling& tiling) {
     tiling.ring_depth = tiling.slot_floats * kFloatBytes > int64_t{256} * 1024 ? 3 : 4;
     const int64_t ring_bytes = workers * tiling.ring_depth * tiling.slot_floats * kFloatBytes;
     tiling.partials_offset = ring_bytes;
-    const int64_t lists = workers * (1 + kPiecesPerWorker * tiling.work.block_rows);
-    return ring_bytes + lists * (kHeaderFloats + tiling.list_floats) * kFloatBytes;
+    const int64_t pieces = workers * kPiecesPerWorker * tiling.work.block_rows;
+    // Sorted lists have a spare one for each worker, and unsorted ones a trimmed copy each.
+    const int64_t floats = tiling.ordered != 0 ? (workers + pieces) * (kHeaderFloats + tiling.list_floats)
+                                               : 2 * pieces * (kUnsortedHeaderFloats + tiling.list_floats);
+    return ring_bytes + floats * kFloatBytes;
 }
 
 }  // namespace indexer

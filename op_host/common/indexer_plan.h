@@ -22,7 +22,7 @@ bool drop_a_row(uint64_t ub_bytes, Tiling& tiling);
 // As far as the shapes tell.
 int64_t most_steps(const Tiling& tiling);
 
-// Each core that is started makes the launch longer, so none is that could get no step.
+// Each core that is started makes the launch longer, so none is that could get too little work.
 int64_t cubes_for(const Tiling& tiling, int64_t available);
 
 // Lays out a ring with `lines` for each row of a step, and the partial results. Returns where they end.

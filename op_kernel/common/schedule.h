@@ -27,6 +27,7 @@ struct Pace {
     RowCost whole_rows = {};  // If given, stretches end between rows.
     bool deals = false;       // Whether stretches take whole blocks in turn, which spares each core a walk over all.
     const JoinedKeys* joined = nullptr;
+    int64_t skipped_keys = 0;  // Rows that see nothing beyond so many keys get no steps.
 
     __aicore__ inline bool cuts_rows() const { return whole_rows.per_key > 0; }
 };
@@ -79,7 +80,8 @@ public:
                 block.request = request;
                 block.key_head = first_head_;
             }
-            block.first_row = request.rows_without_keys(work_->window) + blocks_beyond * work_->block_rows;
+            block.first_row =
+                request.rows_within(pace_.skipped_keys, work_->window) + blocks_beyond * work_->block_rows;
         }
         block.rows = static_cast<int32_t>(smaller<int64_t>(work_->block_rows, request.query_length - block.first_row));
         block.key_end = work_->listed_keys;
@@ -158,13 +160,14 @@ __aicore__ inline Shares share_out(const RequestCursor& requests, const Pace& pa
 
 // Shares out whole rows if a stretch holds `least_rows` of the longest, or if they are short and divide about evenly.
 // Otherwise it shares out steps.
-__aicore__ inline Shares share_out(const RequestCursor& requests, int32_t step_keys, const RowCost& row_cost,
+__aicore__ inline Shares share_out(const RequestCursor& requests, const Pace& by_steps, const RowCost& row_cost,
                                    int32_t least_rows) {
     constexpr int64_t kShortSteps = 8;
     const WorkShape& work = *requests.work;
     const int64_t workers = AscendC::GetBlockNum() * kVectorsPerCube;
     if (4 * work.total_rows * work.key_heads >= 3 * workers) {
-        const Pace pace{step_keys, 1, row_cost};
+        Pace pace = by_steps;
+        pace.whole_rows = row_cost;
         BlockCursor cursor(requests, pace, 0);
         int64_t longest = 1;
         int64_t steps = 1;
@@ -176,7 +179,7 @@ __aicore__ inline Shares share_out(const RequestCursor& requests, int32_t step_k
         const bool divides = steps <= kShortSteps && 3 * round_up(cost, longest) <= 4 * cost;
         if (divides || cost >= least_rows * longest) return {cost, 1, false, pace};
     }
-    return share_out(requests, {step_keys});
+    return share_out(requests, by_steps);
 }
 
 // Walks one worker's steps.

@@ -27,10 +27,11 @@ struct Request {
         const int64_t end = smaller(position + window.after + 1, key_length);
         return {larger<int64_t>(position - window.before, 0), end / window.ratio};
     }
-    // Only leading rows can see no key.
-    __aicore__ inline int64_t rows_without_keys(const Window& window) const {
-        if (key_length < window.ratio) return query_length;
-        return larger<int64_t>(query_length - key_length - window.after + window.ratio - 1, 0);
+    // How many leading rows see nothing beyond the first `keys` keys. Only such rows can see no key.
+    __aicore__ inline int64_t rows_within(int64_t keys, const Window& window) const {
+        const int64_t tokens = most_tokens(keys, window.ratio);
+        if (key_length <= tokens) return query_length;
+        return larger<int64_t>(query_length - key_length - window.after + tokens, 0);
     }
 };
 

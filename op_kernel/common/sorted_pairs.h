@@ -10,6 +10,7 @@ constexpr int32_t kFloatsPerPair = 2;
 constexpr int32_t kSortGroup = 32;
 constexpr int32_t kMergeWays = 4;
 constexpr int32_t kMaxMergedList = 4095;
+constexpr int32_t kMostSorted = 8192;
 
 struct PairList {
     LocalTensor<float> data;
@@ -62,7 +63,7 @@ __aicore__ inline void merge_runs(const LocalTensor<float>& target, const PairLi
     }
 }
 
-// Sorts `count` scores, a multiple of 32 up to 8192, into pairs in `result`, which may hold the input.
+// Sorts `count` scores, a multiple of 32 up to kMostSorted, into pairs in `result`, which may hold the input.
 __aicore__ inline void sort_pairs(const LocalTensor<float>& result, const LocalTensor<float>& scores,
                                   const LocalTensor<uint32_t>& positions, int32_t count,
                                   const LocalTensor<float>& scratch) {

@@ -21,9 +21,11 @@ struct Arguments {
 
     __aicore__ inline RequestCursor requests() const { return {tiling.work, query_lengths, key_lengths}; }
     __aicore__ inline Shares shares() const {
-        // In a sixteenth of a vector core's cycle: summing the heads, then sorting and pruning.
-        const RowCost cost{16 * 1024, 16 + tiling.heads_per_group, 48, tiling.sparse_count + kLeastPending / 2};
-        return share_out(requests(), tiling.step_keys, cost, tiling.least_whole_rows);
+        // In a sixteenth of a vector core's cycle: summing the heads, then selecting and perhaps sorting.
+        const RowCost cost{16 * 1024, 16 + tiling.heads_per_group, tiling.ordered != 0 ? 48 : 8,
+                           tiling.kept + kLeastPending / 2};
+        return share_out(requests(), {tiling.step_keys, 1, {}, false, nullptr, tiling.unscored_keys}, cost,
+                         tiling.least_whole_rows);
     }
 
     // What the cube makes of one step, in lines of kKeyTile.

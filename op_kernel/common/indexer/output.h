@@ -1,6 +1,7 @@
-// Turns a list of pairs into a row of each output.
+// Turns a row's picks into a row of each output.
 #pragma once
 
+#include "../candidates.h"
 #include "../padding.h"
 #include "../sorted_pairs.h"
 #include "arguments.h"
@@ -14,18 +15,50 @@ public:
     __aicore__ inline OutputWriter(const Arguments& arguments, const LocalTensor<float>& scratch)
         : arguments_(arguments), tiling_(arguments.tiling), scratch_(scratch) {}
 
-    // Overwrites the list.
-    __aicore__ inline void write(int64_t group, const PairList& picks) const {
-        stage(picks);
-        copy_out(group, picks);
-        order_pipes<HardEvent::MTE3_V>();
+    // Each of these overwrites its list. This one must have no gaps.
+    __aicore__ inline void write(const Block& block, int32_t row, const Candidates& picks) const {
+        write(block.group(row, tiling_.work.key_heads), picks.scores, picks.positions(), picks.count, scratch_);
     }
 
-    // Writes this worker's share of the rows that see no key or belong to no request. `spare` holds a full list.
-    __aicore__ inline void write_padding(int64_t worker, const LocalTensor<float>& spare) const {
-        const PairList none{spare, 0};
-        stage(none);
-        for (PaddingCursor padding(arguments_.requests(), worker); padding.next();) copy_out(padding.group, none);
+    __aicore__ inline void write(const Block& block, int32_t row, const PairList& picks) const {
+        const LocalTensor<float> scores = scratch_[tiling_.list_floats / kFloatsPerPair];
+        if (picks.length > 0) {
+            const AscendC::GatherMaskParams params(1, 1, 8, 0);
+            const uint32_t count = picks.length * kFloatsPerPair;
+            uint64_t kept = 0;
+            vector_barrier();
+            AscendC::GatherMask(scratch_, picks.data, kOddElements, true, count, params, kept);
+            if (tiling_.return_values != 0) {
+                AscendC::GatherMask(scores, picks.data, kEvenElements, true, count, params, kept);
+            }
+        }
+        write(block.group(row, tiling_.work.key_heads), scores, scratch_, picks.length, picks.data);
+    }
+
+    // Writes this worker's share of the rows that get no steps. They take every key that they see, if any. `spare`
+    // holds a full list.
+    __aicore__ inline void write_unscored(int64_t worker, const Sieve& sieve, const LocalTensor<float>& spare) const {
+        PaddingCursor rows(arguments_.requests(), worker, tiling_.unscored_keys);
+        if (!rows.next()) return;
+        const int32_t k = tiling_.sparse_count;
+        const LocalTensor<int32_t> none = scratch_.ReinterpretCast<int32_t>();
+        const LocalTensor<int32_t> keys = spare.ReinterpretCast<int32_t>();
+        const GlobalTensor<int32_t> indices = global_tensor<int32_t>(arguments_.indices);
+        pad(none, spare, 0);
+        int64_t first_key = -1;
+        do {
+            const Span visible = rows.visible_keys();
+            const auto count = static_cast<int32_t>(larger<int64_t>(visible.end - visible.begin, 0));
+            if (count > 0 && visible.begin != first_key) {
+                first_key = visible.begin;
+                order_pipes<HardEvent::MTE3_V>();
+                sieve.count_to(keys, k, static_cast<int32_t>(first_key));
+                order_pipes<HardEvent::V_MTE3>();
+            }
+            store(indices[rows.group * k], keys, count);
+            store(indices[rows.group * k + count], none, k - count);
+            store_values(rows.group, spare);
+        } while (rows.next());
         order_pipes<HardEvent::MTE3_V>();
     }
 
@@ -34,38 +67,40 @@ private:
     static constexpr uint8_t kEvenElements = 1;
     static constexpr uint8_t kOddElements = 2;
 
-    __aicore__ inline LocalTensor<int32_t> indices() const { return scratch_.ReinterpretCast<int32_t>(); }
-
-    __aicore__ inline void stage(const PairList& picks) const {
-        if (picks.length > 0) {
-            const AscendC::GatherMaskParams params(1, 1, 8, 0);
-            const uint32_t count = picks.length * kFloatsPerPair;
-            const LocalTensor<float> scores = scratch_[tiling_.list_floats / kFloatsPerPair];
-            uint64_t kept = 0;
+    // `values` is where the scores are rounded.
+    __aicore__ inline void write(int64_t group, const LocalTensor<float>& scores, const LocalTensor<float>& positions,
+                                 int32_t count, const LocalTensor<float>& values) const {
+        const LocalTensor<int32_t> indices = positions.ReinterpretCast<int32_t>();
+        if (tiling_.return_values != 0 && count > 0) {
             vector_barrier();
-            AscendC::GatherMask(indices(), picks.data.ReinterpretCast<int32_t>(), kOddElements, true, count, params,
-                                kept);
-            if (tiling_.return_values != 0) {
-                AscendC::GatherMask(scores, picks.data, kEvenElements, true, count, params, kept);
-                vector_barrier();
-                AscendC::Cast(picks.data.ReinterpretCast<T>(), scores, AscendC::RoundMode::CAST_RINT, picks.length);
-            }
+            AscendC::Cast(values.ReinterpretCast<T>(), scores, AscendC::RoundMode::CAST_RINT, count);
         }
+        pad(indices, values, count);
+        store(global_tensor<int32_t>(arguments_.indices)[group * tiling_.sparse_count], indices, tiling_.sparse_count);
+        store_values(group, values);
+        order_pipes<HardEvent::MTE3_V>();
+    }
+
+    // Readies a row of `count` picks for storing.
+    __aicore__ inline void pad(const LocalTensor<int32_t>& indices, const LocalTensor<float>& values,
+                               int32_t count) const {
         vector_barrier();
-        fill_range(indices(), picks.length, tiling_.sparse_count, -1);
+        fill_range(indices, count, tiling_.sparse_count, -1);
         if (tiling_.return_values != 0) {
-            fill_range(picks.data.ReinterpretCast<uint16_t>(), picks.length, tiling_.sparse_count, kMinusInfinity);
+            fill_range(values.ReinterpretCast<uint16_t>(), count, tiling_.sparse_count, kMinusInfinity);
         }
         order_pipes<HardEvent::V_MTE3>();
     }
 
-    __aicore__ inline void copy_out(int64_t group, const PairList& staged) const {
-        const int32_t k = tiling_.sparse_count;
-        AscendC::DataCopyPad(global_tensor<int32_t>(arguments_.indices)[group * k], indices(),
-                             AscendC::DataCopyExtParams(1, k * sizeof(int32_t), 0, 0, 0));
+    __aicore__ inline void store_values(int64_t group, const LocalTensor<float>& values) const {
         if (tiling_.return_values == 0) return;
-        AscendC::DataCopyPad(global_tensor<T>(arguments_.values)[group * k], staged.data.ReinterpretCast<T>(),
-                             AscendC::DataCopyExtParams(1, k * sizeof(T), 0, 0, 0));
+        const int32_t k = tiling_.sparse_count;
+        store(global_tensor<T>(arguments_.values)[group * k], values.ReinterpretCast<T>(), k);
+    }
+
+    template <typename U>
+    __aicore__ inline static void store(const GlobalTensor<U>& target, const LocalTensor<U>& source, int32_t count) {
+        if (count > 0) AscendC::DataCopyPad(target, source, AscendC::DataCopyExtParams(1, count * sizeof(U), 0, 0, 0));
     }
 
     const Arguments& arguments_;

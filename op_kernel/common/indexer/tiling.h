@@ -13,12 +13,16 @@ constexpr int32_t kQueryBlockBytes = 64 * 1024;
 // A row has room for this many candidates beside its best k.
 constexpr int32_t kLeastPending = 2 * kKeyTile;
 constexpr int32_t kMostPending = 6 * kKeyTile;
-constexpr int32_t kMostPruned = 8192;  // A pruned row is sorted whole, and a sort takes no more.
+constexpr int32_t kMostWorkers = 128;
 
-// A partial result in the workspace is a block with its length, one with the number of keys behind it, then its pairs.
+// A sorted partial result in the workspace is a block with its length, one with the number of keys behind it, then its
+// pairs.
 constexpr int32_t kHeaderFloats = 16;
 // How many more pairs than its likely share a list brings to a merge: three standard deviations for k = 2048.
 constexpr int32_t kWindowMargin = 72;
+// An unsorted one begins with a block with its length, and samples of its scores. Its scores and positions follow.
+constexpr int32_t kPieceSamples = 64;
+constexpr int32_t kUnsortedHeaderFloats = 128;
 
 // Byte addresses in UB.
 struct ScoringMemory {
@@ -33,7 +37,7 @@ struct ScoringMemory {
     int32_t scratch_floats;
 };
 
-// The same once scoring is over.
+// The same once scoring is over, for merging sorted lists.
 struct MergingMemory {
     uint32_t headers;
     uint32_t header;
@@ -49,11 +53,14 @@ struct Tiling {
     int32_t heads_per_group;
     int32_t head_dim;
     int32_t sparse_count;
-    int32_t list_floats;  // Room for sparse_count pairs, in whole sort groups.
+    int32_t kept;           // How many of a row's best scores are selected.
+    int32_t slack;          // How many more a row may hold on to until its end.
+    int32_t unscored_keys;  // A row that sees nothing beyond so many keys takes them all, unscored.
+    int32_t list_floats;    // Room for a partial result's scores and positions.
     int32_t return_values;
     int32_t ordered;
     int32_t step_keys;
-    int32_t prunes_whole_rows_only;  // Where steps are shared out, rows are then sorted as they go.
+    int32_t prunes_whole_rows_only;  // Where steps are shared out, ordered rows are then sorted as they go.
     int32_t least_whole_rows;        // From so many to a worker on, long rows are not split.
     int32_t ring_depth;
     int32_t slot_floats;       // What the cube hands one vector core for one step.

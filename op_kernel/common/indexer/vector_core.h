@@ -3,7 +3,8 @@
 #pragma once
 
 #include "../top_k.h"
-#include "pieces.h"
+#include "sorted_pieces.h"
+#include "unsorted_pieces.h"
 
 namespace aa::indexer {
 
@@ -17,23 +18,24 @@ public:
           worker_(AscendC::GetBlockIdx()),
           shares_(shares),
           scratch_(ub_tensor<float>(tiling_.scoring.scratch, tiling_.scoring.scratch_floats)),
-          offsets_(ub_tensor<int32_t>(tiling_.scoring.offsets, kKeyTile)),
           positions_(ub_tensor<int32_t>(tiling_.scoring.positions, kKeyTile)),
-          mask_(ub_tensor<uint8_t>(tiling_.scoring.mask, tiling_.scoring.mask_bytes)),
+          sieve_{scratch_, ub_tensor<uint8_t>(tiling_.scoring.mask, tiling_.scoring.mask_bytes),
+                 ub_tensor<int32_t>(tiling_.scoring.offsets, Sieve::kRampLength)},
           locator_(tiling_.work.sequences, arguments.block_table),
           scorer_(scorer),
           output_(arguments, scratch_),
-          pieces_(arguments, shares_, worker_) {
+          sorted_pieces_(arguments, shares_, worker_),
+          unsorted_pieces_(arguments, shares_, worker_, sieve_) {
         const int32_t row_floats = tiling_.scoring.row_pairs * kFloatsPerPair;
         for (int32_t row = 0; row < tiling_.work.block_rows; ++row) {
             top_k_[row].place(ub_tensor<float>(tiling_.scoring.rows + sizeof(float) * row * row_floats, row_floats),
-                              scratch_, mask_, tiling_.scoring.row_pairs, tiling_.sparse_count);
+                              sieve_, tiling_.scoring.row_pairs, tiling_.kept, tiling_.slack);
         }
     }
 
     __aicore__ inline void run(Rounds rounds) {
-        count_up(offsets_, kKeyTile);
-        output_.write_padding(worker_, top_k_[0].best.data);
+        count_up(sieve_.ramp, Sieve::kRampLength);
+        output_.write_unscored(worker_, sieve_, top_k_[0].best.data);
         for (; rounds.active(); rounds.advance()) {
             const Lane& lane = rounds.lanes[worker_ % kVectorsPerCube];
             scorer_.begin_round();
@@ -45,31 +47,35 @@ public:
             if (lane.active()) end_step(lane);
         }
         scorer_.finish();
-        pieces_.merge_all();
+        if (tiling_.ordered != 0) {
+            sorted_pieces_.merge_all();
+        } else {
+            unsorted_pieces_.merge_all(output_);
+        }
     }
 
 private:
     __aicore__ inline void start_piece(const Block& block) {
         scorer_.start_piece(block);
         keys_ = 0;
-        // A lone row waits for its keys, so sorting as it goes costs nothing and shortens the end.
+        // A lone row waits for its keys, so making room as it goes costs nothing and shortens the end.
         const bool is_lone = block.rows == 1 && shares_.pieces(block) > 1;
         const bool has_spare_time = tiling_.prunes_whole_rows_only != 0 && !shares_.pace.cuts_rows();
-        const bool settles = is_lone || has_spare_time || tiling_.scoring.row_pairs > kMostPruned;
-        for (int32_t row = 0; row < block.rows; ++row) top_k_[row].reset(!settles, is_lone);
+        const bool settles = tiling_.ordered != 0 && (is_lone || has_spare_time);
+        for (int32_t row = 0; row < block.rows; ++row) top_k_[row].reset(settles, is_lone);
     }
 
     __aicore__ inline void select_from_step(const Lane& lane, bool has_absent_keys) {
         const int32_t width = round_up(lane.key_count(), kFloatLanes);
         scorer_.begin_step(lane, width);
-        AscendC::Adds(positions_, offsets_, static_cast<int32_t>(lane.first_key()), width);
+        AscendC::Adds(positions_, sieve_.ramp, static_cast<int32_t>(lane.first_key()), width);
         for (int32_t row = 0; row < lane.block().rows; ++row) {
             scorer_.score_row(row, scratch_);
             vector_barrier();
-            normalise_scores(scratch_, width, mask_);
+            normalise_scores(scratch_, width, sieve_.mask);
             hide_unseen(lane, row, width);
             if (has_absent_keys) hide_absent(lane);
-            top_k_[row].offer(scratch_, positions_.ReinterpretCast<uint32_t>(), width);
+            top_k_[row].offer(scratch_, positions_.ReinterpretCast<float>(), width);
         }
         keys_ += lane.key_count();
     }
@@ -77,10 +83,12 @@ private:
     // Comes after the cube has been released, as it may take long.
     __aicore__ inline void end_step(const Lane& lane) {
         for (int32_t row = 0; row < lane.block().rows; ++row) {
-            if (lane.ends_piece()) {
-                end_row(lane.block(), row);
+            if (!lane.ends_piece()) {
+                top_k_[row].make_room(tiling_.step_keys);
+            } else if (tiling_.ordered != 0) {
+                end_ordered_row(lane.block(), row);
             } else {
-                top_k_[row].make_room(tiling_.step_keys, offsets_);
+                end_unordered_row(lane.block(), row);
             }
         }
     }
@@ -121,12 +129,23 @@ private:
         fill_range(scratch_, begin, end, kHiddenScore);
     }
 
-    __aicore__ inline void end_row(const Block& block, int32_t row) {
-        top_k_[row].conclude(offsets_);
+    __aicore__ inline void end_ordered_row(const Block& block, int32_t row) {
+        top_k_[row].conclude();
         if (shares_.pieces(block) == 1) {
-            output_.write(block.group(row, tiling_.work.key_heads), top_k_[row].best);
+            output_.write(block, row, top_k_[row].best);
         } else {
-            pieces_.save(block, row, top_k_[row].best, keys_);
+            sorted_pieces_.save(block, row, top_k_[row].best, keys_);
+        }
+    }
+
+    __aicore__ inline void end_unordered_row(const Block& block, int32_t row) {
+        Candidates& candidates = top_k_[row].candidates;
+        const bool is_whole = shares_.pieces(block) == 1;
+        candidates.keep_best(sieve_, tiling_.kept, is_whole ? 0 : tiling_.slack);
+        if (is_whole) {
+            output_.write(block, row, candidates);
+        } else {
+            unsorted_pieces_.save(block, row, candidates);
         }
     }
 
@@ -135,13 +154,13 @@ private:
     int64_t worker_;
     Shares shares_;
     LocalTensor<float> scratch_;
-    LocalTensor<int32_t> offsets_;
     LocalTensor<int32_t> positions_;
-    LocalTensor<uint8_t> mask_;
+    Sieve sieve_;
     KeyLocator locator_;
     Scorer& scorer_;
     OutputWriter<T> output_;
-    Pieces<T> pieces_;
+    SortedPieces<T> sorted_pieces_;
+    UnsortedPieces unsorted_pieces_;
     StreamingTopK top_k_[kMaxBlockRows];
     int32_t keys_ = 0;  // Of the piece so far.
 };

@@ -98,7 +98,8 @@ def random_case(dice: Dice) -> Case:
     if ratio > 1:
         window = {"sparse_mode": window["sparse_mode"]}
         batch["lengths"] = [(rows, keys * ratio + dice.randrange(ratio)) for rows, keys in batch["lengths"]]
-    return Case(**batch, k=dice.size(1, 8192), dtypes=dtypes, options=window, ratio=ratio)
+    order = dice.one_of({}, {"ordered": False}, {"ordered": False, "return_value": False})
+    return Case(**batch, k=dice.size(1, 8192), dtypes=dtypes, options=window | order, ratio=ratio)
 
 
 SAMPLES = Samples(
@@ -110,6 +111,7 @@ SAMPLES = Samples(
         "dense": lambda size: small_case(size, DENSE, return_value=False, actual_seq_lengths_query=None).inputs(),
         "paged": lambda size: _with_int64(small_case(size, PAGED, sparse_mode=0, pre_tokens=70).inputs()),
         "compressed": lambda size: small_case(size, PAGED, ratio=4).inputs(),
+        "unordered": lambda size: small_case(size, PAGED, ordered=False, return_value=False).inputs(),
     },
     random=random_case,
     device_integers=["actual_seq_lengths_query", "actual_seq_lengths_key", "block_table"],

@@ -57,6 +57,7 @@ SAMPLES = Samples(
         "dense": lambda size: Case(lightning_indexer.small_case(size, DENSE), (BF16, FP32, FP32)).inputs(),
         "paged": lambda size: Case(lightning_indexer.small_case(size, PAGED), (BF16, FP16, FP16)).inputs(),
         "compressed": lambda size: Case(lightning_indexer.small_case(size, PAGED, ratio=4)).inputs(),
+        "unordered": lambda size: Case(lightning_indexer.small_case(size, PAGED, ordered=False)).inputs(),
     },
     random=lambda dice: Case(
         lightning_indexer.random_case(dice), dice.choice(DTYPE_COLUMNS), dice.one_of(INT8, INT8, FP8)

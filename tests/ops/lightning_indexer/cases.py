@@ -1,6 +1,8 @@
 """The table of lightning_indexer cases that drives every backend."""
 
+import dataclasses
 import functools
+import re
 
 from hypothesis import strategies as st
 
@@ -19,6 +21,9 @@ class Case(samples.Case):
     def check(self, indexer=aa.lightning_indexer):
         for actual, expected in zip(indexer(**self.inputs()), self.expected, strict=True):
             assert_same(actual, expected)
+
+    def unordered(self, return_value=False):
+        return dataclasses.replace(self, options=self.options | {"ordered": False, "return_value": return_value})
 
 
 RAGGED = [(5, 1300), (0, 40), (1, 2100), (3, 0), (9, 6), (2, 513)]
@@ -59,6 +64,24 @@ CASES = {
     "small pages of grouped key heads": Case([(5, 700), (2, 3)], 60, PAGED, key_heads=2, page_size=4),
     "no values": Case(RAGGED, 100, PAGED, spare_rows=3, options={"return_value": False}),
 }
+# The order changes only the selection, so these leave out the cases of other heads, widths and dtypes.
+SELECTING = (
+    "ND with|k of (1|33|2047|8192)$|pages of 2$|DeepSeek|core|many|start|fewer|visible|window|grouped key|ratio 3"
+)
+CASES |= {f"unordered, {name}": case.unordered() for name, case in CASES.items() if re.search(SELECTING, name)}
+CASES |= {
+    "unordered values": Case(RAGGED, 600, PAGED, spare_rows=3).unordered(return_value=True),
+    "unordered values of whole rows": Case([(130, 1700)], 1600, group=1).unordered(return_value=True),
+    "unordered, rows on both sides of k": Case([(9, 604), (2, 0), (7, 3)], 600, key_heads=2, spare_rows=2).unordered(),
+    "unordered, compressed rows on both sides of k": Case([(14, 90)], 20, ratio=4).unordered(),
+    **{
+        f"unordered, a window of {width} for k of 64": Case(
+            [(9, 700)], 64, options={"pre_tokens": width - 1}
+        ).unordered()
+        for width in (64, 65)
+    },
+    "unordered, trimmed rows of one block": Case([(3, 40000)], 2048, group=1, width=16).unordered(),
+}
 
 
 @st.composite
@@ -75,7 +98,8 @@ def random_cases(draw):
         width=16 * draw(st.integers(1, 3) | st.integers(1, 16)),
         page_size=16 * draw(st.integers(1, 9)),
         spare_rows=draw(st.integers(0, 3)),
-        options={"sparse_mode": draw(st.sampled_from([0, 3])), "pre_tokens": draw(window), "next_tokens": draw(window)},
+        options={"sparse_mode": draw(st.sampled_from([0, 3])), "pre_tokens": draw(window), "next_tokens": draw(window)}
+        | {"ordered": draw(st.booleans()), "return_value": draw(st.booleans())},
         seed=draw(st.integers(0, 99)),
     )
 

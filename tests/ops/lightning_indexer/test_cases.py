@@ -99,19 +99,69 @@ SHAPED_SCORES = {
 }
 
 
-@pytest.mark.parametrize("soc", ["ascend910b", "ascend950"])
-@pytest.mark.parametrize(("rows", "cores"), [(1, 9), (8, 1), (5, 3)], ids=["lone row", "whole rows", "split rows"])
-@pytest.mark.parametrize("name", SHAPED_SCORES)
-def test_scores_that_mislead_pivots_and_merge_windows(name, rows, cores, soc):
-    scores = SHAPED_SCORES[name] - SHAPED_SCORES[name].min()
+def assert_best_of(scores, rows, k, ordered):
+    """Every row has these scores, which are whole numbers that span less than 2^18."""
+    scores = scores - scores.min()
     key = torch.zeros(1, len(scores), 1, 16)
     key[0, :, 0, 0], key[0, :, 0, 1] = scores // 128, scores % 128
     query = torch.zeros(1, rows, 1, 16)
     query[..., :2] = torch.tensor([128.0, 1.0])
+    options = {"sparse_count": k, "sparse_mode": 0, "ordered": ordered}
+    indices, _ = aa.lightning_indexer(query.half(), key.half(), torch.ones(1, rows, 1), **options)
+    expected = scores.sort(descending=True, stable=True).indices[:k].int()
+    assert_same(indices[0, :, 0], (expected if ordered else expected.sort().values).expand(rows, -1))
+
+
+@pytest.mark.parametrize("soc", ["ascend910b", "ascend950"])
+@pytest.mark.parametrize("ordered", [True, False], ids=["ordered", "unordered"])
+@pytest.mark.parametrize(("rows", "cores"), [(1, 9), (8, 1), (5, 3)], ids=["lone row", "whole rows", "split rows"])
+@pytest.mark.parametrize("name", SHAPED_SCORES)
+def test_scores_that_mislead_pivots_and_merge_windows(name, rows, cores, ordered, soc):
     with aa.simulate(soc, figures={"cube_cores": cores}):
-        indices, _ = aa.lightning_indexer(query.half(), key.half(), torch.ones(1, rows, 1), sparse_mode=0)
-    expected = scores.sort(descending=True, stable=True).indices[:2048].int()
-    assert_same(indices[0, :, 0], expected.expand(rows, -1))
+        assert_best_of(SHAPED_SCORES[name], rows, 2048, ordered)
+
+
+LONG_ROW = torch.arange(24576)
+# The pieces of this row are trimmed to an estimate of the cut, from every 48th score.
+MISLEADING_SAMPLES = {
+    "rising": LONG_ROW,
+    "equal": LONG_ROW * 0,
+    "only the samples are high": torch.where(LONG_ROW % 3072 % 48 == 0, 30000 + LONG_ROW, LONG_ROW % 1000),
+    "only the samples are low": torch.where(LONG_ROW % 3072 % 48 == 0, 0, 1 + LONG_ROW * 7919 % 24576),
+}
+
+
+@pytest.mark.parametrize("soc", ["ascend910b", "ascend950"])
+@pytest.mark.parametrize("name", MISLEADING_SAMPLES)
+def test_a_wrong_estimate_of_a_split_rows_cut_changes_nothing(name, soc):
+    with aa.simulate(soc, figures={"cube_cores": 4}):
+        assert_best_of(MISLEADING_SAMPLES[name], 1, 2048, ordered=False)
+
+
+@pytest.mark.parametrize("soc", ["ascend910b", "ascend950"])
+@pytest.mark.parametrize("k", [1, 700, 1400, 1500, 2300, 2999])
+def test_cuts_between_scores_of_either_sign_and_any_size(k, soc):
+    """The scores are zeros, infinities, and numbers that may differ in only their last bits."""
+    generator = torch.Generator().manual_seed(k)
+    key = torch.zeros(1, 3000, 1, 16)
+    size = 2.0 ** torch.randint(-2, 3, (3000,), generator=generator).mul(50)
+    side = torch.randint(3, (3000,), generator=generator)
+    for head in (0, 1):
+        key[0, :, 0, 2 * head] = size * (side == head)
+        key[0, :, 0, 2 * head + 1] = size * (side == head) * torch.randint(256, (3000,), generator=generator) / 2**23
+    key[0, :40, 0, :4:2] *= 2.0**27
+    query = torch.zeros(1, 1, 2, 16)
+    query[0, 0, 0, :2] = query[0, 0, 1, 2:4] = 1
+    arguments = (query.bfloat16(), key.bfloat16(), torch.tensor([[[4.0, -1.0]]]))
+    with aa.simulate(soc, figures={"cube_cores": 1}):
+        indices, _ = aa.lightning_indexer(*arguments, sparse_count=k, ordered=False)
+    assert_same(indices, aa.reference.lightning_indexer(*arguments, sparse_count=k, ordered=False)[0])
+
+
+def test_rows_that_see_at_most_k_keys_are_not_scored(soc):
+    with aa.simulate(soc) as run:
+        Case([(40, 300), (1, 7)], 300, PAGED).unordered().check()
+    assert "Mmad" not in {label.name for label in run.launches[0].labels}
 
 
 @pytest.mark.parametrize("soc", ["ascend910b", "ascend950"])

@@ -23,7 +23,7 @@ class QuantCase(samples.Case):
 
 
 QUANT_CASES = {
-    **{name: QuantCase(case) for name, case in indexer.CASES.items() if not name.endswith((" weights", "no values"))},
+    **{name: QuantCase(case) for name, case in indexer.CASES.items() if not re.search(" weights$|values", name)},
     **{str(dtypes): QuantCase(Case([(3, 600)], 64, PAGED), dtypes) for dtypes in DTYPE_COLUMNS},
     **{f"k of {k} with two key heads": QuantCase(Case([(1, 8900)], k, key_heads=2, width=16)) for k in (6144, 8192)},
     "fp32 scales of grouped key heads": QuantCase(Case(RAGGED, 60, PAGED, key_heads=3), (FP32, FP32, FP32)),

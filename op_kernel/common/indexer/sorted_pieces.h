@@ -1,5 +1,5 @@
-// Blocks that were done in pieces: each piece leaves its lists in the workspace, and a tree merges them, four
-// at a time.
+// Blocks of ordered rows that were done in pieces: each piece leaves its lists in the workspace, and a tree merges
+// them, four at a time.
 #pragma once
 
 #include "../merge_tree.h"
@@ -8,9 +8,9 @@
 namespace aa::indexer {
 
 template <typename T>
-class Pieces {
+class SortedPieces {
 public:
-    __aicore__ inline Pieces(const Arguments& arguments, const Shares& shares, int64_t worker)
+    __aicore__ inline SortedPieces(const Arguments& arguments, const Shares& shares, int64_t worker)
         : arguments_(arguments),
           tiling_(arguments.tiling),
           worker_(worker),
@@ -83,7 +83,7 @@ private:
         const PairList best{merged_, smaller(length, tiling_.sparse_count)};
         if (best.length > 0) merge(inputs, best);
         if (tree_.completes(block, distance)) {
-            OutputWriter<T>(arguments_, windows_).write(block.group(row, tiling_.work.key_heads), best);
+            OutputWriter<T>(arguments_, windows_).write(block, row, best);
         } else {
             store(saved(tree_.input_slot(block, distance, 0), row), best, keys, tiling_.merging.header);
         }
