@@ -10,7 +10,7 @@ query, key, weights = torch.randn(1, 2, 8, 64), torch.randn(1, 1024, 1, 64), tor
 query, key, weights = (tensor.to("npu", torch.float16) for tensor in (query, key, weights))
 
 # Each row picks its 128 best keys, and attends to those alone, in int8.
-picks, _ = aa.lightning_indexer(query, key, weights, sparse_count=128)
+picks, _ = aa.lightning_indexer(query, key, weights, sparse_count=128, ordered=False)
 (query8, query_scale), (key8, key_scale) = aa.quantize(query), aa.quantize(key)
 arguments = [query8, key8, key8, query_scale, key_scale, key_scale]
 out = aa.int8_attention(*arguments, sparse_indices=picks)

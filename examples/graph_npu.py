@@ -18,7 +18,7 @@ def decode(
     aa.set_rows(cache, slot, key, scales=scales)
     query8, query_scale = aa.quantize(query)
     picks = aa.quant_lightning_indexer(
-        query8, cache, weights, query_scale, scales, actual_seq_lengths_key=length, sparse_count=64
+        query8, cache, weights, query_scale, scales, actual_seq_lengths_key=length, sparse_count=64, ordered=False
     )
     out: Tensor = aa.int8_attention(query8, cache, cache, query_scale, scales, scales, sparse_indices=picks)
     return out

@@ -73,6 +73,7 @@ class Layer:
             "layout_key": "PA_BSND",
             "sparse_count": self.sparse_count,
             "sparse_mode": 3,
+            "ordered": False,  # Attention needs only the set of picks.
         }
         if not self.int8_indexer:
             self.ops.set_rows(dst=self.index_key, indices=batch.slots[:, None], rows=key)

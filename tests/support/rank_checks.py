@@ -148,6 +148,7 @@ def check_that_ranks_which_disagree_are_told():
         (indexer, {"return_value": False}, "return_value is True"),
         (indexer, {"actual_seq_lengths_key": [80]}, "each request's keys"),
         (indexer, {"pre_tokens": 3}, "pre_tokens is"),
+        (indexer, {"ordered": False}, "ordered is True on rank 0 and False on rank 1"),
         (indexer, {"cmp_ratio": 2}, "cmp_ratio is 1 on rank 0 and 2 on rank 1"),
         (sparse, {"sinks": None}, "sinks is"),
         (sparse, {"scale_value": 7.0}, "scale_value is"),

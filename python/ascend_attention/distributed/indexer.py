@@ -97,6 +97,7 @@ def _split_rows(
         same |= {"the heads and width": [*query.shape[-2:], key.shape[-2]], "the dtype of query": query.dtype}
         same |= {"return_value": any(each.dim() > 1 for each in values), "cmp_ratio": ratio}
         same |= {name: options.get(name, INT64_MAX) for name in ("pre_tokens", "next_tokens")}
+        same |= {"ordered": bool(options.get("ordered", True))}
     return [
         deal.collect(gathered(torch.stack(pair), group).flatten(0, 1), padding) if pair[0].dim() > 1 else pair[0]
         for pair, padding in zip(zip(*results, strict=True), (-1, -torch.inf), strict=False)

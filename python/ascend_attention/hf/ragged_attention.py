@@ -50,7 +50,7 @@ class _Reader:
         return out.transpose(1, 2)
 
     def _selection(self) -> dict[str, object]:
-        """The indexers' window is one size for all rows. With padding they give more picks, and `_kept` drops some."""
+        """The indexers' window is one size for all rows. With padding they give more picks; `_kept` keeps the best."""
         count, window = self._cache.mode.sparse_count, self._window
         if window is not None and self._cache.least < self._cache.most:
             count = max(count, min(window.size, MAX_SPARSE_COUNT))
@@ -58,6 +58,7 @@ class _Reader:
             "actual_seq_lengths_query": self._counts,
             "actual_seq_lengths_key": self._cache.lengths,
             "sparse_count": count,
+            "ordered": count > self._cache.mode.sparse_count,
             "pre_tokens": INT64_MAX if window is None else window.size - 1,
         }
 

@@ -45,7 +45,7 @@ def as_stored(keys: Tensor, in_int8: bool) -> Tensor:
 
 def _top_keys(query: Tensor, weights: Tensor, keys: Tensor, **options: Any) -> Tensor:
     """Neither `keys` nor the result has an axis of key heads."""
-    keys = keys.unsqueeze(-2)
+    keys, options["ordered"] = keys.unsqueeze(-2), False
     if keys.dtype != torch.int8:
         query = in_16_bits(query)
         return lightning_indexer(query, keys.to(query.dtype), weights, **options).sparse_indices.squeeze(-2)

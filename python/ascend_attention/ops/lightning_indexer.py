@@ -93,9 +93,9 @@ def lightning_indexer(
         ordered: False gives the same picks in rising position, which is faster and is all that attention needs.
 
     Returns:
-        int32 positions [B, S1, N2, k] or [T, N2, k], best first, ties by lower position, then -1; and their scores
-        in query's dtype, with -inf for padding, or a tensor of shape [0]. Gradients flow from the scores to query,
-        key and weights.
+        int32 positions [B, S1, N2, k] or [T, N2, k], then -1; and their scores in query's dtype, with -inf for
+        padding, or a tensor of shape [0]. By default the best comes first. Ties go to the lower position. Gradients
+        flow from the scores to query, key and weights.
 
     Example:
         query, key = torch.randn(1, 4, 64, 128).bfloat16(), torch.randn(1, 8192, 1, 128).bfloat16()

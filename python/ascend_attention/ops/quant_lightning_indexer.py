@@ -105,7 +105,7 @@ def quant_lightning_indexer(
         key_dtype: None, or key's dtype.
 
     Returns:
-        int32 positions [B, S1, N2, k] or [T, N2, k], best first, ties by lower position, then -1.
+        int32 positions [B, S1, N2, k] or [T, N2, k], best first if `ordered`, then -1. Ties go to the lower position.
 
     Example:
         query, query_scale = aa.quantize(torch.randn(1, 4, 64, 128))

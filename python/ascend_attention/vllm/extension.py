@@ -22,7 +22,7 @@ def _require(name: str, value: object, allowed: object) -> None:
 
 def _select(metadata: Tensor | None, return_value: bool, **options: Any) -> tuple[Tensor, Tensor]:
     _require("return_value", return_value, False)
-    picks = quant_lightning_indexer(**options)
+    picks = quant_lightning_indexer(**options, ordered=False)
     return picks, picks.new_empty(0, dtype=torch.float32)
 
 

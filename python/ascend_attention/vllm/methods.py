@@ -40,6 +40,7 @@ def select(
         "layout_query": "TND",
         "layout_key": "PA_BSND",
         "sparse_count": _SPARSE_COUNT,
+        "ordered": False,
     }
     if q_li_scale is None:
         return "indexer", lambda: lightning_indexer(query, keys, weights, **options).sparse_indices

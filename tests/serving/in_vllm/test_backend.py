@@ -106,7 +106,7 @@ class Backend:
         all_picks = self.impl.topk_indices_buffer.cpu().flatten(1)
         for (oracle, position), picks, row in zip(self.rows, all_picks, out.cpu(), strict=False):
             scores, picks = oracle.scores(position), picks[picks >= 0].long()
-            assert len(picks.unique()) == min(K, position + 1)
+            assert len(picks) == min(K, position + 1) and (picks.diff() > 0).all()
             assert scores[picks].min() >= scores.topk(len(picks)).values[-1] - SCORE_ERROR * scores.std(correction=0)
             assert relative_error(row, oracle.output(position, picks)) < OUTPUT_ERROR
 

@@ -76,7 +76,7 @@ def test_the_picks_are_the_best_entries(served):
         (all_scores,) = run_stock(model, answer, answer.inputs)[2]
         for position, (scores, picks) in enumerate(zip(all_scores, answer.picks, strict=True)):
             scores, picks = scores[: (position + 1) // 4], picks[picks >= 0]
-            assert len(picks.unique()) == len(picks) == min(K, len(scores))
+            assert len(picks) == min(K, len(scores)) and (picks.diff() > 0).all()
             if len(scores) > K:
                 assert scores[picks].min() >= scores.topk(K).values[-1] - SCORE_ERROR * scores.std()
 
