@@ -32,3 +32,16 @@ def test_the_run_notices_a_wrong_element(name, monkeypatch):
     monkeypatch.setattr(aa, name, faulty)
     with pytest.raises((AssertionError, pytest.fail.Exception), match="got"):
         run_the_good_trials()
+
+
+def test_the_run_notices_a_wrong_state(monkeypatch):
+    def faulty(**inputs):
+        entries = right(**inputs)
+        inputs["state_cache"][0, 0, 0] = 0
+        return entries
+
+    right = aa.compressor
+    monkeypatch.setattr(aa, "compressor", faulty)
+    seed = next(trial.seed for trial in TRIALS if trial.operator == "compressor" and not trial.is_hostile)
+    with pytest.raises(AssertionError, match=r"state_cache of row \(0, 0\), position 0: got 0"):
+        Trial(seed, "compressor").run()

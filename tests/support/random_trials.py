@@ -80,7 +80,7 @@ class Trial:
     def _compare(self, outcome, inputs):
         result, written = outcome
         if self.samples.bounds is not None:
-            mismatch = self.samples.bounds(inputs).mismatch(result)
+            mismatch = self.samples.bounds(inputs).mismatch(result, *written)
             assert mismatch is None, mismatch
             return
         inputs = _cloned(inputs)

@@ -1,5 +1,6 @@
 """How far a right `int8_attention` result may lie from float64 attention on the dequantised inputs."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -92,19 +93,29 @@ def weighted_interval(row: Row, errors: torch.Tensor, slack: torch.Tensor, rando
     return Interval(exact - error, exact + error)
 
 
-def _exact_and_radius(row: Row) -> tuple[torch.Tensor, torch.Tensor]:
+def _exact_and_radius(row: Row, slack: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     weights = row.probabilities * row.value_scales
     exact, values_norm = weights @ row.values, weights @ row.values.norm(dim=-1, keepdim=True)
     radius = (_OF_THE_RESULT * exact.norm(dim=-1, keepdim=True)).maximum(_OF_THE_VALUES * values_norm)
-    return exact, (radius + 2 * logit_error(row) * values_norm).expand_as(exact)
+    return exact, (radius + 2 * slack * values_norm).expand_as(exact)
 
 
-def _global_interval(row: Row) -> Interval:
+def _global_interval(row: Row, slack: torch.Tensor) -> Interval:
     """The integer sums. They are exact, except that 127 p may round either way when it is next to a half."""
-    steps, slack = 127 * row.probabilities, 2 * logit_error(row)
-    fewest, most = (steps * (1 - slack)).round(), (steps * (1 + slack)).round()
+    steps = 127 * row.probabilities
+    fewest, most = (steps * (1 - 2 * slack)).round(), (steps * (1 + 2 * slack)).round()
     positive, negative = row.values.clamp(min=0), row.values.clamp(max=0)
     return Interval(fewest @ positive + most @ negative, most @ positive + fewest @ negative)
+
+
+def _rows_and_slacks(arguments: dict[str, Any]) -> Iterator[tuple[Row, torch.Tensor]]:
+    """An int8 product is exact. The error of one in fp32 follows the size of its terms, even where they cancel."""
+    rows = attention_rows(**arguments)
+    if arguments["query"].dtype == torch.int8 and arguments.get("key_channel_scale") is None:
+        return ((row, logit_error(row)) for row in rows)
+    factors = [name for name in ("query", "key", "key_channel_scale") if arguments.get(name) is not None]
+    magnitudes = attention_rows(**arguments | {name: arguments[name].float().abs() for name in factors})
+    return ((row, logit_error(row).maximum(logit_error(sizes))) for row, sizes in zip(rows, magnitudes, strict=True))
 
 
 def attention_bounds(inputs: dict[str, Any], *, random_values: bool = False) -> AttentionBounds:
@@ -113,13 +124,13 @@ def attention_bounds(inputs: dict[str, Any], *, random_values: bool = False) -> 
     is_global, dtype = inputs.get("probs", "block").lower() == "global", inputs.get("out_dtype", torch.float16)
     out = torch.zeros(2, *shape, dtype=torch.float64)
     lse = torch.full((2, *shape[:-1]), -torch.inf)
-    for row in attention_rows(**{name: each for name, each in inputs.items() if name not in _OUTPUT_OPTIONS}):
+    for row, slack in _rows_and_slacks({name: each for name, each in inputs.items() if name not in _OUTPUT_OPTIONS}):
         if is_global:
-            ends = global_output(torch.stack(_global_interval(row)), inputs["value_scale"], output_scale)
+            ends = global_output(torch.stack(_global_interval(row, slack)), inputs["value_scale"], output_scale)
         else:
-            ends = torch.stack(_exact_and_radius(row)) / (output_scale or 1.0)
+            ends = torch.stack(_exact_and_radius(row, slack)) / (output_scale or 1.0)
         out.flatten(1, -3)[:, row.number] = ends.flatten(1, 2)
-        exact, error = row.logits.logsumexp(-1).flatten(), logit_error(row).flatten()
+        exact, error = row.logits.logsumexp(-1).flatten(), slack.flatten()
         lse.flatten(1, -2)[:, row.number] = torch.stack([exact - error, exact + error])
     of_out = Interval(*to_output(out, dtype)) if is_global else Distance(out[0], out[1, ..., 0], dtype)
     return AttentionBounds(of_out, Interval(*lse))

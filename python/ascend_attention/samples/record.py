@@ -24,8 +24,9 @@ class Case(Protocol):
 
 
 class Bounds(Protocol):
-    def mismatch(self, result: Any) -> str | None:
-        """Where the result leaves the bounds, if it does."""
+    @property
+    def mismatch(self) -> Callable[..., str | None]:
+        """Takes the result and the tensors that the call wrote, and says where one leaves the bounds, if any does."""
 
 
 @dataclass(frozen=True, kw_only=True)
