@@ -116,10 +116,10 @@ int64_t cubes_for(const Tiling& tiling, int64_t available) {
     return std::max<int64_t>(std::min({available, useful, kMostWorkers / kWorkersPerCube}), 1);
 }
 
-int64_t plan_workspace(int64_t workers, int32_t lines, Tiling& tiling) {
+int64_t plan_workspace(int64_t workers, int32_t lines, Tiling& tiling, int32_t ring_depth) {
     // A deeper ring evens out the vector cores' bursts of sorting, as long as all the rings stay in L2.
     tiling.slot_floats = tiling.work.block_rows * lines * kKeyTile;
-    tiling.ring_depth = tiling.slot_floats * kFloatBytes > int64_t{256} * 1024 ? 3 : 4;
+    tiling.ring_depth = tiling.slot_floats * kFloatBytes > int64_t{256} * 1024 ? 3 : ring_depth;
     const int64_t ring_bytes = workers * tiling.ring_depth * tiling.slot_floats * kFloatBytes;
     tiling.partials_offset = ring_bytes;
     const int64_t pieces = workers * kPiecesPerWorker * tiling.work.block_rows;

@@ -26,7 +26,7 @@ int64_t most_steps(const Tiling& tiling);
 int64_t cubes_for(const Tiling& tiling, int64_t available);
 
 // Lays out a ring with `lines` for each row of a step, and the partial results. Returns where they end.
-int64_t plan_workspace(int64_t workers, int32_t lines, Tiling& tiling);
+int64_t plan_workspace(int64_t workers, int32_t lines, Tiling& tiling, int32_t ring_depth = 4);
 
 }  // namespace indexer
 }  // namespace aa

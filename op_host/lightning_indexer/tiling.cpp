@@ -10,10 +10,10 @@ constexpr int64_t kBlock = 32;
 
 UbPlan plan_head_sum(int64_t rows, HeadSumMemory& memory) {
     UbPlan plan;
-    memory.chunks = plan.take(kFloatBytes * memory.slots * kSlotHeads * kChunkPitch);
+    memory.chunks = plan.take(kFloatBytes * memory.slots * kSlotHeads * kKeyTile);
     memory.raw_weights = plan.take(rows * kMaxHeadsPerGroup * kFloatBytes);
     memory.float_weights = plan.take(rows * kMaxHeadsPerGroup * kFloatBytes);
-    memory.weights = plan.take(rows * kMaxHeadsPerGroup * kBlock);
+    memory.weights = plan.take(memory.slots > 0 ? 0 : rows * kMaxHeadsPerGroup * kBlock);
     return plan;
 }
 
@@ -27,7 +27,7 @@ bool plan_ub(bool is_direct, uint64_t ub_bytes, LightningIndexerTiling& tiling) 
     HeadSumMemory& memory = tiling.head_sum;
     memory.slots = is_direct ? std::min<int32_t>(kMostSlots, 1 + divide_up(shared.heads_per_group, kSlotHeads)) : 0;
     // The scratch buffer holds the sums, and on the 910B the chunks after them.
-    const int64_t scorer_bytes = kFloatBytes * kChunkFloats * (is_direct ? 1 : 1 + kChunkBuffers);
+    const int64_t scorer_bytes = kFloatBytes * (is_direct ? kKeyTile : kChunkFloats * (1 + kChunkBuffers));
     while (!plan_lists(plan_head_sum(shared.work.block_rows, memory), scorer_bytes, ub_bytes, shared)) {
         if (shared.work.block_rows == 1 && memory.slots > 1) {
             --memory.slots;
@@ -58,6 +58,43 @@ int64_t useful_cubes(bool is_direct, const Tiling& tiling, int64_t available) {
     return cubes_for(tiling, is_short_decode ? std::min(available, kCubesForHbm) : available);
 }
 
+// With fewer or wider heads, the products' trip through L2 is not what bounds the exact scores. Values come from exact
+// scores, so that they do not depend on the batch.
+bool may_estimate(const IndexerProblem& problem) {
+    return !problem.ordered && !problem.return_values && problem.heads_per_group > 16 &&
+           problem.head_dim <= kUsualWidth && total_query_rows(problem.sequences) > problem.sequences.batch;
+}
+
+// Returns the size of the workspace, of which the exact scores need `exact_bytes`.
+int64_t plan_estimates(const Tiling& exact, int64_t cubes, uint64_t ub_bytes, int64_t exact_bytes, EstimatePlan& plan) {
+    constexpr int32_t kRingDepth = 16;  // The cube goes on while a vector core ends a block's rows.
+    constexpr int64_t kPairsLostOnRow = 1500;
+    constexpr int64_t kPairsLostOnCube = 16000;
+    constexpr int64_t kCacheLine = 512;
+    Tiling& first = plan.first_pass = exact;
+    first.kept += kSpareKeys;
+    const int64_t scorer_bytes = kFloatBytes * std::max(kRoundingFloats, kBoundFloats);
+    while (!plan_lists({}, scorer_bytes, ub_bytes, first)) {
+        if (--first.work.block_rows == 0) return exact_bytes;
+    }
+    const int64_t workers = cubes * kWorkersPerCube;
+    const int64_t groups = exact.work.total_rows * exact.work.key_heads;
+    plan.groups_each = divide_up(groups, workers);
+    plan.pairs_lost_on_row = kPairsLostOnRow;
+    plan.pairs_lost_on_call = kPairsLostOnCube * cubes;
+
+    int64_t end = std::max(exact_bytes, plan_workspace(workers, kWeightLines, first, kRingDepth));
+    const auto take = [&end](int64_t bytes) {
+        const int64_t begin = divide_up(end, kCacheLine) * kCacheLine;
+        end = begin + bytes;
+        return begin;
+    };
+    plan.weights = take(groups * kWeightLines * kMaxHeadsPerGroup * kFloatBytes / 2);
+    plan.verdicts = take(workers * plan.groups_each * kFloatBytes);
+    plan.doubts = take(groups * kDoubtWords * kFloatBytes);
+    return end;
+}
+
 }  // namespace
 
 ge::graphStatus tile(gert::TilingContext* context) {
@@ -75,7 +112,12 @@ ge::graphStatus tile(gert::TilingContext* context) {
     if (!plan_ub(is_direct, plan.ub_bytes(), *tiling)) return ge::GRAPH_FAILED;
     const int64_t cubes = useful_cubes(is_direct, shared, plan.cubes());
     plan.start_cores_together();
-    return plan.launch(cubes, plan_workspace(cubes * kWorkersPerCube, is_direct ? 0 : shared.heads_per_group, shared));
+    int64_t bytes = plan_workspace(cubes * kWorkersPerCube, is_direct ? 0 : shared.heads_per_group, shared);
+    tiling->estimates = {};
+    if (!is_direct && may_estimate(problem)) {
+        bytes = plan_estimates(shared, cubes, plan.ub_bytes(), bytes, tiling->estimates);
+    }
+    return plan.launch(cubes, bytes);
 }
 
 }  // namespace lightning_indexer

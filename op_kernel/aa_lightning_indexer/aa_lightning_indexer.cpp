@@ -3,6 +3,10 @@
 #include "kernel_operator.h"
 #include "lib/matmul_intf.h"  // CANN wraps a mixed kernel in code that needs it.
 
+#if !defined(__NPU_ARCH__) || __NPU_ARCH__ != 3510
+#include "../lightning_indexer/estimating_kernel.h"
+#endif
+
 extern "C" __global__ __aicore__ void aa_lightning_indexer(GM_ADDR query, GM_ADDR key, GM_ADDR weights,
                                                            GM_ADDR actual_seq_lengths_query,
                                                            GM_ADDR actual_seq_lengths_key, GM_ADDR block_table,
@@ -23,5 +27,8 @@ extern "C" __global__ __aicore__ void aa_lightning_indexer(GM_ADDR query, GM_ADD
                                            sparse_values,
                                            AscendC::GetUserWorkspace(workspace),
                                            tiling_data.indexer};
+#if !defined(__NPU_ARCH__) || __NPU_ARCH__ != 3510
+    if (aa::lightning_indexer::run_with_estimates<DTYPE_QUERY, DTYPE_WEIGHTS>(arguments, tiling_data)) return;
+#endif
     aa::lightning_indexer::run<DTYPE_QUERY, DTYPE_WEIGHTS>(arguments, tiling_data);
 }

@@ -15,14 +15,15 @@ public:
           tiling_(arguments.tiling),
           tile_side_(tiling_.head_dim <= kMaxSide ? kMaxSide : kMaxSide / 2) {}
 
-    __aicore__ inline void run() {
+    // `source` loads the keys.
+    template <typename Schedule, typename Keys>
+    __aicore__ inline void run(Schedule& rounds, const Keys& source) {
         CubeToVectorRing ring(tiling_.ring_depth);
-        for (Rounds rounds(arguments_.requests(), arguments_.shares(), AscendC::GetBlockIdx()); rounds.active();
-             rounds.advance()) {
+        for (; rounds.active(); rounds.advance()) {
             const int32_t slot = ring.begin_fill();
             for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
                 const Lane& lane = rounds.lanes[vector];
-                if (lane.active()) multiply_step(lane, vector, arguments_.ring_slot(lane.worker, slot));
+                if (lane.active()) multiply_step(lane, vector, source, arguments_.ring_slot(lane.worker, slot));
             }
             ring.end_fill();
         }
@@ -38,7 +39,9 @@ private:
     // One Mmad is at most this many query heads by this many keys; wider heads halve it.
     static constexpr int32_t kMaxSide = 128;
 
-    __aicore__ inline void multiply_step(const Lane& lane, int32_t vector, const GlobalTensor<float>& target) {
+    template <typename Keys>
+    __aicore__ inline void multiply_step(const Lane& lane, int32_t vector, const Keys& source,
+                                         const GlobalTensor<float>& target) {
         const int32_t heads = lane.block().rows * tiling_.heads_per_group;
         const NzTile<T> queries = Cube::held_tile<T>(vector, heads, tiling_.head_dim);
         if (lane.starts_piece()) {
@@ -50,7 +53,7 @@ private:
         for (int32_t first = 0; first < lane.key_count(); first += tile_side_) {
             const int32_t count = smaller(tile_side_, lane.key_count() - first);
             const NzTile<T> keys = cube_.begin_stream<T>(round_up(count, kFractalSide), tiling_.head_dim);
-            arguments_.load_keys(keys, lane.block(), lane.first_key() + first, count);
+            source.load_keys(keys, lane.block(), lane.first_key() + first, count);
             cube_.end_stream();
             cube_.use_as_right(keys);
             for (int32_t head = 0; head < heads; head += tile_side_) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "../common/cube_buffers.h"
-#include "direct_chunks.h"
+#include "direct_slots.h"
 
 namespace aa::lightning_indexer {
 
@@ -26,7 +26,7 @@ public:
             for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
                 if (rounds.lanes[vector].active()) steps[vector] = load_step(rounds.lanes[vector], vector);
             }
-            // A vector core is half as fast as the cube, so the two take turns.
+            // The two take turns, so that each can select while the other's slots fill.
             for (int32_t row = 0; row < tiling_.work.block_rows; ++row) {
                 for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
                     const Lane& lane = rounds.lanes[vector];
@@ -131,7 +131,7 @@ private:
         AscendC::FixpipeParamsArch3510<AscendC::CO2Layout::ROW_MAJOR> params;
         params.nSize = round_up(keys, kFractalSide);
         params.srcStride = lines_;
-        params.dstStride = kChunkPitch;
+        params.dstStride = kKeyTile;
         params.reluEn = true;
         params.subBlockId = vector == 1;
         products_.begin_use();

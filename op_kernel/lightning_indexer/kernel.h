@@ -2,14 +2,14 @@
 #pragma once
 
 #include "../common/indexer/vector_core.h"
-#include "head_sum.h"
 #include "kernel_operator.h"
 
 #if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
 #include "direct_cube_core.h"
+#include "direct_scorer.h"
 #else
 #include "cube_core.h"
-#include "ring_chunks.h"
+#include "ring_scorer.h"
 #endif
 
 namespace aa::lightning_indexer {
@@ -17,14 +17,15 @@ namespace aa::lightning_indexer {
 template <typename Query, typename Weight>
 __aicore__ inline void run(const indexer::Arguments& arguments, const LightningIndexerTiling& tiling) {
 #if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
-    using Scorer = HeadSum<Weight, DirectChunks>;
+    using Scorer = DirectScorer<Weight>;
     if ASCEND_IS_AIC {
         DirectCubeCore<Query>(arguments, tiling.head_sum).run();
     }
 #else
-    using Scorer = HeadSum<Weight, RingChunks>;
+    using Scorer = RingScorer<Weight>;
     if ASCEND_IS_AIC {
-        CubeCore<Query>(arguments).run();
+        Rounds rounds(arguments.requests(), arguments.shares(), AscendC::GetBlockIdx());
+        CubeCore<Query>(arguments).run(rounds, arguments);
     }
 #endif
     if ASCEND_IS_AIV {

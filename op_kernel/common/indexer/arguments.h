@@ -7,6 +7,17 @@
 
 namespace aa::indexer {
 
+// Copies of any length, even 0.
+template <typename T>
+__aicore__ inline void store_some(const GlobalTensor<T>& target, const LocalTensor<T>& source, int32_t count) {
+    if (count > 0) AscendC::DataCopyPad(target, source, AscendC::DataCopyExtParams(1, count * sizeof(T), 0, 0, 0));
+}
+template <typename T>
+__aicore__ inline void load_some(const LocalTensor<T>& target, const GlobalTensor<T>& source, int32_t count) {
+    const AscendC::DataCopyExtParams params(1, count * sizeof(T), 0, 0, 0);
+    if (count > 0) AscendC::DataCopyPad(target, source, params, AscendC::DataCopyPadExtParams<T>());
+}
+
 struct Arguments {
     GM_ADDR query;
     GM_ADDR key;

@@ -55,8 +55,8 @@ public:
                 sieve.count_to(keys, k, static_cast<int32_t>(first_key));
                 order_pipes<HardEvent::V_MTE3>();
             }
-            store(indices[rows.group * k], keys, count);
-            store(indices[rows.group * k + count], none, k - count);
+            store_some(indices[rows.group * k], keys, count);
+            store_some(indices[rows.group * k + count], none, k - count);
             store_values(rows.group, spare);
         } while (rows.next());
         order_pipes<HardEvent::MTE3_V>();
@@ -76,7 +76,8 @@ private:
             AscendC::Cast(values.ReinterpretCast<T>(), scores, AscendC::RoundMode::CAST_RINT, count);
         }
         pad(indices, values, count);
-        store(global_tensor<int32_t>(arguments_.indices)[group * tiling_.sparse_count], indices, tiling_.sparse_count);
+        store_some(global_tensor<int32_t>(arguments_.indices)[group * tiling_.sparse_count], indices,
+                   tiling_.sparse_count);
         store_values(group, values);
         order_pipes<HardEvent::MTE3_V>();
     }
@@ -95,12 +96,7 @@ private:
     __aicore__ inline void store_values(int64_t group, const LocalTensor<float>& values) const {
         if (tiling_.return_values == 0) return;
         const int32_t k = tiling_.sparse_count;
-        store(global_tensor<T>(arguments_.values)[group * k], values.ReinterpretCast<T>(), k);
-    }
-
-    template <typename U>
-    __aicore__ inline static void store(const GlobalTensor<U>& target, const LocalTensor<U>& source, int32_t count) {
-        if (count > 0) AscendC::DataCopyPad(target, source, AscendC::DataCopyExtParams(1, count * sizeof(U), 0, 0, 0));
+        store_some(global_tensor<T>(arguments_.values)[group * k], values.ReinterpretCast<T>(), k);
     }
 
     const Arguments& arguments_;

@@ -8,8 +8,9 @@
 
 namespace aa::indexer {
 
-// `Scorer` turns what the cube hands over into scores. `T` is the type of the values that are returned.
-template <typename T, typename Scorer>
+// `Scorer` turns what the cube hands over into scores. `T` is the type of the values that are returned. With
+// kOnBounds the scorer gives only bounds, and itself decides what becomes of a row's best.
+template <typename T, typename Scorer, bool kOnBounds = false>
 class VectorCore {
 public:
     __aicore__ inline VectorCore(const Arguments& arguments, const Shares& shares, Scorer& scorer)
@@ -31,11 +32,21 @@ public:
             top_k_[row].place(ub_tensor<float>(tiling_.scoring.rows + sizeof(float) * row * row_floats, row_floats),
                               sieve_, tiling_.scoring.row_pairs, tiling_.kept, tiling_.slack);
         }
+        count_up(sieve_.ramp, Sieve::kRampLength);
     }
 
     __aicore__ inline void run(Rounds rounds) {
-        count_up(sieve_.ramp, Sieve::kRampLength);
         output_.write_unscored(worker_, sieve_, top_k_[0].best.data);
+        score(rounds);
+        if (is_ordered()) {
+            sorted_pieces_.merge_all();
+        } else {
+            unsorted_pieces_.merge_all(unordered_output());
+        }
+    }
+
+    template <typename Schedule>
+    __aicore__ inline void score(Schedule& rounds) {
         for (; rounds.active(); rounds.advance()) {
             const Lane& lane = rounds.lanes[worker_ % kVectorsPerCube];
             scorer_.begin_round();
@@ -47,21 +58,25 @@ public:
             if (lane.active()) end_step(lane);
         }
         scorer_.finish();
-        if (tiling_.ordered != 0) {
-            sorted_pieces_.merge_all();
-        } else {
-            unsorted_pieces_.merge_all(output_);
-        }
     }
 
 private:
+    __aicore__ inline bool is_ordered() const { return !kOnBounds && tiling_.ordered != 0; }
+    __aicore__ inline auto unordered_output() const {
+        if constexpr (kOnBounds) {
+            return scorer_.output(sieve_);
+        } else {
+            return output_;
+        }
+    }
+
     __aicore__ inline void start_piece(const Block& block) {
         scorer_.start_piece(block);
         keys_ = 0;
         // A lone row waits for its keys, so making room as it goes costs nothing and shortens the end.
         const bool is_lone = block.rows == 1 && shares_.pieces(block) > 1;
         const bool has_spare_time = tiling_.prunes_whole_rows_only != 0 && !shares_.pace.cuts_rows();
-        const bool settles = tiling_.ordered != 0 && (is_lone || has_spare_time);
+        const bool settles = is_ordered() && (is_lone || has_spare_time);
         for (int32_t row = 0; row < block.rows; ++row) top_k_[row].reset(settles, is_lone);
     }
 
@@ -70,12 +85,17 @@ private:
         scorer_.begin_step(lane, width);
         AscendC::Adds(positions_, sieve_.ramp, static_cast<int32_t>(lane.first_key()), width);
         for (int32_t row = 0; row < lane.block().rows; ++row) {
-            scorer_.score_row(row, scratch_);
-            vector_barrier();
-            normalise_scores(scratch_, width, sieve_.mask);
+            LocalTensor<int32_t> positions = positions_;
+            if constexpr (kOnBounds) {
+                positions = scorer_.bound_row(row, scratch_, positions_);
+            } else {
+                scorer_.score_row(row, scratch_);
+                vector_barrier();
+                normalise_scores(scratch_, width, sieve_.mask);
+            }
             hide_unseen(lane, row, width);
             if (has_absent_keys) hide_absent(lane);
-            top_k_[row].offer(scratch_, positions_.ReinterpretCast<float>(), width);
+            top_k_[row].offer(scratch_, positions.ReinterpretCast<float>(), width);
         }
         keys_ += lane.key_count();
     }
@@ -85,7 +105,7 @@ private:
         for (int32_t row = 0; row < lane.block().rows; ++row) {
             if (!lane.ends_piece()) {
                 top_k_[row].make_room(tiling_.step_keys);
-            } else if (tiling_.ordered != 0) {
+            } else if (is_ordered()) {
                 end_ordered_row(lane.block(), row);
             } else {
                 end_unordered_row(lane.block(), row);
@@ -143,7 +163,7 @@ private:
         const bool is_whole = shares_.pieces(block) == 1;
         candidates.keep_best(sieve_, tiling_.kept, is_whole ? 0 : tiling_.slack);
         if (is_whole) {
-            output_.write(block, row, candidates);
+            unordered_output().write(block, row, candidates);
         } else {
             unsorted_pieces_.save(block, row, candidates);
         }

@@ -44,41 +44,13 @@ public:
 private:
     static constexpr uint8_t kPaired = 4;  // The mode between a cube core and one of its vector cores.
     static constexpr int32_t kIdsPerVector = 16;
-    static constexpr int32_t kSlotFloats = kSlotHeads * kChunkPitch;
+    static constexpr int32_t kSlotFloats = kSlotHeads * kKeyTile;
 
     const HeadSumMemory& memory_;
     int32_t filled_id_;
     int32_t emptied_id_;
     int32_t slot_ = 0;
     int32_t unclaimed_ = 0;
-};
-
-// What RingChunks is on the 910B. Rounds and steps mean nothing here, as each slot has its own flags.
-class DirectChunks {
-public:
-    __aicore__ inline DirectChunks(const Arguments& arguments, const HeadSumMemory& memory)
-        : heads_(arguments.tiling.heads_per_group), slots_(memory, 0) {}
-
-    __aicore__ inline void await_cube() {}
-    __aicore__ inline void release_cube() {}
-    __aicore__ inline void begin_chunks(int32_t /*rows*/, int32_t /*width*/) {}
-    __aicore__ inline void finish() {}
-
-    __aicore__ inline LocalTensor<float> take_chunk(int32_t head) {
-        if (head % kSlotHeads == 0) {
-            slots_.begin_use();
-        }
-        return slots_.current()[head % kSlotHeads * kChunkPitch];
-    }
-    __aicore__ inline void release_chunk(int32_t head) {
-        const int32_t next = head + kChunkHeads;
-        if (next % kSlotHeads != 0 && next < heads_) return;
-        slots_.end_use();
-    }
-
-private:
-    int32_t heads_;
-    DirectSlots slots_;
 };
 
 }  // namespace aa::lightning_indexer

@@ -1,0 +1,74 @@
+// The schedule of the exact passes. Rows are dealt out one by one, and each pass takes those with its kind of verdict.
+#pragma once
+
+#include "estimates.h"
+
+namespace aa::lightning_indexer {
+
+enum class Pass : uint8_t { kDoubtfulKeys, kWholeRows };
+
+// Stands in for Rounds. In the pass over doubtful keys, a row has one step, of those keys.
+class OpenRows {
+public:
+    __aicore__ inline OpenRows(const Estimates& estimates, Pass pass, int64_t cube)
+        : work_(single_rows(estimates.arguments.tiling.work, pass)),
+          shares(share_out(requests(estimates),
+                           {kKeyTile, 1, {}, true, nullptr, estimates.arguments.tiling.unscored_keys})),
+          lanes{{requests(estimates), shares, cube * kVectorsPerCube},
+                {requests(estimates), shares, cube * kVectorsPerCube + 1}},
+          estimates_(estimates),
+          pass_(pass) {
+        for (Lane& lane : lanes) find_row(lane);
+    }
+    OpenRows(const OpenRows&) = delete;
+
+    __aicore__ inline bool active() const { return lanes[0].active() || lanes[1].active(); }
+    __aicore__ inline void advance() {
+        for (Lane& lane : lanes) {
+            lane.advance();
+            if (lane.starts_piece()) find_row(lane);
+        }
+    }
+
+    __aicore__ inline Verdict verdict(const Lane& lane) const { return verdicts_[lane.worker % kVectorsPerCube]; }
+    // Whether either lane has passed a row that must be scored whole.
+    __aicore__ inline bool has_whole_rows() const { return has_whole_rows_; }
+
+private:
+    WorkShape work_;
+
+public:
+    Shares shares;
+    Lane lanes[kVectorsPerCube];
+
+private:
+    __aicore__ inline static WorkShape single_rows(WorkShape work, Pass pass) {
+        work.block_rows = 1;
+        if (pass == Pass::kDoubtfulKeys) work.listed_keys = kMostDoubts;
+        return work;
+    }
+    __aicore__ inline RequestCursor requests(const Estimates& estimates) const {
+        return {work_, estimates.arguments.query_lengths, estimates.arguments.key_lengths};
+    }
+
+    __aicore__ inline void find_row(Lane& lane) {
+        Verdict& verdict = verdicts_[lane.worker % kVectorsPerCube];
+        for (; lane.active(); lane.advance()) {
+            if (!lane.starts_piece()) continue;
+            verdict = {estimates_.verdict(lane.block().group(0, work_.key_heads)).GetValue(0)};
+            if (verdict.word == Verdict::kTooManyDoubts) {
+                has_whole_rows_ = true;
+                if (pass_ == Pass::kWholeRows) return;
+            } else if (verdict.word != Verdict::kSettled && pass_ == Pass::kDoubtfulKeys) {
+                return lane.drop_keys(kMostDoubts - verdict.doubtful());
+            }
+        }
+    }
+
+    const Estimates& estimates_;
+    Pass pass_;
+    Verdict verdicts_[kVectorsPerCube] = {};
+    bool has_whole_rows_ = false;
+};
+
+}  // namespace aa::lightning_indexer
