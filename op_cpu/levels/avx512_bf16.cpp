@@ -12,7 +12,8 @@ const Kernels& avx512_bf16_kernels(bool bf16) {
                                     avx512_kernels(true).select,
                                     kBlockKernelsOf<Bf16PairDot, Avx512Int8>,
                                     kCompressorKernelsOf<Bf16PairDot, Avx512Int8>,
-                                    spin<Bf16PairDot>};
+                                    spin<Bf16PairDot>,
+                                    avx512_kernels(true).gradients};
     return bf16 ? kernels : avx512_kernels(false);
 }
 

@@ -5,6 +5,7 @@
 
 #include "op_cpu/aa_compressor/pooling_kernels.h"
 #include "op_cpu/aa_compressor/projection_kernels.h"
+#include "op_cpu/common/gradients/product_kernels.h"
 #include "op_cpu/common/indexed/block_kernels.h"
 #include "op_cpu/common/indexer/score_kernels.h"
 #include "op_cpu/common/select_kernels.h"
@@ -30,14 +31,16 @@ struct Kernels {
     BlockKernels attention;
     CompressorKernels compressor;
     double (*spin)(int64_t rounds);
+    GradientKernels gradients;
 };
 
 // `Simd` is Dot's level, with what FloatOps needs.
 template <class Dot, class Simd>
 constexpr Kernels kKernelsOf = {
-    kScoreKernelsOf<HalfScoring<Dot>>,    kScoreKernelsOf<Fp8Scoring<WideningDot<typename Dot::Simd, true>, Simd>>,
-    kSelectKernelsOf<typename Dot::Simd>, kBlockKernelsOf<Dot, Simd>,
-    kCompressorKernelsOf<Dot, Simd>,      spin<Dot>};
+    kScoreKernelsOf<HalfScoring<Dot>>,     kScoreKernelsOf<Fp8Scoring<WideningDot<typename Dot::Simd, true>, Simd>>,
+    kSelectKernelsOf<typename Dot::Simd>,  kBlockKernelsOf<Dot, Simd>,
+    kCompressorKernelsOf<Dot, Simd>,       spin<Dot>,
+    kGradientKernelsOf<Simd, Dot::kIsBf16>};
 
 // Each is defined in the file that is built with its level's flags.
 const Kernels& portable_kernels(bool bf16);

@@ -36,6 +36,27 @@ enum Attribute : uint8_t {
     kCmpKvPageStride
 };
 
+constexpr int64_t kModeCausal = 3;
+constexpr int64_t kModeBand = 4;
+
+// What the checks need of a call, apart from the OpDef, so that the backward pass can share them.
+struct Call {
+    const gert::Shape* shapes[kInputCount] = {};  // Null for an absent input.
+    Element element = Element::kAbsent;
+    Element key_element = Element::kAbsent;
+    float scale = 0.0F;
+    int64_t ratio = 0;
+    int64_t left = 0;
+    int64_t right = 0;
+    int64_t window_mode = kModeBand;
+    int64_t entry_mode = kModeCausal;
+    const char* query_layout = "BSND";
+    const char* key_layout = "BSND";
+    int64_t key_page_stride = -1;
+    int64_t entry_page_stride = -1;
+};
+
+bool check_call(const Call& call, IndexedProblem& problem);
 bool parse_query_layout(const char* name, Layout& layout);
 bool check_arguments(const gert::TilingContext& context, IndexedProblem& problem);
 bool check_values(const IndexedProblem& problem, const InputData& data);

@@ -8,14 +8,14 @@ namespace aa {
 
 class InputData {
 public:
-    explicit InputData(void* const* addresses) : addresses_(addresses) {}
+    explicit InputData(const void* const* addresses) : addresses_(addresses) {}
 
     // Null for an absent input.
     const void* bytes(size_t input) const { return addresses_[input]; }
     const int32_t* integers(size_t input) const { return static_cast<const int32_t*>(bytes(input)); }
 
 private:
-    void* const* addresses_;
+    const void* const* addresses_;
 };
 
 }  // namespace aa

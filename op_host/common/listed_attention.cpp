@@ -9,6 +9,18 @@ namespace {
 enum : uint8_t { kQuery, kKey };
 enum : uint8_t { kAttentionOut, kSoftmaxMax, kSoftmaxSum };
 
+constexpr int64_t kModeGrouped = 0;
+constexpr int64_t kModeAbsorbed = 2;
+
+bool check_rope(const char* name, const gert::Shape* rope, const gert::Shape& beside, int64_t mode) {
+    if (mode == kModeGrouped) {
+        return rope == nullptr || refuse(name, " is given with attention_mode 0; allowed: only with attention_mode 2");
+    }
+    if (rope == nullptr) return refuse(name, " is None; allowed: both rope tensors or neither");
+    gert::Shape expected = without_last_axis(beside);
+    return check_shape(name, rope, expected.AppendDim(kRopeDim));
+}
+
 // [B, N2, S1, group] or [N2, T, group]. Sizes may be unknown.
 gert::Shape statistics_shape(const gert::Shape& query, int64_t key_heads) {
     const size_t row_axis = query.GetDimNum() - 3;
@@ -42,15 +54,48 @@ bool check_outputs(const gert::TilingContext& context, const gert::Shape& query,
 
 }  // namespace
 
+bool check_form(const Form& form, IndexedProblem& problem) {
+    const gert::Shape& query = form.query;
+    const gert::Shape& key = form.key;
+    const int64_t mode = form.mode;
+    if (mode != kModeGrouped && mode != kModeAbsorbed) {
+        return refuse("attention_mode is ", mode, "; allowed: 0 (grouped heads), 2 (absorbed MLA)");
+    }
+    const bool absorbed = mode == kModeAbsorbed;
+    if (absorbed && last_dim(query) != kLatentDim) {
+        return refuse("query has a head width of ", last_dim(query), "; allowed with attention_mode 2: ", kLatentDim);
+    }
+    if (absorbed && last_dim(without_last_axis(key)) != 1) {
+        return refuse("key has shape ", key, "; allowed with attention_mode 2: one head");
+    }
+    Heads heads{};
+    const bool has_rope = form.query_rope != nullptr || form.key_rope != nullptr;
+    if (has_rope && (!check_rope("query_rope", form.query_rope, query, mode) ||
+                     !check_rope("key_rope", form.key_rope, key, mode))) {
+        return false;
+    }
+    if (!check_heads(query, key, heads, {kMaxIndexedGroup, absorbed ? kLatentDim : kMaxHeadDim})) return false;
+    problem.key_heads = heads.key_heads;
+    problem.heads_per_group = heads.per_group;
+    problem.head_dim = heads.width;
+    problem.rope_dim = has_rope ? kRopeDim : 0;
+    return true;
+}
+
+IndexedProblem listed_problem(const gert::TilingContext& context) {
+    IndexedProblem problem = IndexedProblem();
+    problem.joined.listed_entries = kNotListed;
+    problem.sparse_block_size = *context.GetAttrs()->GetInt(kBlockSize);
+    problem.scale = *context.GetAttrs()->GetFloat(kScale);
+    problem.element = element_of(context.GetInputDesc(kQuery));
+    return problem;
+}
+
 bool check_batch(const gert::TilingContext& context, const ListedArguments& places, IndexedProblem& problem) {
     const gert::RuntimeAttrs& attributes = *context.GetAttrs();
-    problem = IndexedProblem();
-    problem.joined.listed_entries = kNotListed;
-    problem.sparse_block_size = *attributes.GetInt(kBlockSize);
-    problem.scale = *attributes.GetFloat(kScale);
+    problem = listed_problem(context);
     problem.has_sinks = shape_of(context, places.sinks) != nullptr;
     problem.return_statistics = *attributes.GetBool(kStatistics);
-    problem.element = element_of(context.GetInputDesc(kQuery));
     return check_sequences(
         {kAttentionKeyNames, attributes.GetStr(kQueryLayout), attributes.GetStr(kKeyLayout), *shape_of(context, kQuery),
          *shape_of(context, kKey), shape_of(context, places.query_lengths), shape_of(context, places.key_lengths),
@@ -58,17 +103,21 @@ bool check_batch(const gert::TilingContext& context, const ListedArguments& plac
         problem.sequences);
 }
 
-bool check_lists(const gert::TilingContext& context, const ListedArguments& places, IndexedProblem& problem) {
+bool check_picks(const gert::TilingContext& context, size_t sparse_indices, IndexedProblem& problem) {
     const gert::RuntimeAttrs& attributes = *context.GetAttrs();
-    const gert::Shape& query = *shape_of(context, kQuery);
     return check_window(*attributes.GetInt(kMaskMode), *attributes.GetInt(kBefore), *attributes.GetInt(kAfter),
                         problem.window) &&
            check_block_size(problem.sparse_block_size, problem.sequences) &&
-           check_indices(*shape_of(context, places.sparse_indices), query, problem.sequences.query_layout,
+           check_indices(*shape_of(context, sparse_indices), *shape_of(context, kQuery), problem.sequences.query_layout,
                          problem.key_heads, problem.sparse_block_size, problem.sparse_count) &&
+           check_finite("scale_value", problem.scale);
+}
+
+bool check_lists(const gert::TilingContext& context, const ListedArguments& places, IndexedProblem& problem) {
+    return check_picks(context, places.sparse_indices, problem) &&
            check_shape("sinks", shape_of(context, places.sinks),
                        gert::Shape({problem.key_heads * problem.heads_per_group}), ", one for each query head") &&
-           check_finite("scale_value", problem.scale) && check_outputs(context, query, problem);
+           check_outputs(context, *shape_of(context, kQuery), problem);
 }
 
 bool check_listed_values(const IndexedProblem& problem, const ListedArguments& places, const InputData& data) {

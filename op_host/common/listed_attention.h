@@ -1,4 +1,4 @@
-// The checks and inference that sparse_flash_attention shares with its form for packed caches.
+// The checks and inference that sparse_flash_attention shares with its form for packed caches and its backward pass.
 #pragma once
 
 #include "../../op_kernel/common/indexed/problem.h"
@@ -34,6 +34,21 @@ enum ListedAttribute : uint8_t {
     kForm,
     kStatistics
 };
+
+// What attention_mode decides about. Absent tensors are null.
+struct Form {
+    int64_t mode;
+    const gert::Shape& query;
+    const gert::Shape& key;
+    const gert::Shape* query_rope;
+    const gert::Shape* key_rope;
+};
+
+// Gives the heads and their widths, once the ranks have passed.
+bool check_form(const Form& form, IndexedProblem& problem);
+// These two need only query, key and the attributes before kForm.
+IndexedProblem listed_problem(const gert::TilingContext& context);
+bool check_picks(const gert::TilingContext& context, size_t sparse_indices, IndexedProblem& problem);
 
 // Starts the problem afresh, with the layouts and lengths.
 bool check_batch(const gert::TilingContext& context, const ListedArguments& places, IndexedProblem& problem);

@@ -9,45 +9,6 @@ namespace {
 
 constexpr indexed::ListedArguments kPlaces = {kSparseIndices, kBlockTable, kActualSeqLengthsQuery, kActualSeqLengthsKv,
                                               kSinks};
-constexpr int64_t kModeGrouped = 0;
-constexpr int64_t kModeAbsorbed = 2;
-
-bool check_rope(const char* name, const gert::Shape* rope, const gert::Shape& beside, int64_t mode) {
-    if (mode == kModeGrouped) {
-        return rope == nullptr || refuse(name, " is given with attention_mode 0; allowed: only with attention_mode 2");
-    }
-    if (rope == nullptr) return refuse(name, " is None; allowed: both rope tensors or neither");
-    gert::Shape expected = without_last_axis(beside);
-    return check_shape(name, rope, expected.AppendDim(kRopeDim));
-}
-
-bool check_mode(const gert::TilingContext& context, IndexedProblem& problem) {
-    const gert::Shape& query = *shape_of(context, kQuery);
-    const gert::Shape& key = *shape_of(context, kKey);
-    const int64_t mode = *context.GetAttrs()->GetInt(kAttentionMode);
-    if (mode != kModeGrouped && mode != kModeAbsorbed) {
-        return refuse("attention_mode is ", mode, "; allowed: 0 (grouped heads), 2 (absorbed MLA)");
-    }
-    const bool absorbed = mode == kModeAbsorbed;
-    if (absorbed && last_dim(query) != kLatentDim) {
-        return refuse("query has a head width of ", last_dim(query), "; allowed with attention_mode 2: ", kLatentDim);
-    }
-    if (absorbed && last_dim(without_last_axis(key)) != 1) {
-        return refuse("key has shape ", key, "; allowed with attention_mode 2: one head");
-    }
-    Heads heads{};
-    const bool has_rope = shape_of(context, kQueryRope) != nullptr || shape_of(context, kKeyRope) != nullptr;
-    if (has_rope && (!check_rope("query_rope", shape_of(context, kQueryRope), query, mode) ||
-                     !check_rope("key_rope", shape_of(context, kKeyRope), key, mode))) {
-        return false;
-    }
-    if (!check_heads(query, key, heads, {kMaxIndexedGroup, absorbed ? kLatentDim : kMaxHeadDim})) return false;
-    problem.key_heads = heads.key_heads;
-    problem.heads_per_group = heads.per_group;
-    problem.head_dim = heads.width;
-    problem.rope_dim = has_rope ? kRopeDim : 0;
-    return true;
-}
 
 bool check_page_strides(const gert::RuntimeAttrs& attributes, IndexedProblem& problem) {
     const auto read = [&](const char* name, Attribute attribute, int64_t width, int64_t& stride) {
@@ -62,7 +23,9 @@ bool check_page_strides(const gert::RuntimeAttrs& attributes, IndexedProblem& pr
 }  // namespace
 
 bool check_arguments(const gert::TilingContext& context, IndexedProblem& problem) {
-    return indexed::check_batch(context, kPlaces, problem) && check_mode(context, problem) &&
+    const indexed::Form form{*context.GetAttrs()->GetInt(kAttentionMode), *shape_of(context, kQuery),
+                             *shape_of(context, kKey), shape_of(context, kQueryRope), shape_of(context, kKeyRope)};
+    return indexed::check_batch(context, kPlaces, problem) && indexed::check_form(form, problem) &&
            check_shape("value", shape_of(context, kValue), *shape_of(context, kKey), ", as key has") &&
            indexed::check_lists(context, kPlaces, problem) && check_page_strides(*context.GetAttrs(), problem);
 }

@@ -14,7 +14,9 @@ from ascend_attention.ops.quant_lightning_indexer import quant_lightning_indexer
 from ascend_attention.ops.quantize import Quantized, quantize
 from ascend_attention.ops.set_rows import set_rows
 from ascend_attention.ops.sparse_attn_sharedkv import SharedKVOutput, sparse_attn_sharedkv
+from ascend_attention.ops.sparse_attn_sharedkv_grad import SharedKVGrads, sparse_attn_sharedkv_grad
 from ascend_attention.ops.sparse_flash_attention import SparseAttentionOutput, sparse_flash_attention
+from ascend_attention.ops.sparse_flash_attention_grad import SparseAttentionGrads, sparse_flash_attention_grad
 from ascend_attention.ops.uniform_causal_attention import RunningMean, uniform_causal_attention
 from ascend_attention.ops.w8a8_linear import w8a8_linear
 from ascend_attention.picks import expand_picks
@@ -32,6 +34,7 @@ torch.serialization.add_safe_globals(
         *(AttentionOutput, IndexerOutput, Quantized, RunningMean, SharedKVOutput, SparseAttentionOutput),
         *(nn.CacheFormat, nn.CausalLMOutput, nn.DecoderOutput, nn.LlamaConfig, nn.OPTAttentionOutput, nn.PackedPast),
         nn.SplitPast,
+        *(SharedKVGrads, SparseAttentionGrads),
         nn.llama.Generated,
     ]
 )
@@ -44,8 +47,10 @@ __all__ = [
     "Quantized",
     "Run",
     "RunningMean",
+    "SharedKVGrads",
     "SharedKVOutput",
     "SimulatorError",
+    "SparseAttentionGrads",
     "SparseAttentionOutput",
     "build_operators",
     "compressor",
@@ -63,7 +68,9 @@ __all__ = [
     "set_rows",
     "simulate",
     "sparse_attn_sharedkv",
+    "sparse_attn_sharedkv_grad",
     "sparse_flash_attention",
+    "sparse_flash_attention_grad",
     "uniform_causal_attention",
     "w8a8_linear",
 ]

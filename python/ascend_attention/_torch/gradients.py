@@ -16,6 +16,24 @@ class Backward(NamedTuple):
     """Takes the results, their gradients, and the call's arguments by name. Gives gradients by parameter name."""
     keeps: Collection[int] = ()
     """The results that it needs. The others come as None, and the caller may change them in place."""
+    statistics: str | None = None
+    """A flag among the arguments, which is turned on for its sake. The results after the first depend on that flag, and
+    a caller who had it off still gets them with the shape [0]."""
+    constants: Collection[int] = ()
+    """The results that have no gradient."""
+    refuses: Callable[[Mapping[str, Any]], str | None] = lambda _: None
+    """From the arguments to those of them that rule a gradient out, in words that follow "with"."""
+
+
+def follow_deterministic_mode(given: dict[str, Any]) -> None:
+    """For an operator's `adjust`, which runs with the kernel. So a graph that was traced earlier follows it too."""
+    given["deterministic"] = given["deterministic"] or torch.are_deterministic_algorithms_enabled()
+
+
+def empty_gradients(query: torch.Tensor, *others: torch.Tensor | None) -> tuple[torch.Tensor, ...]:
+    """The fake of a backward pass of attention, whose last result is delta."""
+    gradients = (query.new_empty((0,) if each is None else each.shape) for each in (query, *others))
+    return *gradients, query.new_empty(query.shape[:-1], dtype=torch.float32)
 
 
 def _has_no_backward(name: str) -> RuntimeError:
@@ -84,6 +102,12 @@ class _LastDerivative(torch.autograd.Function):
         raise RuntimeError("trying to differentiate twice an operator of ascend-attention: it has no second derivative")
 
 
+def _place_of(tensor: torch.Tensor, tensors: list[torch.Tensor]) -> int:
+    if all(each is not tensor for each in tensors):
+        tensors.append(tensor)
+    return [each is tensor for each in tensors].index(True)
+
+
 class _Differentiable:
     @staticmethod
     def forward(ctx: Any, run: Callable[[], Any], backward: Backward, names: Sequence[str], *values: Any) -> Any:
@@ -91,17 +115,22 @@ class _Differentiable:
         with torch.enable_grad(), private.set_forward_grad_enabled(True):
             results = run()
         given = dict(zip(names, values, strict=True))
-        tensors = {name: each for name, each in given.items() if isinstance(each, torch.Tensor)}
+        # By identity, so that a value that is the key is still so when checkpointing has unpacked it.
+        tensors: list[torch.Tensor] = []
+        ctx.places = {name: _place_of(each, tensors) for name, each in given.items() if isinstance(each, torch.Tensor)}
         kept = (each if index in backward.keeps else None for index, each in enumerate(_as_tuple(results)))
-        ctx.save_for_backward(*tensors.values(), *kept)
-        ctx.backward_pass, ctx.tensor_names = backward.gradients, list(tensors)
-        ctx.given = given | dict.fromkeys(tensors)
+        ctx.save_for_backward(*tensors, *kept)
+        ctx.backward_pass, ctx.tensor_count = backward.gradients, len(tensors)
+        ctx.given = given | dict.fromkeys(ctx.places)
+        if backward.statistics is not None and not given[backward.statistics]:
+            results = (results[0], *(each.new_empty(0) for each in results[1:]))
+        ctx.mark_non_differentiable(*(results[index] for index in backward.constants))
         return results
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> Any:
-        saved, count = ctx.saved_tensors, len(ctx.tensor_names)
-        given = ctx.given | dict(zip(ctx.tensor_names, saved[:count], strict=True))
+        saved, count = ctx.saved_tensors, ctx.tensor_count
+        given = ctx.given | {name: saved[place] for name, place in ctx.places.items()}
         with torch.no_grad():
             found = ctx.backward_pass(saved[count:], gradients, **given)
         if torch.is_grad_enabled():
@@ -147,10 +176,14 @@ def autograd_kernel(
         bound = signature.bind(*arguments, **named)
         bound.apply_defaults()
         given = bound.arguments
-        if backward is not None:
+        obstacle = None if backward is None else backward.refuses(given)
+        if backward is not None and obstacle is None:
+            if backward.statistics is not None:
+                arguments, named = (), given | {backward.statistics: True}
             return _function(_Differentiable).apply(
                 lambda: below_autograd(keys, arguments, named), backward, list(given), *given.values()
             )
+        refused = name if obstacle is None else f"{name} with {obstacle}"
         written = [given[each] for each in in_place if given[each] is not None]
         if any(each.requires_grad and private.base_of(each).is_leaf for each in written):
             raise _has_no_backward(name)
@@ -159,7 +192,7 @@ def autograd_kernel(
         for tensor in (*_as_tuple(results), *written):
             if tensor.is_floating_point():
                 others = (each for each in sources if each is not tensor)
-                _function(_Refusal).apply(tensor, name, *others)
+                _function(_Refusal).apply(tensor, refused, *others)
         return results
 
     return kernel

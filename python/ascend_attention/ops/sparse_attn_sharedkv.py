@@ -1,16 +1,44 @@
 """DeepSeek-V4's attention: one softmax over a window of raw tokens, compressed entries and sinks."""
 
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import torch
 
+from ascend_attention._torch.attention_backward import by_parameter, saved_results
+from ascend_attention._torch.gradients import Backward
 from ascend_attention._torch.registration import torch_operator
 from ascend_attention.arguments import Lengths, PageTable
+from ascend_attention.ops.sparse_attn_sharedkv_grad import sparse_attn_sharedkv_grad
+
+_OPTIONS = (
+    "cmp_sparse_indices",
+    "seqused_q",
+    "seqused_kv",
+    "softmax_scale",
+    "cmp_ratio",
+    "ori_win_left",
+    "ori_win_right",
+)
 
 
 class SharedKVOutput(NamedTuple):
     out: torch.Tensor
     softmax_lse: torch.Tensor
+
+
+def _gradients(results: Sequence[torch.Tensor], grads: Sequence[torch.Tensor], **given: Any) -> dict[str, torch.Tensor]:
+    lse = results[1][..., 0]
+    saved = saved_results(results[0], grads[0], lse, grads[1][..., 0] if given["return_softmax_lse"] else None)
+    inputs = {name: given[name] for name in ("q", "ori_kv", "cmp_kv")}
+    found = sparse_attn_sharedkv_grad(**inputs, **saved, **{name: given[name] for name in _OPTIONS})
+    return by_parameter(found, inputs, given["sinks"], lse)
+
+
+def _obstacle(given: Mapping[str, Any]) -> str | None:
+    if given["ori_kv"].itemsize == 1:
+        return "packed rows"
+    return f"layout_kv {given['layout_kv']}" if given["layout_kv"].upper().startswith("PA_") else None
 
 
 @torch_operator(
@@ -19,6 +47,7 @@ class SharedKVOutput(NamedTuple):
     lists=["ori_block_table", "cmp_block_table", "cu_seqlens_q", "seqused_q", "seqused_kv"],
     paged=lambda given: ("ori_kv", "cmp_kv") if given["layout_kv"].upper().startswith("PA_") else (),
     autocasts=["ori_kv", "cmp_kv", "q"],
+    backward=Backward(_gradients, keeps=(0, 1), statistics="return_softmax_lse", refuses=_obstacle),
 )
 def _sparse_attn_sharedkv(
     q: torch.Tensor,
@@ -77,7 +106,8 @@ def sparse_attn_sharedkv(
     """softmax(softmax_scale * q . kv) . kv, over a window of raw tokens and the compressed entries before the row.
 
     One head is both key and value. The signature is that of vllm-ascend's `npu_sparse_attn_sharedkv`, with its
-    defaults: give `softmax_scale` and `ori_win_left` yourself. A request's rows are its last tokens.
+    defaults: give `softmax_scale` and `ori_win_left` yourself. A request's rows are its last tokens. With
+    unpaged 16-bit caches, it gives gradients to q, both caches and the sinks.
 
     Args:
         q: fp16 or bf16 [B, S1, N, D] (BSND) or [T, N, D] (TND). D is a multiple of 16 up to 512.

@@ -1,11 +1,15 @@
 """16-bit attention over the keys that each row lists."""
 
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import torch
 
+from ascend_attention._torch.attention_backward import by_parameter, saved_results
+from ascend_attention._torch.gradients import Backward
 from ascend_attention._torch.registration import if_paged, torch_operator
 from ascend_attention.arguments import INT64_MAX, Lengths, PageTable
+from ascend_attention.ops.sparse_flash_attention_grad import sparse_flash_attention_grad
 
 
 class SparseAttentionOutput(NamedTuple):
@@ -29,12 +33,39 @@ def empty_results(
     return out, maxima, torch.empty_like(maxima)
 
 
+def _by_head(statistic: torch.Tensor) -> torch.Tensor:
+    return statistic.transpose(-2, -3).flatten(-2)
+
+
+def _gradients(
+    results: Sequence[torch.Tensor],
+    grads: Sequence[torch.Tensor],
+    sinks: torch.Tensor | None,
+    return_softmax_lse: bool,
+    block_table: None,
+    **given: Any,
+) -> dict[str, torch.Tensor]:
+    """The largest logit counts as a constant, so the log-sum-exp gets its whole gradient through the sum."""
+    out, largest, total = results
+    lse = _by_head(largest + total.log())
+    saved = saved_results(out, grads[0], lse, _by_head(grads[2] * total) if return_softmax_lse else None)
+    if given["value"] is given["key"]:
+        given["value"] = None
+    inputs = {name: given[name] for name in ("query", "key", "value", "query_rope", "key_rope")}
+    return by_parameter(sparse_flash_attention_grad(**given, **saved), inputs, sinks, lse)
+
+
+def _obstacle(given: Mapping[str, Any]) -> str | None:
+    return "layout_kv PA_BSND" if given["layout_kv"].upper() == "PA_BSND" else None
+
+
 @torch_operator(
     "sparse_flash_attention",
     "IndexedFlashAttention",
     lists=["actual_seq_lengths_query", "actual_seq_lengths_kv", "block_table"],
     paged=if_paged("layout_kv", "key", "value", "key_rope"),
     autocasts=["key", "value", "key_rope", "query", "query_rope"],
+    backward=Backward(_gradients, keeps=(0, 1, 2), statistics="return_softmax_lse", constants=(1,), refuses=_obstacle),
 )
 def _sparse_flash_attention(
     query: torch.Tensor,
@@ -84,7 +115,7 @@ def sparse_flash_attention(
 ) -> SparseAttentionOutput:
     """softmax(scale_value * (query . key + query_rope . key_rope)) . value, over the keys that each row lists.
 
-    The signature is `torch_npu.npu_sparse_flash_attention`'s.
+    The signature is `torch_npu.npu_sparse_flash_attention`'s. Unpaged, it gives gradients to all its floating tensors.
 
     Args:
         query: fp16 or bf16 [B, S1, N1, D] (BSND) or [T, N1, D] (TND).

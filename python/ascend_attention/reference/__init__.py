@@ -1,6 +1,7 @@
 """Each operator again in plain PyTorch: the specification, and the tests' oracle. It is slow and checks nothing."""
 
 from ascend_attention.reference.attention import int8_attention
+from ascend_attention.reference.attention_grad import sparse_attn_sharedkv_grad, sparse_flash_attention_grad
 from ascend_attention.reference.cache import set_rows
 from ascend_attention.reference.compression import compressor
 from ascend_attention.reference.indexer import indexer_scores, lightning_indexer, quant_lightning_indexer
@@ -22,7 +23,9 @@ __all__ = [
     "quantize",
     "set_rows",
     "sparse_attn_sharedkv",
+    "sparse_attn_sharedkv_grad",
     "sparse_flash_attention",
+    "sparse_flash_attention_grad",
     "uniform_causal_attention",
     "unpack_640",
     "unpack_656",

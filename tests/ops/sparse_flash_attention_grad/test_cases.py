@@ -1,0 +1,18 @@
+import pytest
+
+from ops.sparse_flash_attention_grad.cases import CASES
+from support.backends import EACH_KIND, running_on, running_on_cores
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_is_within_the_bounds(name, backend):
+    with running_on(backend):
+        CASES[name].check()
+
+
+@pytest.mark.parametrize("backend", EACH_KIND)
+@pytest.mark.parametrize("cores", [1, 3])
+@pytest.mark.parametrize("name", ["ragged TND", "in order", "MLA with 128 heads"])
+def test_any_number_of_cores_will_do(name, cores, backend):
+    with running_on_cores(backend, cores):
+        CASES[name].check()
