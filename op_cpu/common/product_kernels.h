@@ -10,7 +10,7 @@ namespace aa::cpu {
 // No level's panel of packed columns is wider, and each one's width divides this.
 constexpr int kMaxPanelColumns = 64;
 // Up to this many rows, packing the columns costs more than it saves.
-constexpr int kMaxDirectRows = 2;
+constexpr int kMaxDirectRows = 4;
 
 // Columns as they are stored: `depth` bytes at `offset` from each address.
 struct Columns {
@@ -120,41 +120,15 @@ struct Product {
 
     // Lanes run along the depth here, so the columns are read in place, four at a time.
     static void multiply_direct(const uint32_t* prepared, int rows, const Columns& columns, Sums sums,
-                                Prefetcher& shared_prefetcher) {
-        const RowLayout layout(columns.depth, Dot::kPlanes);
-        const Columns own = columns;
-        Prefetcher prefetcher = shared_prefetcher;
-        for (int first = 0; first < own.count; first += 4) {
-            for (int row = 0; row < rows; ++row) {
-                const uint32_t* words = prepared + row * layout.stride();
-                Ints partial[4] = {};
-                int at = 0;
-                for (; at + kVectorBytes <= own.depth; at += kVectorBytes) {
-                    if (row == 0) prefetcher.advance_by<kLanes / 4>();
-                    AA_UNROLL
-                    for (int i = 0; i < 4; ++i) {
-                        const auto bytes = load<Words>(own.addresses[first + i] + own.offset + at);
-                        partial[i] = add_products(partial[i], words + at / 4, layout, bytes);
-                    }
-                }
-                if (at < own.depth) {
-                    if (row == 0) prefetcher.advance_by<kLanes / 4>();
-                    AA_UNROLL
-                    for (int i = 0; i < 4; ++i) {
-                        const Words bytes =
-                            Simd::load_first(own.addresses[first + i] + own.offset + at, own.depth - at);
-                        partial[i] = add_products(partial[i], words + at / 4, layout, bytes);
-                    }
-                }
-                using Four = uint32_t __attribute__((vector_size(16)));
-                int32_t totals[4];
-                Dot::store_totals(totals, partial);
-                int32_t* to = sums.data + row * sums.row_stride + first;
-                store(to,
-                      load<Four>(totals) + words[layout.start_index()] + (sums.accumulate ? load<Four>(to) : Four{}));
-            }
+                                Prefetcher& prefetcher) {
+        if (rows == 1) return multiply_rows<1>(prepared, columns, sums, prefetcher);
+        if (rows == 3) return multiply_rows<3>(prepared, columns, sums, prefetcher);
+        // Four rows would leave 16 registers no room for the operands.
+        for (int row = 0; row < rows; row += 2, sums.data += 2 * sums.row_stride) {
+            Prefetcher none{};
+            multiply_rows<2>(prepared + row * RowLayout(columns.depth, Dot::kPlanes).stride(), columns, sums,
+                             row == 0 ? prefetcher : none);
         }
-        shared_prefetcher = prefetcher;
     }
 
 private:
@@ -184,13 +158,56 @@ private:
         }
     }
 
-    static AA_INLINE Ints add_products(Ints sum, const uint32_t* row, RowLayout layout, Words column) {
+    template <int kRows>
+    static void multiply_rows(const uint32_t* prepared, const Columns& columns, Sums sums,
+                              Prefetcher& shared_prefetcher) {
+        const RowLayout layout(columns.depth, Dot::kPlanes);
+        const Columns own = columns;
+        Prefetcher prefetcher = shared_prefetcher;
+        for (int first = 0; first < own.count; first += 4) {
+            const char* const* addresses = own.addresses + first;
+            Ints partial[kRows][4] = {};
+            int64_t at = 0;
+            for (; at + kVectorBytes <= own.depth; at += kVectorBytes) {
+                prefetcher.advance_by<kLanes / 4>();
+                AA_UNROLL
+                for (int i = 0; i < 4; ++i) {
+                    add_products(partial, i, prepared + at / 4, layout, load<Words>(addresses[i] + own.offset + at));
+                }
+            }
+            if (at < own.depth) {
+                prefetcher.advance_by<kLanes / 4>();
+                Words ends[4];
+                for (int i = 0; i < 4; ++i) ends[i] = Simd::load_first(addresses[i] + own.offset + at, own.depth - at);
+                AA_UNROLL
+                for (int i = 0; i < 4; ++i) add_products(partial, i, prepared + at / 4, layout, ends[i]);
+            }
+            AA_UNROLL
+            for (int row = 0; row < kRows; ++row) {
+                using Four = uint32_t __attribute__((vector_size(16)));
+                int32_t totals[4];
+                Dot::store_totals(totals, partial[row]);
+                const uint32_t start = Dot::kHasOffsets ? prepared[row * layout.stride() + layout.start_index()] : 0;
+                int32_t* to = sums.data + row * sums.row_stride + first;
+                store(to, load<Four>(totals) + start + (sums.accumulate ? load<Four>(to) : Four{}));
+            }
+        }
+        shared_prefetcher = prefetcher;
+    }
+
+    // The rows share the widening of a column's bytes.
+    template <int kRows>
+    static AA_INLINE void add_products(Ints (&sums)[kRows][4], int column, const uint32_t* rows, RowLayout layout,
+                                       Words bytes) {
         AA_UNROLL
         for (int plane = 0; plane < Dot::kPlanes; ++plane) {
-            sum =
-                Dot::accumulate(sum, load<Words>(row + plane * layout.plane_words), Dot::column_operand(column, plane));
+            const Words operand = Dot::column_operand(bytes, plane);
+            AA_UNROLL
+            for (int row = 0; row < kRows; ++row) {
+                const auto words = load<Words>(rows + row * layout.stride() + plane * layout.plane_words);
+                sums[row][column] = Dot::accumulate(sums[row][column], words, operand);
+            }
         }
-        return sum;
     }
 };
 

@@ -44,6 +44,17 @@ struct Request {
         const auto size = static_cast<int32_t>(page_size);  // A 64-bit division is far slower.
         return {pages[position / size], position % size};
     }
+
+    // Calls `visit(i, place)` for each position. Without pages the loop has no branch, and the page is a constant.
+    template <class Visit>
+    void for_each_place(const int32_t* positions, int count, int64_t page_size, Visit visit) const {
+        const Request own = *this;  // A copy, which the visitor's stores cannot alias.
+        if (own.pages == nullptr) {
+            for (int i = 0; i < count; ++i) visit(i, Place{0, own.first_key + positions[i]});
+        } else {
+            for (int i = 0; i < count; ++i) visit(i, own.place(positions[i], page_size));
+        }
+    }
 };
 
 // Lengths and used page ids must be valid.

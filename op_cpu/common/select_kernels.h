@@ -13,11 +13,20 @@ struct Candidates {
     int32_t* positions;
 };
 
-// Each keeps or counts the elements whose rank is above `bar`. Order is kept, and `to` may be `from`.
+struct RankBounds {
+    int32_t least;
+    int32_t greatest;
+};
+
+// The filters keep the elements whose rank is above `bar`. Order is kept, and `to` may be where they come from.
 struct SelectKernels {
-    int (*filter_scores)(const float* scores, int32_t first_position, int count, int32_t bar, Candidates to);
+    void (*rank)(const float* scores, int count, int32_t* ranks);
+    // For neighbouring positions, which need not be stored.
+    int (*filter_run)(const int32_t* ranks, int32_t first_position, int count, int32_t bar, Candidates to);
     int (*filter)(Candidates from, int count, int32_t bar, Candidates to);
     int (*count_above)(const int32_t* ranks, int count, int32_t bar);
+    // Of at least one rank.
+    RankBounds (*bounds)(const int32_t* ranks, int count);
 };
 
 // Negative floats count the wrong way. Flipping their magnitude is its own inverse.
@@ -47,42 +56,64 @@ struct Select {
         return (bits & INT32_MAX) > kInfinity ? broadcast<Ints>(INT32_MAX) : flip_if_negative(bits);
     }
 
-    static AA_INLINE int append(Ints ranks, Ints positions, Ints bar, Candidates to, int size) {
-        const auto chosen = Simd::greater(ranks, bar);
-        Simd::store_chosen(to.ranks + size, ranks, chosen);
-        return size + Simd::store_chosen(to.positions + size, positions, chosen);
+    // `positions_at(i)` gives those from element i on.
+    template <class PositionsAt>
+    static AA_INLINE int filter_by(const int32_t* from, PositionsAt positions_at, int count, int32_t bar,
+                                   Candidates to) {
+        int64_t size = 0;
+        const auto append = [&](int64_t i, Ints limits) __attribute__((always_inline)) {
+            const auto ranks = load<Ints>(from + i);
+            const auto chosen = Simd::greater(ranks, limits);
+            Simd::store_chosen(to.positions + size, positions_at(i), chosen);
+            size += Simd::store_chosen(to.ranks + size, ranks, chosen);
+        };
+        int i = 0;
+        for (; i + Simd::kLanes <= count; i += Simd::kLanes) append(i, broadcast<Ints>(bar));
+        if (i < count) append(i, bars(bar, count - i));
+        return static_cast<int>(size);
     }
 
-    static int filter_scores(const float* scores, int32_t first_position, int count, int32_t bar, Candidates to) {
-        int size = 0;
-        for (int i = 0; i < count; i += Simd::kLanes) {
-            const Ints positions = lane_numbers() + (first_position + i);
-            size = append(ranks_of(load<Floats>(scores + i)), positions, bars(bar, count - i), to, size);
-        }
-        return size;
+    static void rank(const float* scores, int count, int32_t* ranks) {
+        for (int i = 0; i < count; i += Simd::kLanes) store(ranks + i, ranks_of(load<Floats>(scores + i)));
+    }
+
+    static int filter_run(const int32_t* ranks, int32_t first_position, int count, int32_t bar, Candidates to) {
+        Ints positions = lane_numbers() + (first_position - Simd::kLanes);
+        return filter_by(ranks, [&](int64_t) { return positions += Simd::kLanes; }, count, bar, to);
     }
 
     static int filter(Candidates from, int count, int32_t bar, Candidates to) {
-        int size = 0;
-        for (int i = 0; i < count; i += Simd::kLanes) {
-            size = append(load<Ints>(from.ranks + i), load<Ints>(from.positions + i), bars(bar, count - i), to, size);
-        }
-        return size;
+        return filter_by(from.ranks, [&](int64_t i) { return load<Ints>(from.positions + i); }, count, bar, to);
     }
 
     static int count_above(const int32_t* ranks, int count, int32_t bar) {
+        const auto above = [&](int64_t i) { return load<Ints>(ranks + i) > bar; };
+        constexpr int64_t kLanes = Simd::kLanes;
         Ints counts = {};  // A true comparison is -1.
-        int i = 0;
-        for (; i + Simd::kLanes <= count; i += Simd::kLanes) counts -= load<Ints>(ranks + i) > bar;
-        counts -= load<Ints>(ranks + i) > bars(bar, count - i);
+        int64_t i = 0;
+        for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
+            counts -= (above(i) + above(i + kLanes)) + (above(i + 2 * kLanes) + above(i + 3 * kLanes));
+        }
+        for (; i < count; i += kLanes) counts -= load<Ints>(ranks + i) > bars(bar, static_cast<int>(count - i));
         int total = 0;
         for (int lane = 0; lane < Simd::kLanes; ++lane) total += counts[lane];
         return total;
     }
+
+    // The compiler turns this loop into vectors by itself.
+    static RankBounds bounds(const int32_t* ranks, int count) {
+        int32_t least = ranks[0];
+        int32_t greatest = ranks[0];
+        for (int i = 0; i < count; ++i) {
+            least = ranks[i] < least ? ranks[i] : least;
+            greatest = ranks[i] > greatest ? ranks[i] : greatest;
+        }
+        return {least, greatest};
+    }
 };
 
 template <class Simd>
-constexpr SelectKernels kSelectKernelsOf = {Select<Simd>::filter_scores, Select<Simd>::filter,
-                                            Select<Simd>::count_above};
+constexpr SelectKernels kSelectKernelsOf = {Select<Simd>::rank, Select<Simd>::filter_run, Select<Simd>::filter,
+                                            Select<Simd>::count_above, Select<Simd>::bounds};
 
 }  // namespace aa::cpu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "op_cpu/common/arena.h"
 #include "op_cpu/common/select_kernels.h"
@@ -9,7 +10,7 @@
 namespace aa::cpu {
 
 // Scores that beat a bar are appended to a buffer. When it fills, it is cut to the best k and the bar rises.
-// Scores must arrive in order of position. The buffer keeps that order, which is what settles ties.
+// Scores must arrive in order of position, without gaps. The buffer keeps that order, which is what settles ties.
 class TopK {
 public:
     // The most scores that one call may offer.
@@ -23,12 +24,11 @@ public:
         int size = 0;
     };
 
-    // Results. Valid until the sorting space is used again.
+    // Results. Valid until the next clear().
     struct Sorted {
-        const uint64_t* entries;
+        Candidates candidates;
         int size;
 
-        int32_t position(int i) const { return static_cast<int32_t>(entries[i] & UINT32_MAX); }
         float score(int i) const;
     };
 
@@ -44,6 +44,7 @@ public:
 
 private:
     Candidates end() const { return {buffer_.ranks + size_, buffer_.positions + size_}; }
+    int32_t find_bar() const;
     void keep_best();
 
     const SelectKernels* kernels_;
@@ -52,6 +53,8 @@ private:
     Candidates buffer_;
     int size_ = 0;
     int32_t bar_ = INT32_MIN;  // Below the rank of every score.
+    // Until the first cut the buffer holds every score from this position on, and no positions.
+    std::optional<int32_t> run_start_;
 };
 
 }  // namespace aa::cpu

@@ -10,32 +10,40 @@ namespace aa::cpu {
 KeyBlock::KeyBlock(Arena& arena, const AttentionProblem& problem, const AttentionTensors& tensors, int64_t heads)
     : problem_(problem), tensors_(tensors), scales_(arena.take<float>(heads * kScaleStride)) {}
 
+// Returns a function that notes where the block's key i lies. It holds copies, which its stores cannot alias.
+auto KeyBlock::locator(int64_t first_head) {
+    return [this, first_head, strides = problem_.page_strides, head_dim = problem_.head_dim, heads = problem_.key_heads,
+            key = reinterpret_cast<const char*>(tensors_.key), value = reinterpret_cast<const char*>(tensors_.value),
+            values = addresses_ + padded_size_](int i, Place at) {
+        const int64_t head = at.row * heads + first_head;
+        addresses_[i] = key + at.page * strides.key + head * head_dim;
+        values[i] = value + at.page * strides.value + head * head_dim;
+        key_scale_indices_[i] = at.page * strides.key_scale + head;
+        value_scale_indices_[i] = at.page * strides.value_scale + head;
+    };
+}
+
 void KeyBlock::take_range(const Request& request, int64_t first_head, Range& remaining) {
     size_ = static_cast<int>(std::min<int64_t>(remaining.size(), kBlockKeys));
     std::iota(positions_, positions_ + size_, static_cast<int32_t>(remaining.begin));
     remaining.begin += size_;
     padded_size_ = static_cast<int>(round_up(size_, kMaxLanes));
     const auto page_size = static_cast<int>(problem_.sequences.page_size);
+    const auto locate = locator(first_head);
     for (int first = 0, count = 0; first < size_; first += count) {
         count = size_ - first;
         if (request.pages != nullptr) count = std::min(count, page_size - positions_[first] % page_size);
-        locate(place(request, first_head, positions_[first]), first, count);
+        const Place start = request.place(positions_[first], page_size);
+        for (int i = 0; i < count; ++i) locate(first + i, {start.page, start.row + i});
     }
     pad(addresses_);
     pad(addresses_ + padded_size_);
 }
 
-void KeyBlock::take_listed(const Request& request, int64_t first_head, const int32_t* list, Range visible,
-                           Range& remaining) {
-    int size = 0;
-    for (; remaining.begin < remaining.end && size < kBlockKeys; ++remaining.begin) {
-        const int32_t position = list[remaining.begin];
-        positions_[size] = position;
-        size += static_cast<int>(position >= visible.begin && position < visible.end);
-    }
-    size_ = size;
+void KeyBlock::take_listed(const Request& request, int64_t first_head, const PickList& list, Range& remaining) {
+    size_ = list.take(remaining, kBlockKeys, positions_);
     padded_size_ = static_cast<int>(round_up(size_, kMaxLanes));
-    for (int i = 0; i < size; ++i) locate(place(request, first_head, positions_[i]), i, 1);
+    request.for_each_place(positions_, size_, problem_.sequences.page_size, locator(first_head));
     pad(addresses_);
     pad(addresses_ + padded_size_);
 }
@@ -91,22 +99,6 @@ void KeyBlock::gather_scales(int heads, int first, int count) const {
 KeyBlock::HeadPlace KeyBlock::place(const Request& request, int64_t first_head, int32_t position) const {
     const Place at = request.place(position, problem_.sequences.page_size);
     return {at.page, at.row * problem_.key_heads + first_head};
-}
-
-// Locates `count` keys that follow each other on one page, from the block's key `first` on.
-inline void KeyBlock::locate(HeadPlace at, int first, int count) {
-    const PageStrides strides = problem_.page_strides;
-    const int64_t head_dim = problem_.head_dim;
-    const int64_t heads = problem_.key_heads;
-    const char* key = reinterpret_cast<const char*>(tensors_.key) + at.page * strides.key;
-    const char* value = reinterpret_cast<const char*>(tensors_.value) + at.page * strides.value;
-    const char** values = addresses_ + padded_size_;
-    for (int i = first; i < first + count; ++i, at.head += heads) {
-        addresses_[i] = key + at.head * head_dim;
-        values[i] = value + at.head * head_dim;
-        key_scale_indices_[i] = at.page * strides.key_scale + at.head;
-        value_scale_indices_[i] = at.page * strides.value_scale + at.head;
-    }
 }
 
 // A short block repeats a key, so nothing outside the request is read.

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "op_cpu/common/arena.h"
+#include "op_cpu/common/picks.h"
 #include "op_cpu/common/requests.h"
 #include "op_cpu/int8_flash_attention/attention.h"
 #include "op_cpu/int8_flash_attention/value_kernels.h"
@@ -16,8 +17,8 @@ public:
 
     // Both take keys from the front of `remaining` until the block is full. Heads then count from `first_head`.
     void take_range(const Request& request, int64_t first_head, Range& remaining);
-    // `remaining` counts entries of the list. Those outside `visible` are passed over.
-    void take_listed(const Request& request, int64_t first_head, const int32_t* list, Range visible, Range& remaining);
+    // `remaining` counts entries of the list.
+    void take_listed(const Request& request, int64_t first_head, const PickList& list, Range& remaining);
     // Locates values alone.
     void take_values(const Request& request, int64_t first_head, const int32_t* positions, int count);
 
@@ -45,7 +46,7 @@ private:
     };
 
     HeadPlace place(const Request& request, int64_t first_head, int32_t position) const;
-    void locate(HeadPlace at, int first, int count);
+    auto locator(int64_t first_head);
     void pad(const char** addresses) const;
     Columns columns(int first, int count, int64_t head) const {
         return {addresses_ + first, count, head * problem_.head_dim, static_cast<int>(problem_.head_dim)};

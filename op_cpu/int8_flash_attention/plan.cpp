@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "op_cpu/common/picks.h"
 #include "op_cpu/common/requests.h"
 #include "op_cpu/common/rounding.h"
 #include "op_cpu/int8_flash_attention/softmax_kernels.h"
@@ -24,10 +25,14 @@ constexpr int64_t kTasksPerThread = 6;
 AttentionPlan::AttentionPlan(const AttentionProblem& problem, int threads) : rows(1), key_heads(1) {
     const SequenceShape& shape = problem.sequences;
     const int64_t group = problem.heads_per_group;
-    // With sparse indices, no two rows or key heads share their keys.
-    if (problem.sparse_count < 0) {
-        const int64_t total_rows = Requests{shape, nullptr, nullptr, nullptr}.total_rows();
-        const int64_t request_rows = divide_up(total_rows, std::max<int64_t>(shape.batch, 1));
+    const int64_t total_rows = Requests{shape, nullptr, nullptr, nullptr}.total_rows();
+    const int64_t request_rows = divide_up(total_rows, std::max<int64_t>(shape.batch, 1));
+    if (problem.sparse_count >= 0) {
+        // Each row and key head has keys of its own. Only rows with few heads wait for memory, and so take turns.
+        if (group <= kMaxSoftmaxRows) {
+            rows = std::clamp<int64_t>(request_rows, 1, std::min(kMaxRowsInTurns, kMaxSplitQueries / group));
+        }
+    } else {
         const bool is_decode = request_rows * group <= kMaxSoftmaxRows;
         // TND shapes tell only the mean rows of a request, and a batch of decodes may hold a prompt too.
         const int64_t longest = shape.query_layout == Layout::kTnd ? total_rows - shape.batch + 1 : request_rows;

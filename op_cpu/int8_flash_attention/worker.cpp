@@ -57,23 +57,28 @@ void AttentionWorker::attend(const Task& task, const AttentionState& state) {
     if (task.keys.size() == 0) return;
     prepare_queries(task);
     const Range heads = heads_of(task);
-    const int per_head = queries_per_head(task);
-    for (Range remaining = task.keys; remaining.size() > 0;) {
-        if (problem_.sparse_count < 0) {
-            block_.take_range(task.request, heads.begin, remaining);
-        } else {
-            const int64_t list = (task.request.first_row + task.rows.begin) * problem_.key_heads + heads.begin;
-            block_.take_listed(task.request, heads.begin, tensors_.sparse_indices + list * problem_.sparse_count,
-                               task.request.visible_keys(task.rows, problem_.window), remaining);
-        }
-        if (block_.size() == 0) continue;
+    const auto attend_to_block = [&](int first, int count, Range remaining) {
+        if (block_.size() == 0) return;
         mask_reader_.start_block(task.rows.size());
-        if (per_head <= kMaxSoftmaxRows) {
-            attend_by_strip(state, static_cast<int>(heads.size()), per_head);
-        } else {
-            attend_by_head(task, state, remaining);
+        if (count > kMaxSoftmaxRows) return attend_by_head(task, state, remaining);
+        attend_by_strip(state, first, static_cast<int>(heads.size()), count);
+    };
+    if (problem_.sparse_count < 0) {
+        for (Range remaining = task.keys; remaining.size() > 0;) {
+            block_.take_range(task.request, heads.begin, remaining);
+            attend_to_block(0, queries_per_head(task), remaining);
         }
+        return;
     }
+    const auto group = static_cast<int>(problem_.heads_per_group);
+    take_turns(task.rows.size(), task.keys, [&](int64_t index, Range& remaining) {
+        const int64_t row = task.rows.begin + index;
+        const int64_t list = (task.request.first_row + row) * problem_.key_heads + heads.begin;
+        const PickList picks{tensors_.sparse_indices + list * problem_.sparse_count,
+                             task.request.visible_keys({row, row + 1}, problem_.window)};
+        block_.take_listed(task.request, heads.begin, picks, remaining);
+        attend_to_block(static_cast<int>(index) * group, group, remaining);
+    });
 }
 
 void AttentionWorker::prepare_queries(const Task& task) {
@@ -145,16 +150,18 @@ void AttentionWorker::attend_by_head(const Task& task, const AttentionState& sta
 
 // With few queries the cache is the limit. It is read a strip of keys at a time, across the heads, while the next
 // strip is prefetched in the order in which it is stored.
-void AttentionWorker::attend_by_strip(const AttentionState& state, int heads, int per_head) {
+void AttentionWorker::attend_by_strip(const AttentionState& state, int first_query, int heads, int per_head) {
     const int keys = block_.size();
     const bool is_direct = per_head <= kMaxDirectRows;
-    const int strip_keys = is_direct ? kMaxLanes : 2 * kMaxLanes;
+    // A lone head's strip can be longer, and still be in L1 when its turn comes.
+    const int strip_keys = (heads == 1 ? 4 : is_direct ? 1 : 2) * kMaxLanes;
+    float* const totals = state.totals + first_query * state.width;
     Prefetcher prefetcher = block_.prefetcher(strip_keys, heads);
     for (int key = 0; key < keys; key += strip_keys) {
         block_.gather_scales(heads, key, std::min(strip_keys, keys - key));
         for (int head = 0; head < heads; ++head) {
             const Columns strip = block_.keys(head, key, std::min(strip_keys, keys - key));
-            const uint32_t* queries = prepared_ + head * per_head * layout_.stride();
+            const uint32_t* queries = prepared_ + (first_query + head * per_head) * layout_.stride();
             const Sums sums{products_ + head * per_head * kBlockKeys + key, kBlockKeys, false};
             if (is_direct) {
                 product_.multiply_direct(queries, per_head, strip, sums, prefetcher);
@@ -165,11 +172,11 @@ void AttentionWorker::attend_by_strip(const AttentionState& state, int heads, in
         }
     }
     for (int head = 0; head < heads; ++head) {
-        SoftmaxTile tile = make_tile(state, head, head * per_head, per_head);
+        SoftmaxTile tile = make_tile(state, head, first_query + head * per_head, per_head);
         tile.keys = keys;
         tile.products += head * per_head * kBlockKeys;
         vet_scales(head);
-        softmax(tile, state, head * per_head, head * per_head);
+        softmax(tile, state, first_query + head * per_head, head * per_head);
     }
     if (problem_.global_probs) return;
     for (int key = 0; key < keys; key += strip_keys) {
@@ -177,7 +184,7 @@ void AttentionWorker::attend_by_strip(const AttentionState& state, int heads, in
             const Columns strip = block_.values(head, key, std::min(strip_keys, keys - key));
             const int first = head * per_head;
             const QuantizedRows rows = quantized_.from(first);
-            const Weighing weighing{rows.probs + key, rows.steps, state.totals + first * head_dim_, per_head};
+            const Weighing weighing{rows.probs + key, rows.steps, totals + first * head_dim_, per_head};
             if (per_head <= kMaxDirectValueRows) {
                 kernels_.values.weigh_direct(weighing, strip, prefetcher);
             } else {
@@ -187,7 +194,7 @@ void AttentionWorker::attend_by_strip(const AttentionState& state, int heads, in
         }
     }
     for (int head = 0; head < heads; ++head) {
-        add_leaders(head, head * per_head, per_head, state.totals + head * per_head * head_dim_);
+        add_leaders(head, head * per_head, per_head, totals + head * per_head * head_dim_);
     }
 }
 

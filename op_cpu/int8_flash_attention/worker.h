@@ -49,7 +49,7 @@ private:
 
     void prepare_queries(const Task& task);
     void attend_by_head(const Task& task, const AttentionState& state, Range remaining);
-    void attend_by_strip(const AttentionState& state, int heads, int per_head);
+    void attend_by_strip(const AttentionState& state, int first_query, int heads, int per_head);
     SoftmaxTile make_tile(const AttentionState& state, int head, int first, int rows);
     void vet_scales(int head) const;
     void softmax(const SoftmaxTile& tile, const AttentionState& state, int first, int buffer_row);

@@ -7,6 +7,7 @@
 #include "op_cpu/aa_compressor/projection_kernels.h"
 #include "op_cpu/common/gradients/product_kernels.h"
 #include "op_cpu/common/indexed/block_kernels.h"
+#include "op_cpu/common/indexed/direct_kernels.h"
 #include "op_cpu/common/indexer/score_kernels.h"
 #include "op_cpu/common/select_kernels.h"
 #include "op_cpu/int8_lightning_indexer/fp8_scoring.h"
@@ -29,6 +30,7 @@ struct Kernels {
     ScoreKernels fp8_score;  // The level's fastest is in the table for bf16.
     SelectKernels select;
     BlockKernels attention;
+    DirectKernels direct_attention;
     CompressorKernels compressor;
     double (*spin)(int64_t rounds);
     GradientKernels gradients;
@@ -36,14 +38,18 @@ struct Kernels {
 
 // `Simd` is Dot's level, with what FloatOps needs.
 template <class Dot, class Simd>
-constexpr Kernels kKernelsOf = {
-    kScoreKernelsOf<HalfScoring<Dot>>,     kScoreKernelsOf<Fp8Scoring<WideningDot<typename Dot::Simd, true>, Simd>>,
-    kSelectKernelsOf<typename Dot::Simd>,  kBlockKernelsOf<Dot, Simd>,
-    kCompressorKernelsOf<Dot, Simd>,       spin<Dot>,
-    kGradientKernelsOf<Simd, Dot::kIsBf16>};
+constexpr Kernels kKernelsOf = {kScoreKernelsOf<HalfScoring<Dot>>,
+                                kScoreKernelsOf<Fp8Scoring<WideningDot<typename Dot::Simd, true>, Simd>>,
+                                kSelectKernelsOf<typename Dot::Simd>,
+                                kBlockKernelsOf<Dot, Simd>,
+                                kDirectKernelsOf<Simd, Block<Dot, Simd>::kElement>,
+                                kCompressorKernelsOf<Dot, Simd>,
+                                spin<Dot>,
+                                kGradientKernelsOf<Simd, Dot::kIsBf16>};
 
 // Each is defined in the file that is built with its level's flags.
 const Kernels& portable_kernels(bool bf16);
+const Kernels& neon_kernels(bool bf16);
 const Kernels& avx2_kernels(bool bf16);
 const Kernels& avx512_kernels(bool bf16);
 const Kernels& avx512_bf16_kernels(bool bf16);

@@ -27,6 +27,7 @@ struct Avx2 {
     using Mask = uint32_t;
 
     static constexpr int kLanes = 8;
+    static constexpr int kRegisters = 16;
     // 12 accumulators, 3 operands and a broadcast fill the 16 registers.
     static constexpr int kBlockRows = 4;
     static constexpr int kBlockVectors = 3;

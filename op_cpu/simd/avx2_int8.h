@@ -15,6 +15,7 @@ struct Avx2Int8 : Avx2 {
     static constexpr int kTileRows = 5;
     static constexpr int kTileVectors = 2;
     static constexpr bool kHasFullQuads = false;
+    static constexpr bool kHasSignedQuads = false;
 
     static AA_INLINE Ints add_pairs(Ints sum, Words a, Words b) {
         return sum + bit_cast<Ints>(_mm256_madd_epi16(raw(a), raw(b)));
@@ -25,10 +26,11 @@ struct Avx2Int8 : Avx2 {
         return add_pairs(sum, bit_cast<Words>(pairs), broadcast<Words>(0x00010001U));
     }
 
-    static AA_INLINE void store_totals(int32_t* to, const Ints (&sums)[4]) {
-        const __m256i halves = _mm256_hadd_epi32(_mm256_hadd_epi32(raw(sums[0]), raw(sums[1])),
-                                                 _mm256_hadd_epi32(raw(sums[2]), raw(sums[3])));
-        store(to, _mm_add_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1)));
+    template <class Scalar, class Vector>
+    static AA_INLINE void store_totals(Scalar* to, const Vector (&sums)[4]) {
+        const Vector all = add_neighbours(add_neighbours(sums[0], sums[1]), add_neighbours(sums[2], sums[3]));
+        store(to,
+              _mm256_castsi256_si128(raw(all + bit_cast<Vector>(_mm256_permute2x128_si256(raw(all), raw(all), 1)))));
     }
 
     static AA_INLINE Words interleave(const char* first, const char* second) {
@@ -97,6 +99,13 @@ private:
     template <class Vector>
     static AA_INLINE __m256i raw(Vector x) {
         return bit_cast<__m256i>(x);
+    }
+
+    // The same as hadd, which takes more micro-operations.
+    template <class Vector>
+    static AA_INLINE Vector add_neighbours(Vector a, Vector b) {
+        return bit_cast<Vector>(_mm256_shuffle_ps(bit_cast<__m256>(a), bit_cast<__m256>(b), 0x88)) +
+               bit_cast<Vector>(_mm256_shuffle_ps(bit_cast<__m256>(a), bit_cast<__m256>(b), 0xdd));
     }
 };
 

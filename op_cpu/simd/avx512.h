@@ -14,6 +14,7 @@ struct Avx512 {
     using Mask = __mmask16;
 
     static constexpr int kLanes = 16;
+    static constexpr int kRegisters = 32;
     // 24 accumulators and 11 loads a step. A fourth vector would push 128-wide fp32 keys out of a 32 KiB L1.
     static constexpr int kBlockRows = 8;
     static constexpr int kBlockVectors = 3;

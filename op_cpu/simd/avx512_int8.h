@@ -15,6 +15,7 @@ struct Avx512Int8 : Avx512 {
     static constexpr int kTileRows = 6;
     static constexpr int kTileVectors = 4;
     static constexpr bool kHasFullQuads = false;
+    static constexpr bool kHasSignedQuads = false;
 
     static AA_INLINE Ints add_pairs(Ints sum, Words a, Words b) {
         return sum + bit_cast<Ints>(_mm512_madd_epi16(raw(a), raw(b)));
@@ -26,13 +27,12 @@ struct Avx512Int8 : Avx512 {
         return add_pairs(sum, bit_cast<Words>(pairs), broadcast<Words>(0x00010001U));
     }
 
-    static AA_INLINE void store_totals(int32_t* to, const Ints (&sums)[4]) {
-        const __m512i first = add_neighbours(sums[0], sums[1]);
-        const __m512i second = add_neighbours(sums[2], sums[3]);
-        const __m512i all =
-            _mm512_add_epi32(_mm512_unpacklo_epi64(first, second), _mm512_unpackhi_epi64(first, second));
-        const __m256i half = _mm256_add_epi32(_mm512_castsi512_si256(all), _mm512_extracti64x4_epi64(all, 1));
-        store(to, _mm_add_epi32(_mm256_castsi256_si128(half), _mm256_extracti128_si256(half, 1)));
+    template <class Scalar, class Vector>
+    static AA_INLINE void store_totals(Scalar* to, const Vector (&sums)[4]) {
+        Vector all = add_neighbours(add_neighbours(sums[0], sums[1]), add_neighbours(sums[2], sums[3]));
+        all += bit_cast<Vector>(exchange<8>(bit_cast<Floats>(all)));
+        all += bit_cast<Vector>(exchange<4>(bit_cast<Floats>(all)));
+        store(to, _mm512_castsi512_si128(raw(all)));
     }
 
     static AA_INLINE Words interleave(const char* first, const char* second) {
@@ -98,8 +98,10 @@ protected:
         return bit_cast<__m512i>(x);
     }
 
-    static AA_INLINE __m512i add_neighbours(Ints a, Ints b) {
-        return _mm512_add_epi32(_mm512_unpacklo_epi32(raw(a), raw(b)), _mm512_unpackhi_epi32(raw(a), raw(b)));
+    template <class Vector>
+    static AA_INLINE Vector add_neighbours(Vector a, Vector b) {
+        return bit_cast<Vector>(_mm512_shuffle_ps(bit_cast<__m512>(a), bit_cast<__m512>(b), 0x88)) +
+               bit_cast<Vector>(_mm512_shuffle_ps(bit_cast<__m512>(a), bit_cast<__m512>(b), 0xdd));
     }
 };
 

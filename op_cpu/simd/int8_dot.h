@@ -9,21 +9,22 @@ namespace aa::cpu {
 
 // Both sides are any int8. A word of four stored bytes becomes one operand in each of kPlanes planes.
 //
+// Signed quads take the bytes as they are.
 // With full quads the columns are made unsigned by adding 128, and each sum starts at -128 times its row's total.
-// Without them the even and the odd bytes are widened to int16, since products of bytes would saturate.
+// With neither, the even and the odd bytes are widened to int16, since products of bytes would saturate.
 template <class Level>
 struct SignedDot {
     using Simd = Level;
     using Ints = typename Simd::Ints;
     using Words = typename Simd::Words;
 
-    static constexpr int kPlanes = Simd::kHasFullQuads ? 1 : 2;
+    static constexpr int kPlanes = Simd::kHasFullQuads || Simd::kHasSignedQuads ? 1 : 2;
     static constexpr int kDepth = 4 / kPlanes;
     static constexpr bool kHasOffsets = Simd::kHasFullQuads;
     static constexpr uint32_t kColumnOffsets = 0x80808080U;
 
     static AA_INLINE Words row_operand(Words bytes, [[maybe_unused]] int plane) {
-        if constexpr (Simd::kHasFullQuads) {
+        if constexpr (kPlanes == 1) {
             return bytes;
         } else {
             return bit_cast<Words>(bit_cast<typename Simd::Shorts>(plane == 0 ? bytes << 8 : bytes) >> 8);
@@ -35,6 +36,7 @@ struct SignedDot {
     }
 
     static AA_INLINE Ints accumulate(Ints sum, Words row, Words columns) {
+        if constexpr (Simd::kHasSignedQuads) return Simd::add_signed_quads(sum, row, columns);
         return Simd::kHasFullQuads ? Simd::add_quads(sum, columns, row) : Simd::add_pairs(sum, row, columns);
     }
 
@@ -64,8 +66,11 @@ struct FloatRowDot {
     }
 
     static AA_INLINE void store_totals(int32_t* to, const Ints (&sums)[4]) {
-        AA_UNROLL
-        for (int i = 0; i < 4; ++i) store(to + i, Ops::template across<Ops::add>(bit_cast<Floats>(sums[i]))[0]);
+        const Floats floats[4] = {bit_cast<Floats>(sums[0]), bit_cast<Floats>(sums[1]), bit_cast<Floats>(sums[2]),
+                                  bit_cast<Floats>(sums[3])};
+        float totals[4];
+        Simd::store_totals(totals, floats);
+        __builtin_memcpy(to, totals, sizeof(totals));
     }
 };
 

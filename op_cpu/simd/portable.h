@@ -17,8 +17,10 @@ struct Portable {
     static constexpr int kBlockRows = 4;
 #ifdef __aarch64__
     static constexpr int kBlockVectors = 4;
+    static constexpr int kRegisters = 32;
 #else
     static constexpr int kBlockVectors = 3;
+    static constexpr int kRegisters = 16;
 #endif
 
     static AA_INLINE Floats multiply_add(Floats a, Floats b, Floats sum) { return a * b + sum; }

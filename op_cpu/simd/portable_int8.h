@@ -23,6 +23,8 @@ struct PortableInt8 : Portable {
 #endif
     // Whether add_quads takes unsigned bytes above 127.
     static constexpr bool kHasFullQuads = false;
+    // Whether the level multiplies signed bytes by signed bytes, with the operations that neon.h documents.
+    static constexpr bool kHasSignedQuads = false;
 
     // Adds each word's two products of int16. Compilers do not find these instructions.
     static AA_INLINE Ints add_pairs(Ints sum, Words a, Words b) {
@@ -46,7 +48,8 @@ struct PortableInt8 : Portable {
     }
 
     // Stores the sum over the lanes of each vector.
-    static AA_INLINE void store_totals(int32_t* to, const Ints (&sums)[4]) {
+    template <class Scalar, class Vector>
+    static AA_INLINE void store_totals(Scalar* to, const Vector (&sums)[4]) {
         AA_UNROLL
         for (int i = 0; i < 4; ++i) to[i] = sums[i][0] + sums[i][1] + sums[i][2] + sums[i][3];
     }

@@ -10,10 +10,15 @@ namespace {
 bool check_entries(const int32_t* entries, int64_t count, int64_t request, int64_t keys, int64_t block_size) {
     const int64_t blocks = (keys + block_size - 1) / block_size;
     const int32_t* const end = entries + count;
-    const int32_t* wrong = std::find_if(entries, end, [=](int32_t entry) { return entry < -1 || entry >= blocks; });
-    return wrong == end ||
-           refuse("sparse_indices holds ", *wrong, " for request ", request, "; allowed: -1, or one of its ", blocks,
-                  block_size == 1 ? " keys" : " blocks of keys", ", counted from 0");
+    const auto is_wrong = [=](int32_t entry) {
+        return static_cast<uint32_t>(entry) + 1 > static_cast<uint32_t>(blocks);
+    };
+    // A loop that cannot stop early runs on vectors.
+    uint32_t any_wrong = 0;
+    for (const int32_t* entry = entries; entry != end; ++entry) any_wrong |= static_cast<uint32_t>(is_wrong(*entry));
+    return any_wrong == 0 || refuse("sparse_indices holds ", *std::find_if(entries, end, is_wrong), " for request ",
+                                    request, "; allowed: -1, or one of its ", blocks,
+                                    block_size == 1 ? " keys" : " blocks of keys", ", counted from 0");
 }
 
 }  // namespace

@@ -76,6 +76,13 @@ def test_int8_suites_compare_with_the_faster_peer(op: str, capsys: pytest.Captur
         assert len({row["scratch_bytes"] for row in tables["sparse"]}) == 1
 
 
+def test_the_attention_modes_are_timed_at_each_context(capsys: pytest.CaptureFixture[str]) -> None:
+    assert run_bench("--json", "--op", "attention_modes") == 0
+    for phase, rows in json.loads(capsys.readouterr().out)["results"]["attention_modes"].items():
+        assert [row["tokens"] for row in rows] == [24, 48]
+        assert all(row[f"{phase}_{name}_ms"] > 0 for row in rows for name in ("sdpa", "int8", "sparse", "sparse_int8"))
+
+
 WRONG = {
     "int8_attention": lambda **given: -aa.int8_attention(**given),
     "w8a8_linear": lambda **given: aa.w8a8_linear(**given | {"bias": None}),

@@ -1,8 +1,11 @@
 #include "op_cpu/common/indexed/attention.h"
 
+#include <optional>
 #include <utility>
 
+#include "op_cpu/common/indexed/direct.h"
 #include "op_cpu/common/indexed/gather.h"
+#include "op_cpu/common/picks.h"
 #include "op_cpu/common/rounding.h"
 #include "op_cpu/common/softmax_state.h"
 #include "op_cpu/common/team.h"
@@ -15,9 +18,13 @@ namespace {
 constexpr int64_t kMinKeysPerPart = 256;
 constexpr int64_t kHeadsPerMerge = 16;
 
-// Rows with few heads share the packing of their dense keys.
+// Rows with few heads share the packing of their dense keys, or the fetching of their listed ones.
 int64_t rows_per_task(const IndexedProblem& problem) {
     constexpr int64_t kEnoughHeads = 64;
+    if (DirectAttention::suits(problem)) {
+        const int64_t most = std::min(kMaxRowsInTurns, kMaxIndexedGroup / problem.heads_per_group);
+        return std::clamp<int64_t>(problem.sequences.query_rows, 1, most);
+    }
     const bool has_lists = problem.sparse_count != kNotListed || problem.joined.listed_entries != kNotListed;
     return has_lists ? 1 : std::max<int64_t>(kEnoughHeads / problem.heads_per_group, 1);
 }
@@ -28,10 +35,10 @@ int64_t most_heads(const IndexedProblem& problem) { return rows_per_task(problem
 // rows.
 class alignas(64) Worker {
 public:
-    Worker(Arena& arena, const IndexedProblem& problem, const IndexedTensors& tensors, const BlockKernels& kernels)
+    Worker(Arena& arena, const IndexedProblem& problem, const IndexedTensors& tensors, const Kernels& kernels)
         : problem_(problem),
           tensors_(tensors),
-          kernels_(kernels),
+          kernels_(kernels.attention),
           heads_(static_cast<int>(problem.heads_per_group)),
           width_(static_cast<int>(problem.head_dim)),
           own_state_(arena, most_heads(problem), width_),
@@ -46,7 +53,11 @@ public:
                 arena.take<float>(most_heads(problem)),
                 {},
                 nullptr},
-          gathers_{{problem, tensors}, {problem, tensors}} {}
+          gathers_{{problem, tensors}, {problem, tensors}} {
+        if (DirectAttention::suits(problem)) {
+            direct_.emplace(arena, problem, tensors, kernels.direct_attention, most_heads(problem));
+        }
+    }
 
     void run(const Task& task, const SoftmaxState* parts) {
         if (task.slot != Task::kWhole) return attend(task, parts[task.slot]);
@@ -75,6 +86,7 @@ private:
     void attend(const Task& task, const SoftmaxState& state) {
         work_.heads = heads_of(task);
         state.clear(work_.heads);
+        if (direct_) return direct_->attend(task, state);
         const TaskKeys keys(problem_, task.request, task.rows);
         Range remaining = task.keys.within({0, keys.count});
         Gather* block = &gathers_[0];
@@ -109,7 +121,8 @@ private:
 
     void finish(const Task& task, const SoftmaxState& state, int64_t head) const {
         Running running = state.running[head];
-        char* out = tensors_.out + 2 * (first_head(task) + head) * width_;
+        const int64_t index = first_head(task) + head / heads_ * problem_.key_heads * heads_ + head % heads_;
+        char* out = tensors_.out + 2 * index * width_;
         if (running.sum == 0.0F) {
             running.max = 0.0F;
             std::fill_n(out, 2 * width_, 0);
@@ -143,6 +156,7 @@ private:
     uint64_t hidden_[kMaxIndexedGroup];
     BlockWork work_;
     Gather gathers_[2];
+    std::optional<DirectAttention> direct_;
 };
 
 // Of any task. A request's last row sees the most entries.
@@ -162,7 +176,7 @@ int64_t most_keys(const IndexedProblem& problem, const Requests& requests, int64
 struct IndexedTeam {
     IndexedTeam(Arena& arena, const IndexedProblem& problem, const IndexedTensors& tensors, SimdLevel level,
                 int threads) {
-        const BlockKernels& kernels = kernels_for(level, problem.element == Element::kBf16).attention;
+        const Kernels& kernels = kernels_for(level, problem.element == Element::kBf16);
         workers.reserve(threads);
         while (static_cast<int>(workers.size()) < threads) workers.emplace_back(arena, problem, tensors, kernels);
         for (int slot = 0; slot < max_slots(threads); ++slot) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "op_cpu/common/picks.h"
+
 namespace aa::cpu {
 namespace {
 
@@ -55,23 +57,23 @@ void Gather::take(const Task& task, const TaskKeys& keys, Range& remaining) {
 void Gather::take_own(const Task& task, const TaskKeys& keys, Range& remaining) {
     const int64_t list = (task.request.first_row + task.rows.begin) * problem_.key_heads + task.key_head;
     const int64_t page_size = problem_.sequences.page_size;
-    const int64_t per_entry = problem_.sparse_block_size;
-    const int shift = __builtin_ctzll(per_entry);
+    if (problem_.sparse_count != kNotListed && problem_.joins == 0) {
+        const PickList picks{tensors_.sparse_indices + list * problem_.sparse_count, keys.window,
+                             problem_.sparse_block_size};
+        int32_t positions[kSliceWords];
+        const int count = picks.take(remaining, kSliceWords, positions);
+        for (int i = 0; i < count; ++i) add(task.request.place(positions[i], page_size), task.key_head);
+        return;
+    }
     for (const int64_t end = std::min(remaining.end, keys.own); remaining.begin < end && size_ < kSliceWords;
          ++remaining.begin) {
-        int64_t position = keys.window.begin + remaining.begin;
-        if (problem_.sparse_count != kNotListed) {
-            const int64_t entry = tensors_.sparse_indices[list * problem_.sparse_count + (remaining.begin >> shift)];
-            if (problem_.joins != 0) {
-                if (entry >= 0 && entry < problem_.sequences.page_count * page_size)
-                    add({entry / page_size, entry % page_size}, 0);
-                continue;
-            }
-            position = entry * per_entry + (remaining.begin & (per_entry - 1));
+        if (problem_.sparse_count == kNotListed) {
+            const auto position = static_cast<int32_t>(keys.window.begin + remaining.begin);
+            add(task.request.place(position, page_size), task.key_head);
+            continue;
         }
-        if (position >= keys.window.begin && position < keys.window.end) {
-            add(task.request.place(static_cast<int32_t>(position), page_size), task.key_head);
-        }
+        const int64_t slot = tensors_.sparse_indices[list * problem_.sparse_count + remaining.begin];
+        if (slot >= 0 && slot < problem_.sequences.page_count * page_size) add({slot / page_size, slot % page_size}, 0);
     }
 }
 

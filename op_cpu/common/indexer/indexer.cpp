@@ -15,7 +15,8 @@
 namespace aa::cpu {
 namespace {
 
-static_assert(kMaxTileKeys <= TopK::kMaxOffer);
+// A span is the tiles of keys that are packed at once.
+constexpr int kMaxSpanKeys = TopK::kMaxOffer;
 
 int64_t size_of(Element element) {
     if (element == Element::kFloat) return sizeof(float);
@@ -29,20 +30,32 @@ float read_float(const void* tensor, int64_t index, Element element) {
 }
 
 // The rows of a task share the cost of packing each key tile, but their queries and candidates must stay in L2.
-int64_t rows_per_task(const IndexerProblem& problem) { return std::clamp<int64_t>(problem.sequences.query_rows, 1, 8); }
+int64_t rows_per_task(const IndexerProblem& problem) {
+    const int64_t enough = std::clamp<int64_t>(96 / problem.heads_per_group, 8, 32);
+    return std::clamp<int64_t>(problem.sequences.query_rows, 1, enough);
+}
+
+// Few heads are through a tile so soon that starting and selecting would cost as much. So they take as many tiles as
+// stay in L1.
+int64_t keys_per_span(const IndexerProblem& problem, const ScoreKernels& kernels) {
+    constexpr int64_t kSpanWords = 6144;
+    const int64_t keys = std::min<int64_t>(kSpanWords * kernels.depth / problem.head_dim, kMaxSpanKeys);
+    const bool is_quick = problem.heads_per_group <= 8 && rows_per_task(problem) > 1;
+    return (is_quick ? std::max<int64_t>(keys / kernels.tile_keys, 1) : 1) * kernels.tile_keys;
+}
 
 // One thread's share of the scratch, and the work it does there.
 class Worker {
 public:
     Worker(Arena& arena, const IndexerProblem& problem, const IndexerTensors& tensors, const ScoreKernels& score,
            const SelectKernels& select)
-        : problem_(problem), tensors_(tensors), kernels_(score) {
+        : problem_(problem), tensors_(tensors), kernels_(score), span_keys_(keys_per_span(problem, score)) {
         const auto heads = static_cast<int>(problem.heads_per_group);
         const auto head_dim = static_cast<int>(problem.head_dim);
         const int64_t operands = head_dim / kernels_.depth;
-        tile_ = arena.take<uint32_t>(operands * kernels_.tile_keys);
-        scores_ = arena.take<float>(kernels_.tile_keys + kMaxLanes);
-        key_scales_ = arena.take<float>(kernels_.tile_keys);
+        tiles_ = arena.take<uint32_t>(operands * span_keys_);
+        scores_ = arena.take<float>(span_keys_ + kMaxLanes);
+        key_scales_ = arena.take<float>(span_keys_);
         sort_space_ = arena.take<uint64_t>(2 * problem.sparse_count);
         for (int64_t row = 0; row < rows_per_task(problem); ++row) {
             const PackedQuery query{arena.take<uint32_t>(operands * heads + kMaxLanes),
@@ -133,43 +146,44 @@ private:
     void scan_keys(const Task& task) {
         const CacheHead cache =
             cache_head(task, tensors_.key, problem_.data, problem_.head_dim, tensors_.key_page_stride);
-        const auto tile_at = [&](int64_t first) { return Range{first, first + kernels_.tile_keys}.within(task.keys); };
+        const auto span_at = [&](int64_t first) { return Range{first, first + span_keys_}.within(task.keys); };
+        const auto head_dim = static_cast<int>(problem_.head_dim);
 
-        const char* keys[kMaxTileKeys] = {};
-        Range tile = tile_at(task.keys.begin);
-        cache.locate(task.request, tile, keys);
-        while (tile.size() > 0) {
+        const char* keys[kMaxSpanKeys] = {};
+        Range span = span_at(task.keys.begin);
+        cache.locate(task.request, span, keys);
+        while (span.size() > 0) {
             // A short tile repeats a key, so nothing outside the request is read.
-            std::fill(keys + tile.size(), keys + kernels_.tile_keys, keys[0]);
-            kernels_.pack_keys(keys, static_cast<int>(problem_.head_dim), tile_);
+            std::fill(keys + span.size(), keys + span_keys_, keys[0]);
+            for (int64_t key = 0; key < span.size(); key += kernels_.tile_keys) {
+                kernels_.pack_keys(keys + key, head_dim, tiles_ + key * (head_dim / kernels_.depth));
+            }
 
-            const Range next = tile_at(tile.end);
-            if (tensors_.key_scale != nullptr) read_key_scales(task, tile, next);
+            const Range next = span_at(span.end);
+            if (tensors_.key_scale != nullptr) read_key_scales(task, span, next);
             cache.locate(task.request, next, keys);
             Prefetcher prefetcher{keys, keys + next.size(), problem_.head_dim * size_of(problem_.data), 0};
-            for (int64_t row = 0; row < task.rows.size(); ++row) score_row(rows_[row], tile, prefetcher);
-            tile = next;
+            for (int64_t row = 0; row < task.rows.size(); ++row) score_row(rows_[row], span, prefetcher);
+            span = next;
         }
     }
 
-    void read_key_scales(const Task& task, Range tile, Range next) {
+    void read_key_scales(const Task& task, Range span, Range next) {
         const Element element = problem_.key_scale;
         const CacheHead cache = cache_head(task, tensors_.key_scale, element, 1, tensors_.key_scale_page_stride);
-        const char* scales[kMaxTileKeys];
-        cache.locate(task.request, tile, scales);
-        for (int64_t key = 0; key < tile.size(); ++key) key_scales_[key] = read_float(scales[key], 0, element);
+        const char* scales[kMaxSpanKeys];
+        cache.locate(task.request, span, scales);
+        for (int64_t key = 0; key < span.size(); ++key) key_scales_[key] = read_float(scales[key], 0, element);
         cache.locate(task.request, next, scales);
         for (int64_t key = next.size() - 1; key >= 0; key -= kMaxLanes) __builtin_prefetch(scales[key]);
     }
 
-    void score_row(Row& row, Range tile, Prefetcher& prefetcher) {
-        const Range seen = tile.within(row.visible);
+    void score_row(Row& row, Range span, Prefetcher& prefetcher) {
+        const Range seen = span.within(row.visible);
         if (seen.size() == 0) return;
-        kernels_.score_tile(row.query, tile_, prefetcher, scores_);
-        if (tensors_.key_scale != nullptr) {
-            for (int64_t key = 0; key < tile.size(); ++key) scores_[key] *= key_scales_[key];
-        }
-        row.best.offer(scores_ + (seen.begin - tile.begin), static_cast<int32_t>(seen.begin),
+        const float* scales = tensors_.key_scale == nullptr ? nullptr : key_scales_;
+        kernels_.score(row.query, {tiles_, scales, static_cast<int>(seen.end - span.begin)}, prefetcher, scores_);
+        row.best.offer(scores_ + (seen.begin - span.begin), static_cast<int32_t>(seen.begin),
                        static_cast<int>(seen.size()));
     }
 
@@ -183,7 +197,7 @@ private:
         }
 
         const TopK::Sorted best = rows_[row].best.sort(sort_space_, problem_.ordered);
-        for (int i = 0; i < best.size; ++i) indices[i] = best.position(i);
+        std::copy_n(best.candidates.positions, best.size, indices);
         std::fill(indices + best.size, indices + k, -1);
         if (!problem_.return_values) return;
 
@@ -198,7 +212,8 @@ private:
     const IndexerProblem& problem_;
     const IndexerTensors& tensors_;
     const ScoreKernels& kernels_;
-    uint32_t* tile_;
+    int64_t span_keys_;
+    uint32_t* tiles_;
     float* scores_;
     float* key_scales_;
     uint64_t* sort_space_;

@@ -11,8 +11,6 @@
 
 namespace aa::cpu {
 
-constexpr int kMaxTileKeys = 48;
-
 // A word of a head that is multiplied outside the main loop.
 struct Leftover {
     uint32_t word;
@@ -36,6 +34,13 @@ struct PackedQuery {
     int head_dim;
 };
 
+// Tiles of keys, one after the other.
+struct PackedKeys {
+    const uint32_t* operands;
+    const float* scales;  // One for each key, or null.
+    int count;            // The last tile is scored whole.
+};
+
 struct ScoreKernels {
     int tile_keys;
     int depth;  // Elements in one 32-bit operand.
@@ -44,7 +49,7 @@ struct ScoreKernels {
     void (*pack_query)(const char* heads, const PackedQuery& query);
     // Transposes tile_keys keys into [head_dim / depth][tile_keys].
     void (*pack_keys)(const char* const* keys, int head_dim, uint32_t* tile);
-    void (*score_tile)(const PackedQuery& query, const uint32_t* tile, Prefetcher& prefetcher, float* scores);
+    void (*score)(const PackedQuery& query, const PackedKeys& keys, Prefetcher& prefetcher, float* scores);
 };
 
 // How Score reads 16-bit floats, for a Dot of simd/dot.h.
@@ -78,15 +83,14 @@ struct Score {
     static constexpr int64_t kTileKeys = kVectors * kLanes;
     // Steps between prefetches. A head has a multiple of this many operands, as its width is a multiple of 16.
     static constexpr int64_t kSteps = Dot::kDepth == 4 ? 4 : 8;
-    static_assert(kTileKeys <= kMaxTileKeys);
 
-    // Heads go in blocks of kBlockRows, and those left over in blocks of half the size, and so on.
+    // Heads go in blocks of kBlockRows, and those left over in smaller ones.
     // A block is laid out as [operand][head], the order in which score_block reads it.
     static void pack_query(const char* heads, const PackedQuery& query) {
         const int64_t row_bytes = int64_t{Dot::kElementBytes} * query.head_dim;
         uint32_t* to = query.operands;
         for (int first = 0, block = Simd::kBlockRows; first < query.heads; first += block) {
-            while (first + block > query.heads) block /= 2;
+            while (first + block > query.heads) block = smaller_block(block);
             const char* rows[kLanes];
             for (int lane = 0; lane < kLanes; ++lane) rows[lane] = heads + (first + lane % block) * row_bytes;
             // Each store overwrites the surplus lanes of the one before.
@@ -101,15 +105,24 @@ struct Score {
         }
     }
 
-    static void score_tile(const PackedQuery& query, const uint32_t* tile, Prefetcher& prefetcher, float* scores) {
-        AA_UNROLL
-        for (int v = 0; v < kVectors; ++v) store(scores + v * kLanes, Floats{});
+    static void score(const PackedQuery& query, const PackedKeys& keys, Prefetcher& prefetcher, float* scores) {
         Prefetcher local = prefetcher;  // A copy can stay in registers.
-        score_heads<Simd::kBlockRows>(query, 0, tile, local, scores);
+        const uint32_t* tile = keys.operands;
+        for (int key = 0; key < keys.count; key += kTileKeys, tile += kTileKeys * query.head_dim / Dot::kDepth) {
+            AA_UNROLL
+            for (int v = 0; v < kVectors; ++v) store(scores + key + v * kLanes, Floats{});
+            score_heads<Simd::kBlockRows>(query, 0, tile, local, scores + key);
+        }
         prefetcher = local;
+        for (int key = 0; keys.scales != nullptr && key < keys.count; key += kLanes) {
+            store(scores + key, load<Floats>(scores + key) * load<Floats>(keys.scales + key));
+        }
     }
 
 private:
+    // Three heads stay together: one or two have too few sums to keep the multipliers busy.
+    static AA_INLINE constexpr int smaller_block(int heads) { return heads > 4 ? heads / 2 : heads - 1; }
+
     // Writes one vector for each operand of kLanes rows, `stride` apart. Returns where the next would go.
     template <auto kExpand>
     static AA_INLINE uint32_t* transpose(const char* const* rows, int64_t row_bytes, uint32_t* to, int64_t stride) {
@@ -127,7 +140,7 @@ private:
             score_block<kHeads>(query.operands + first * steps, query.weights + first, query.notes + first, steps, tile,
                                 prefetcher, scores);
         }
-        if constexpr (kHeads > 1) score_heads<kHeads / 2>(query, first, tile, prefetcher, scores);
+        if constexpr (kHeads > 1) score_heads<smaller_block(kHeads)>(query, first, tile, prefetcher, scores);
     }
 
     template <int kHeads>
@@ -192,6 +205,6 @@ private:
 
 template <class Dot>
 constexpr ScoreKernels kScoreKernelsOf = {Score<Dot>::kTileKeys,  Dot::kDepth,           Dot::kHasLeftovers,
-                                          Score<Dot>::pack_query, Score<Dot>::pack_keys, Score<Dot>::score_tile};
+                                          Score<Dot>::pack_query, Score<Dot>::pack_keys, Score<Dot>::score};
 
 }  // namespace aa::cpu

@@ -82,7 +82,7 @@ def _int8_attention(
     reader, lengths, picks = Int8Reader(query, key, key_scale, channels), _lengths(query, keys), None
     if count is not None:
         reach = arguments.INT64_MAX if window is None else window - 1
-        picks = reader.picks(actual_seq_lengths_key=lengths, sparse_count=count, pre_tokens=reach)
+        picks = reader.picks(actual_seq_lengths_key=lengths, sparse_count=count, pre_tokens=reach, ordered=False)
     mask = None if window is None or picks is not None else _window_mask(query, keys.length, window)
     return reader.attend(
         value, value_scale, softmax_scale=scale, attn_mask=mask, actual_seq_lengths_kv=lengths, sparse_indices=picks
@@ -102,7 +102,7 @@ def _sparse_attention(
     else:
         weights = rows.new_ones(rows.shape[:-1])
         picks, _ = lightning_indexer(
-            rows, key, weights, actual_seq_lengths_key=lengths, sparse_count=count, pre_tokens=reach
+            rows, key, weights, actual_seq_lengths_key=lengths, sparse_count=count, pre_tokens=reach, ordered=False
         )
     result = sparse_flash_attention(rows, key, value, picks, scale, actual_seq_lengths_kv=lengths, pre_tokens=reach)
     return result.attention_out.to(query.dtype)
