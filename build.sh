@@ -21,6 +21,7 @@ readonly USAGE="usage: ./build.sh COMMAND [arguments for it]
   simulate    run a torch_npu script on a simulated card: ./build.sh simulate -- python script.py
   doctor      report what a card needs, and what is missing
   sanitize    run random calls of every operator under AddressSanitizer and UBSan
+  arm         cross-compile the CPU kernels for aarch64, and test them under QEMU (arguments go to pytest)
   lint        run the linters and the project's own rules, and build the manual
   docs        build the manual into build/site
   install     only set up .venv; then: source .venv/bin/activate
@@ -224,6 +225,10 @@ test)
 sanitize)
     install dev models
     exec bash tests/sanitize.sh "${@:2}"
+    ;;
+arm)
+    install dev models
+    exec bash tests/arm/check.sh "${@:2}"
     ;;
 lint)
     install dev models

@@ -3,7 +3,7 @@
 The linker keeps one copy of a weak function, and any copy will do for it. So an object that is built with a level's
 instructions may share a weak function only with objects that are built with all of those instructions.
 
-Usage: check_simd_symbols.py compile_commands.json
+Usage: check_simd_symbols.py compile_commands.json [folder]. With a folder, only the sources under it need be built.
 """
 
 import json
@@ -53,12 +53,15 @@ def problems(objects: list[Object]) -> list[str]:
     return found
 
 
-def main(commands: Path) -> int:
-    objects = list(map(read, json.loads(commands.read_text(encoding="utf-8"))))
+def main(commands: Path, folder: Path = Path("/")) -> int:
+    entries = json.loads(commands.read_text(encoding="utf-8"))
+    objects = [
+        read(each) for each in entries if folder.resolve() in Path(each["directory"], each["file"]).resolve().parents
+    ]
     found = problems(objects)
     print("\n".join(found) or f"no SIMD level leaks a function among {len(objects)} objects")
     return 1 if found else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    sys.exit(main(*map(Path, sys.argv[1:])))

@@ -2,7 +2,7 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-list(FILTER sources EXCLUDE REGEX "/binding\\.cpp$|^levels/avx")
+list(FILTER sources EXCLUDE REGEX "/binding\\.cpp$|^levels/(avx|neon)")
 add_library(aa_cpu OBJECT ${sources})
 get_filename_component(repository_root "${CMAKE_CURRENT_SOURCE_DIR}" DIRECTORY)
 target_include_directories(aa_cpu PUBLIC "${repository_root}")
@@ -45,4 +45,15 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
         COMPILE_OPTIONS "${avx512_flags};${int8_flags}")
     set_source_files_properties(levels/avx512_vnni.cpp PROPERTIES
         COMPILE_OPTIONS "${avx512_flags};-mavx512vnni;${int8_flags}")
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64" AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    set(neon_flags -march=armv8.2-a+dotprod)
+    if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+        # Scheduling before registers are allotted hoists a tile's loads, and its sums then spill.
+        list(APPEND neon_flags -fno-schedule-insns)
+    endif()
+    target_sources(aa_cpu PRIVATE levels/neon.cpp levels/neon_int8.cpp levels/neon_rows.cpp)
+    target_compile_definitions(aa_cpu PRIVATE AA_CPU_ARM)
+    set_source_files_properties(levels/neon.cpp PROPERTIES COMPILE_OPTIONS "${neon_flags}")
+    set_source_files_properties(levels/neon_int8.cpp levels/neon_rows.cpp PROPERTIES
+        COMPILE_OPTIONS "${neon_flags};${int8_flags}")
 endif()

@@ -1,6 +1,8 @@
 // The product of quantised probabilities with values, and the output.
 #pragma once
 
+#include <type_traits>
+
 #include "op_cpu/common/product_kernels.h"
 #include "op_cpu/simd/floats.h"
 
@@ -13,14 +15,14 @@ constexpr int kMaxDirectValueRows = 4;
 
 // Rows of probabilities, and the rows of fp32 totals that their weighted values are added to.
 struct Weighing {
-    const int16_t* probs;  // kBlockKeys apart, and zero up to the next multiple of two keys.
+    const int16_t* probs;  // kBlockKeys apart, and zero up to the next multiple of two keys, or of eight for `weigh`.
     const float* steps;    // What a probability of 1 is worth in each row.
     float* totals;         // head_dim apart.
     int rows;
 };
 
 struct ValueKernels {
-    // Takes a word for every two keys and each element of a head.
+    // Takes up to a word for every two keys and each element of a head.
     void (*pack)(const Columns& values, uint32_t* packed, Prefetcher& prefetcher);
     void (*weigh)(const Weighing& weighing, const uint32_t* packed, int keys, int head_dim);
     // For up to kMaxDirectValueRows rows.
@@ -29,6 +31,23 @@ struct ValueKernels {
     // `channel_scales` may be null.
     void (*write)(const float* totals, float factor, const float* channel_scales, int head_dim, Element element,
                   char* to);
+};
+
+// Adds a register tile's sums to the totals.
+template <class Simd>
+struct WeighedEnds {
+    using Ops = FloatOps<Simd>;
+    using Ints = typename Simd::Ints;
+
+    const float* steps;
+    float* totals;
+    int64_t row_stride;
+
+    AA_INLINE Ints start(int /*row*/, int /*vector*/) const { return Ints{}; }
+    AA_INLINE void finish(int row, int vector, Ints sums) const {
+        float* to = totals + row * row_stride + vector * Simd::kLanes;
+        store(to, Simd::multiply_add(Ops::from_ints(sums), Ops::all(steps[row]), load<typename Simd::Floats>(to)));
+    }
 };
 
 template <class Simd>
@@ -101,17 +120,7 @@ struct Values {
     }
 
 private:
-    struct Ends {
-        const float* steps;
-        float* totals;
-        int64_t row_stride;
-
-        AA_INLINE Ints start(int /*row*/, int /*vector*/) const { return Ints{}; }
-        AA_INLINE void finish(int row, int vector, Ints sums) const {
-            float* to = totals + row * row_stride + vector * kLanes;
-            store(to, Simd::multiply_add(Ops::from_ints(sums), Ops::all(steps[row]), load<Floats>(to)));
-        }
-    };
+    using Ends = WeighedEnds<Simd>;
 
     template <int kRows, int kVectors>
     static AA_INLINE void weigh_channels(const Weighing& weighing, const Columns& values, int at,
@@ -142,9 +151,48 @@ private:
     }
 };
 
+// For levels with signed quads. A probability is split into two bytes, each in a row of its own, and a word of packed
+// values holds four keys.
 template <class Simd>
-constexpr ValueKernels kValueKernelsOf = {Values<Simd>::pack, Values<Simd>::weigh,
-                                          Values<Simd>::template weigh_direct<>, Values<Simd>::add,
-                                          Values<Simd>::write};
+struct QuadValues {
+    static constexpr int kLanes = Simd::kLanes;
+    static constexpr int kRowsAtOnce = Simd::kTileRows;
+
+    static void pack(const Columns& values, uint32_t* packed, Prefetcher& prefetcher) {
+        for (int key = 0; key < values.count; key += 4) {
+            for (int at = 0; at < values.depth; at += 16, packed += 16) {
+                prefetcher.advance<1>();
+                Simd::interleave_quads(values.addresses + key, values.offset + at, packed);
+            }
+        }
+    }
+
+    static void weigh(const Weighing& weighing, const uint32_t* packed, int keys, int head_dim) {
+        alignas(64) int8_t bytes[2 * kRowsAtOnce][kBlockKeys];
+        float steps[2 * kRowsAtOnce];
+        for (int first = 0; first < weighing.rows; first += kRowsAtOnce) {
+            const int rows = weighing.rows - first < kRowsAtOnce ? weighing.rows - first : kRowsAtOnce;
+            for (int row = 0; row < rows; ++row) {
+                const int16_t* probs = weighing.probs + (first + row) * kBlockKeys;
+                for (int key = 0; key < keys; key += 8) {
+                    Simd::split_negated(probs + key, bytes[row] + key, bytes[rows + row] + key);
+                }
+                steps[row] = -256.0F * weighing.steps[first + row];
+                steps[rows + row] = -weighing.steps[first + row];
+            }
+            for (int at = 0; at < head_dim; at += Simd::kTileVectors * kLanes) {
+                for (int half = 0; half < 2 * rows; half += rows) {
+                    const TileOperands operands{bytes[half], kBlockKeys / 4, packed + at, head_dim, (keys + 3) / 4};
+                    const WeighedEnds<Simd> ends{steps + half, weighing.totals + first * head_dim + at, head_dim};
+                    multiply_up_to<SignedDot<Simd>>(rows, (head_dim - at) / kLanes, operands, ends);
+                }
+            }
+        }
+    }
+};
+
+template <class Simd, class Packing = std::conditional_t<Simd::kHasSignedQuads, QuadValues<Simd>, Values<Simd>>>
+constexpr ValueKernels kValueKernelsOf = {Packing::pack, Packing::weigh, Values<Simd>::template weigh_direct<>,
+                                          Values<Simd>::add, Values<Simd>::write};
 
 }  // namespace aa::cpu

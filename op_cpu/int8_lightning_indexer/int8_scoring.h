@@ -26,22 +26,23 @@ struct IntegerScoring {
     }
 };
 
-// Widens both sides to int16.
+// Keeps both sides signed: as bytes where the level multiplies those, and otherwise widened to int16.
 template <class Simd>
-struct PairScoring : IntegerScoring<Simd> {
+struct SignedScoring : IntegerScoring<Simd> {
+    using Dot = SignedDot<Simd>;
     using Words = typename Simd::Words;
     using Ints = typename Simd::Ints;
 
-    static constexpr int kDepth = 2;
+    static constexpr int kDepth = Dot::kDepth;
     static constexpr bool kHasLeftovers = false;
 
-    static AA_INLINE void expand(Words bytes, Words (&planes)[2]) {
-        for (int plane = 0; plane < 2; ++plane) planes[plane] = SignedDot<Simd>::row_operand(bytes, plane);
+    static AA_INLINE void expand(Words bytes, Words (&planes)[Dot::kPlanes]) {
+        for (int plane = 0; plane < Dot::kPlanes; ++plane) planes[plane] = Dot::row_operand(bytes, plane);
     }
-    static AA_INLINE void expand_query(Words bytes, Words (&planes)[2]) { expand(bytes, planes); }
+    static AA_INLINE void expand_query(Words bytes, Words (&planes)[Dot::kPlanes]) { expand(bytes, planes); }
     static AA_INLINE void take_notes(const char* /*heads*/, const PackedQuery& /*query*/) {}
     static AA_INLINE Ints start(const HeadNotes& /*notes*/) { return Ints{}; }
-    static AA_INLINE Ints accumulate(Ints sums, Words keys, Words head) { return Simd::add_pairs(sums, keys, head); }
+    static AA_INLINE Ints accumulate(Ints sums, Words keys, Words head) { return Dot::accumulate(sums, head, keys); }
 };
 
 // Multiplies bytes as they are stored. Keys are made unsigned by adding 128, so a sum starts at -128 times the total
@@ -96,8 +97,8 @@ private:
     }
 };
 
-// The portable level has no instruction that multiplies bytes.
+// No level of 128 bits has an instruction that multiplies unsigned by signed bytes.
 template <class Simd>
-using Int8Scoring = std::conditional_t<sizeof(typename Simd::Words) == 16, PairScoring<Simd>, QuadScoring<Simd>>;
+using Int8Scoring = std::conditional_t<sizeof(typename Simd::Words) == 16, SignedScoring<Simd>, QuadScoring<Simd>>;
 
 }  // namespace aa::cpu

@@ -46,6 +46,7 @@ constexpr Int8Kernels kInt8KernelsOf = {kProductKernelsOf<SignedDot<Simd>>,
 
 // Each is defined in the file that is built with its level's flags.
 const Int8Kernels& portable_int8_kernels();
+const Int8Kernels& neon_int8_kernels();
 const Int8Kernels& avx2_int8_kernels();
 const Int8Kernels& avx512_int8_kernels();
 const Int8Kernels& avx512_vnni_kernels();

@@ -20,6 +20,8 @@ const Kernels& kernels_for(SimdLevel level, bool bf16) {
     if (level == SimdLevel::kAvx512Bf16) return avx512_bf16_kernels(bf16);
     if (level >= SimdLevel::kAvx512) return avx512_kernels(bf16);
     if (level == SimdLevel::kAvx2) return avx2_kernels(bf16);
+#elif defined(AA_CPU_ARM)
+    if (level == SimdLevel::kNeonDot) return neon_kernels(bf16);
 #endif
     return portable_kernels(bf16);
 }
@@ -30,6 +32,8 @@ const Int8Kernels& int8_kernels_for(SimdLevel level) {
     if (level >= SimdLevel::kAvx512Vnni) return avx512_vnni_kernels();
     if (level == SimdLevel::kAvx512) return avx512_int8_kernels();
     if (level == SimdLevel::kAvx2) return avx2_int8_kernels();
+#elif defined(AA_CPU_ARM)
+    if (level == SimdLevel::kNeonDot) return neon_int8_kernels();
 #endif
     return portable_int8_kernels();
 }
@@ -39,6 +43,8 @@ const RowKernels& row_kernels_for(SimdLevel level) {
 #ifdef AA_CPU_X86
     if (level >= SimdLevel::kAvx512) return avx512_row_kernels();
     if (level == SimdLevel::kAvx2) return avx2_row_kernels();
+#elif defined(AA_CPU_ARM)
+    if (level == SimdLevel::kNeonDot) return neon_row_kernels();
 #endif
     return portable_row_kernels();
 }

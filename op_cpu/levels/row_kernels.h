@@ -22,6 +22,7 @@ constexpr RowKernels kRowKernelsOf = {RowConverter<Simd>::choose, Quantizer<Simd
 
 // Each is defined in the file that is built with its level's flags.
 const RowKernels& portable_row_kernels();
+const RowKernels& neon_row_kernels();
 const RowKernels& avx2_row_kernels();
 const RowKernels& avx512_row_kernels();
 

@@ -2,6 +2,8 @@
 
 #ifdef AA_CPU_X86
 #include <cpuid.h>
+#elif defined(AA_CPU_ARM)
+#include <sys/auxv.h>
 #endif
 
 namespace aa::cpu {
@@ -30,6 +32,10 @@ SimdLevel detect_level() {
 SimdLevel best_simd_level() {
     static const SimdLevel level = detect_level();  // CPUID traps in a virtual machine, so ask once.
     return level;
+}
+#elif defined(AA_CPU_ARM)
+SimdLevel best_simd_level() {
+    return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? SimdLevel::kNeonDot : SimdLevel::kPortable;
 }
 #else
 SimdLevel best_simd_level() { return SimdLevel::kPortable; }

@@ -14,7 +14,9 @@ import torch
 from ascend_attention.runtime import environment
 from ascend_attention.runtime.interface import native_folder
 
-LEVELS = ("portable", "avx2", "avx512", "avx512_vnni", "avx512_bf16")
+ARM_LEVELS = ("portable", "neon_dotprod")
+X86_LEVELS = ("portable", "avx2", "avx512", "avx512_vnni", "avx512_bf16")
+LEVELS: tuple[str, ...] = ARM_LEVELS if platform.machine() == "aarch64" else X86_LEVELS
 VARIABLE = "ASCEND_ATTENTION_SIMD"
 
 _read_variable = environment.reader(VARIABLE)
