@@ -51,7 +51,7 @@ private:
         while (place_ >= blocks_) {
             if (!requests_.next()) return false;
             place_ -= blocks_;
-            first_row_ = request.rows_without_keys(forward.window);
+            first_row_ = request.rows_within(0, forward.window);
             blocks_ = (request.query_length - first_row_) * forward.key_heads;
         }
         const int64_t row = first_row_ + place_ / forward.key_heads;

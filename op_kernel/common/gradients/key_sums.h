@@ -96,6 +96,8 @@ private:
             list.SetValue(link_of(row), list.GetValue(start));
             list.SetValue(start, row);
         }
+        // The meeting vouches for the parcel too, and the wait for that held only MTE2.
+        if constexpr (Chip::kWaitHoldsOnePipe) order_pipes<HardEvent::MTE2_MTE3>();
         order_pipes<HardEvent::S_MTE3>();
         AscendC::DataCopy(published(round, worker_), list, tiling_.list_words);
     }

@@ -69,7 +69,8 @@ def sparse_attn_sharedkv_grad(
         q, tokens = torch.randn(1, 4, 64, 512).half(), torch.randn(1, 1024, 1, 512).half()
         given = {"ori_kv": tokens, "softmax_scale": 512**-0.5, "ori_win_left": 127}
         out, lse = aa.sparse_attn_sharedkv(q, **given, layout_kv="BSND", return_softmax_lse=True)
-        grads = aa.sparse_attn_sharedkv_grad(q, **given, out_grad=torch.ones_like(out), out=out, softmax_lse=lse[..., 0])
+        saved = {"out": out, "softmax_lse": lse[..., 0]}
+        grads = aa.sparse_attn_sharedkv_grad(q, **given, **saved, out_grad=torch.ones_like(out))
     """
     return SharedKVGrads(
         *_sparse_attn_sharedkv_grad(
