@@ -19,6 +19,7 @@ nav:
       - guide/vllm.md
       - guide/models.md
       - guide/transformers.md
+      - guide/training.md
       - guide/state.md
       - guide/distributed.md
       - guide/testing_your_code.md
@@ -26,6 +27,7 @@ nav:
       - reference/conventions.md
       - reference/lightning_indexer.md
       - reference/quant_lightning_indexer.md
+      - reference/indexer_kl_loss.md
       - reference/int8_attention.md
       - reference/sparse_flash_attention.md
       - reference/kv_quant_sparse_flash_attention.md

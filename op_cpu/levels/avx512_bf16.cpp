@@ -13,6 +13,7 @@ const Kernels& avx512_bf16_kernels(bool bf16) {
                                     kBlockKernelsOf<Bf16PairDot, Avx512Int8>,
                                     avx512_kernels(true).direct_attention,
                                     kCompressorKernelsOf<Bf16PairDot, Avx512Int8>,
+                                    kKlKernelsOf<Bf16PairDot, Avx512Int8>,
                                     spin<Bf16PairDot>,
                                     avx512_kernels(true).gradients};
     return bf16 ? kernels : avx512_kernels(false);

@@ -9,6 +9,7 @@
 #include "op_cpu/common/indexed/block_kernels.h"
 #include "op_cpu/common/indexed/direct_kernels.h"
 #include "op_cpu/common/indexer/score_kernels.h"
+#include "op_cpu/common/kl/loss_kernels.h"
 #include "op_cpu/common/select_kernels.h"
 #include "op_cpu/int8_lightning_indexer/fp8_scoring.h"
 #include "op_cpu/simd/level.h"
@@ -32,6 +33,7 @@ struct Kernels {
     BlockKernels attention;
     DirectKernels direct_attention;
     CompressorKernels compressor;
+    KlKernels kl;
     double (*spin)(int64_t rounds);
     GradientKernels gradients;
 };
@@ -44,6 +46,7 @@ constexpr Kernels kKernelsOf = {kScoreKernelsOf<HalfScoring<Dot>>,
                                 kBlockKernelsOf<Dot, Simd>,
                                 kDirectKernelsOf<Simd, Block<Dot, Simd>::kElement>,
                                 kCompressorKernelsOf<Dot, Simd>,
+                                kKlKernelsOf<Dot, Simd>,
                                 spin<Dot>,
                                 kGradientKernelsOf<Simd, Dot::kIsBf16>};
 

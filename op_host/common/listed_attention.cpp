@@ -21,21 +21,6 @@ bool check_rope(const char* name, const gert::Shape* rope, const gert::Shape& be
     return check_shape(name, rope, expected.AppendDim(kRopeDim));
 }
 
-// [B, N2, S1, group] or [N2, T, group]. Sizes may be unknown.
-gert::Shape statistics_shape(const gert::Shape& query, int64_t key_heads) {
-    const size_t row_axis = query.GetDimNum() - 3;
-    const int64_t heads = query.GetDim(row_axis + 1);
-    gert::Shape shape = query;
-    shape.SetDim(row_axis, key_heads);
-    shape.SetDim(row_axis + 1, query.GetDim(row_axis));
-    if (heads < 0 || key_heads < 0) {
-        shape.SetDim(row_axis + 2, ge::UNKNOWN_DIM);
-    } else {
-        shape.SetDim(row_axis + 2, key_heads == 0 ? 0 : heads / key_heads);  // The checks refuse a key without heads.
-    }
-    return shape;
-}
-
 bool check_block_size(int64_t size, const SequenceShape& sequences) {
     if (size < 1 || size > kMaxSparseBlockSize || (size & (size - 1)) != 0) {
         return refuse("sparse_block_size is ", size, "; allowed: a power of two up to ", kMaxSparseBlockSize);
@@ -53,6 +38,20 @@ bool check_outputs(const gert::TilingContext& context, const gert::Shape& query,
 }
 
 }  // namespace
+
+gert::Shape statistics_shape(const gert::Shape& query, int64_t key_heads) {
+    const size_t row_axis = query.GetDimNum() - 3;
+    const int64_t heads = query.GetDim(row_axis + 1);
+    gert::Shape shape = query;
+    shape.SetDim(row_axis, key_heads);
+    shape.SetDim(row_axis + 1, query.GetDim(row_axis));
+    if (heads < 0 || key_heads < 0) {
+        shape.SetDim(row_axis + 2, ge::UNKNOWN_DIM);
+    } else {
+        shape.SetDim(row_axis + 2, key_heads == 0 ? 0 : heads / key_heads);  // The checks refuse a key without heads.
+    }
+    return shape;
+}
 
 bool check_form(const Form& form, IndexedProblem& problem) {
     const gert::Shape& query = form.query;

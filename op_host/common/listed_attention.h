@@ -44,6 +44,9 @@ struct Form {
     const gert::Shape* key_rope;
 };
 
+// [B, N2, S1, group] or [N2, T, group]. Sizes may be unknown.
+gert::Shape statistics_shape(const gert::Shape& query, int64_t key_heads);
+
 // Gives the heads and their widths, once the ranks have passed.
 bool check_form(const Form& form, IndexedProblem& problem);
 // These two need only query, key and the attributes before kForm.

@@ -7,6 +7,8 @@ import torch
 from ascend_attention import _moved, cpu, distributed, hf, nn, reference
 from ascend_attention.builder.operators import BuildError, build_operators
 from ascend_attention.ops.compressor import compressor
+from ascend_attention.ops.indexer_kl_loss import IndexerLossOutput, indexer_kl_loss
+from ascend_attention.ops.indexer_kl_loss_grad import IndexerGradients, indexer_kl_loss_grad
 from ascend_attention.ops.int8_attention import AttentionOutput, int8_attention
 from ascend_attention.ops.kv_quant_sparse_flash_attention import kv_quant_sparse_flash_attention
 from ascend_attention.ops.lightning_indexer import IndexerOutput, lightning_indexer
@@ -33,6 +35,7 @@ torch.serialization.add_safe_globals(
     [
         *(AttentionOutput, IndexerOutput, Quantized, RunningMean, SharedKVOutput, SparseAttentionOutput),
         *(nn.CacheFormat, nn.CausalLMOutput, nn.DecoderOutput, nn.LlamaConfig, nn.OPTAttentionOutput, nn.PackedPast),
+        *(IndexerGradients, IndexerLossOutput),
         nn.SplitPast,
         *(SharedKVGrads, SparseAttentionGrads),
         nn.llama.Generated,
@@ -42,6 +45,8 @@ torch.serialization.add_safe_globals(
 __all__ = [
     "AttentionOutput",
     "BuildError",
+    "IndexerGradients",
+    "IndexerLossOutput",
     "IndexerOutput",
     "Launch",
     "Quantized",
@@ -58,6 +63,8 @@ __all__ = [
     "distributed",
     "expand_picks",
     "hf",
+    "indexer_kl_loss",
+    "indexer_kl_loss_grad",
     "int8_attention",
     "kv_quant_sparse_flash_attention",
     "lightning_indexer",

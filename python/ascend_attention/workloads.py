@@ -155,6 +155,36 @@ def sparse_inputs(
     }
 
 
+def indexer_loss_inputs(
+    *,
+    rows: int,
+    keys: int,
+    heads: int,
+    key_heads: int = 1,
+    head_dim: int = _LATENT_DIM,
+    index_heads: int = 64,
+    index_dim: int = 128,
+    sparse_count: int = 2048,
+    dtype: torch.dtype = torch.bfloat16,
+) -> dict[str, Any]:
+    """Keyword arguments for `indexer_kl_loss`: the attention of `sparse_inputs`, unpaged, and a Gaussian indexer.
+
+    A `sparse_count` of 0 gives the dense loss.
+    """
+    sizes: dict[str, Any] = {"requests": 1, "rows": rows, "keys": keys, "dtype": dtype}
+    attention = sparse_inputs(
+        **sizes, heads=heads, key_heads=key_heads, head_dim=head_dim, sparse_count=sparse_count, page_size=keys
+    )
+    indexer = indexer_inputs(**sizes, heads=index_heads, head_dim=index_dim, page_size=None, seed=1)
+    shared = ("query", "key", "query_rope", "key_rope", "scale_value", "attention_mode")
+    return {name: attention[name] for name in shared if name in attention} | {
+        "index_query": indexer["query"],
+        "index_key": indexer["key"],
+        "weights": indexer["weights"].float() * (index_heads * index_dim) ** -0.5,
+        "sparse_indices": attention["sparse_indices"][:, :, :1].contiguous() if sparse_count else None,
+    }
+
+
 def linear_inputs(*, rows: int, in_features: int, out_features: int, seed: int = 0) -> dict[str, Any]:
     """Keyword arguments for `w8a8_linear`: uniform int8 data, and an alpha at which few int8 outputs saturate."""
     generator = torch.Generator().manual_seed(seed)

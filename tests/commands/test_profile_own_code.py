@@ -56,7 +56,7 @@ def test_a_script_has_all_its_launches_listed_and_one_shown(options, shown, tmp_
 @pytest.mark.parametrize(
     ("arguments", "script", "message"),
     [
-        (["lightning"], "", "there is no lightning; allowed: a script, an operator's folder, compressor, int8_"),
+        (["lightning"], "", "there is no lightning; allowed: a script, an operator's folder, compressor, in"),
         (["../s.py"], "", "launched no kernel"),
         (["../s.py"], "raise SystemExit(3)", "s.py exited with 3"),
         (["../s.py"], "1 / 0", "s.py failed"),

@@ -153,7 +153,9 @@ def test_a_gradient_is_given_or_refused_by_name(sample, compiled):
     loss = sum(each.float().sum() for each in results)
     if reached.registered.backward is not None:
         loss.backward()
-        assert all(each.grad is not None for each in leaves.values())
+        # To the indexer's loss, attention is a constant.
+        constants = ("query", "key", "query_rope", "key_rope") if reached.name == "indexer_kl_loss" else ()
+        assert all(each.grad is not None for name, each in leaves.items() if name not in constants)
     else:
         with pytest.raises(RuntimeError, match=f"{function_of(sample).__name__} has no backward pass"):
             loss.backward()

@@ -7,6 +7,7 @@ import ascend_attention as aa
 from ascend_attention.reference.compare import quant_indexer_mismatch
 from ascend_attention.samples.batches import PAGED
 from ops.compressor.mutation_runs import COMPRESSOR_RUNS
+from ops.indexer_kl_loss.mutation_runs import INDEXER_LOSS_RUNS
 from ops.int8_attention import cases as attention
 from ops.lightning_indexer import cases as indexer
 from ops.quant_lightning_indexer.cases import QuantCase
@@ -67,6 +68,7 @@ RUNS = [
     *((MEAN_CASES[name], 1) for name in ("torch.uint8, step 3", "wider than a tile or a task")),
 ]
 RUNS = [("ascend910b", *run) for run in RUNS] + [("ascend950", *run) for run in INDEXER_RUNS]
+RUNS += INDEXER_LOSS_RUNS
 RUNS += COMPRESSOR_RUNS + JOINED_AND_PACKED_RUNS
 RUNS += [("ascend950", case, 1) for case in (FP8_CASES["torch.bfloat16 to fp8"], PACKED_FP8_CASES["512 from bf16"])]
 RUNS += [("ascend950", EveryBand(indexer.Case([(9, 1100)], 30, PAGED, group=40), data=torch.float8_e4m3fn), 1)]

@@ -41,9 +41,9 @@ class Trial:
         inputs = self.case.inputs()
         if self.backend in SOCS and FP8 in (getattr(each, "dtype", each) for each in inputs.values()):
             self.backend = FP8_SOC
-        if "sparse_indices" in inputs:
+        if inputs.get("sparse_indices") is not None:
             self._punch_holes(inputs["sparse_indices"])
-        targets = [name for name in self.samples.device_integers if name in inputs and inputs[name].numel()]
+        targets = [name for name in self.samples.device_integers if name in tensors_of(inputs) and inputs[name].numel()]
         if self.is_hostile and targets:
             self._run_hostile(inputs, self.dice.sample(targets, min(len(targets), self.dice.one_of(1, 1, 2, 4))))
         else:

@@ -18,6 +18,7 @@ public:
     __aicore__ inline KeyGather(uint32_t address, int32_t bytes)
         : buffers_(ub_tensor<Bits>(address, bytes)), elements_(bytes / sizeof(Bits)) {}
 
+    __aicore__ inline void clear_parts() { part_count_ = token_width_ = 0; }
     // `width` is a multiple of 16.
     __aicore__ inline void add_part(GM_ADDR tensor, int32_t width) {
         parts_[part_count_++] = {global_tensor<Bits>(tensor), token_width_, width};

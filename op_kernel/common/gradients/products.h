@@ -79,6 +79,17 @@ public:
         sums_.end_use();
     }
 
+    // The same in fp32, as strips of `width` columns that each hold all rows together.
+    __aicore__ inline void store_in_strips(const GlobalTensor<float>& target, int32_t rows, int32_t width, bool relu) {
+        sums_.end_fill();
+        sums_.begin_use();
+        for (int32_t first = 0; first < columns_; first += width) {
+            AscendC::Fixpipe(target[first * rows], Sums::at(sums_slot_)[first * rows_],
+                             AscendC::FixpipeParamsV220(smaller(width, columns_ - first), rows, rows_, width, relu));
+        }
+        sums_.end_use();
+    }
+
     __aicore__ inline void finish() {
         for (int32_t slot = 0; slot < Ring::kCount; ++slot) ring_[slot].drain();
         operands_.drain();

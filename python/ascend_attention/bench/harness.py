@@ -1,10 +1,13 @@
 """Timing and tables, shared by the operators' benchmarks."""
 
+import json
 import math
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import torch
@@ -75,6 +78,16 @@ def time_with_peaks(
                 highest[level, dtype] = max(highest[level, dtype], cpu.peak_flops(dtype))
         fastest = {name: min(fastest[name], seconds) for name, seconds in time_in_turns(candidates, 1).items()}
     return fastest, highest
+
+
+def peak_bytes(call: Callable[[], object]) -> int:
+    """The most that torch holds at once, beyond what it held before."""
+    with torch.profiler.profile(profile_memory=True) as profile:
+        call()
+    with tempfile.TemporaryDirectory() as folder:
+        profile.export_chrome_trace(str(trace := Path(folder, "trace.json")))
+        events = [each["args"] for each in json.loads(trace.read_text())["traceEvents"] if each["name"] == "[memory]"]
+    return int(max(each["Total Allocated"] for each in events) - events[0]["Total Allocated"] + events[0]["Bytes"])
 
 
 def streaming(bytes_read: int, bytes_written: int = 0) -> Callable[[], object]:

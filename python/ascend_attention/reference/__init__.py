@@ -5,6 +5,7 @@ from ascend_attention.reference.attention_grad import sparse_attn_sharedkv_grad,
 from ascend_attention.reference.cache import set_rows
 from ascend_attention.reference.compression import compressor
 from ascend_attention.reference.indexer import indexer_scores, lightning_indexer, quant_lightning_indexer
+from ascend_attention.reference.indexer_loss import indexer_kl_loss, indexer_kl_loss_grad
 from ascend_attention.reference.linear import quantize, w8a8_linear
 from ascend_attention.reference.packed import pack_640, pack_656, unpack_640, unpack_656
 from ascend_attention.reference.running_mean import uniform_causal_attention
@@ -13,6 +14,8 @@ from ascend_attention.reference.sparse_attention import kv_quant_sparse_flash_at
 
 __all__ = [
     "compressor",
+    "indexer_kl_loss",
+    "indexer_kl_loss_grad",
     "indexer_scores",
     "int8_attention",
     "kv_quant_sparse_flash_attention",

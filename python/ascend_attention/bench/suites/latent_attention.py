@@ -1,32 +1,19 @@
 """One attention layer of DeepSeek-V3.2 under `aa.hf`'s latent attention, beside the stock layer."""
 
 import copy
-import json
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
 
 from ascend_attention import extras, hf
-from ascend_attention.bench.harness import Column, DisagreementError, Row, Settings, Table, time_in_turns
+from ascend_attention.bench.harness import Column, DisagreementError, Row, Settings, Table, peak_bytes, time_in_turns
 
 ON_REQUEST = True  # It needs the models extra and 10 GB, and takes minutes.
 
 _HEADS = 16  # What one card holds under tensor parallelism.
 _CHUNK_ROUNDS = 3
-
-
-def _peak_bytes(call: Callable[[], object]) -> int:
-    """The most that torch holds at once, beyond what it held before."""
-    with torch.profiler.profile(profile_memory=True) as profile:
-        call()
-    with tempfile.TemporaryDirectory() as folder:
-        profile.export_chrome_trace(str(trace := Path(folder, "trace.json")))
-        events = [each["args"] for each in json.loads(trace.read_text())["traceEvents"] if each["name"] == "[memory]"]
-    return int(max(each["Total Allocated"] for each in events) - events[0]["Total Allocated"] + events[0]["Bytes"])
 
 
 def _step(model: Any, cache: Any, hidden: torch.Tensor) -> torch.Tensor:
@@ -58,7 +45,7 @@ def _rows(dtype: torch.dtype, context: int, chunk: int, sizes: dict[str, int], r
         expected = calls["stock"]().float()
         if (error := float((calls["ours"]().float() - expected).norm() / expected.norm())) > 0.05:
             raise DisagreementError(f"latent attention is {error:.1%} from the stock layer")
-        seconds, peaks = time_in_turns(calls, rounds), {name: _peak_bytes(call) for name, call in calls.items()}
+        seconds, peaks = time_in_turns(calls, rounds), {name: peak_bytes(call) for name, call in calls.items()}
         yield {
             "case": case,
             "dtype": str(dtype).removeprefix("torch."),
