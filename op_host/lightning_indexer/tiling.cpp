@@ -7,10 +7,12 @@ namespace lightning_indexer {
 namespace {
 
 constexpr int64_t kBlock = 32;
+// Where the cube is the limit, a row more than its share delays a core by more than merging split rows does.
+constexpr int32_t kLeastWholeRowsOfCube = 32;
 
 UbPlan plan_head_sum(int64_t rows, HeadSumMemory& memory) {
     UbPlan plan;
-    memory.chunks = plan.take(kFloatBytes * memory.slots * kSlotHeads * kKeyTile);
+    memory.chunks = plan.take(kFloatBytes * memory.slots * kSlotFloats);
     memory.raw_weights = plan.take(rows * kMaxHeadsPerGroup * kFloatBytes);
     memory.float_weights = plan.take(rows * kMaxHeadsPerGroup * kFloatBytes);
     memory.weights = plan.take(memory.slots > 0 ? 0 : rows * kMaxHeadsPerGroup * kBlock);
@@ -21,15 +23,20 @@ bool has_path_to_ub(const gert::TilingContext& context) {
     return platform_ascendc::PlatformAscendC(context.GetPlatformInfo()).GetCurNpuArch() == NpuArch::DAV_3510;
 }
 
-// On the 950, slots count for more than rows, until only one row is left.
+// On the 950, two slots' worth of heads let the keys load faster than the cube takes them. More rows would only
+// leave their lists less room.
 bool plan_ub(bool is_direct, uint64_t ub_bytes, LightningIndexerTiling& tiling) {
     Tiling& shared = tiling.indexer;
     HeadSumMemory& memory = tiling.head_sum;
-    memory.slots = is_direct ? std::min<int32_t>(kMostSlots, 1 + divide_up(shared.heads_per_group, kSlotHeads)) : 0;
+    memory.slots = is_direct ? kMostSlots : 0;
+    if (is_direct && shared.heads_per_group > kMaxHeadsPerGroup / 2) {
+        shared.work.block_rows = std::min(shared.work.block_rows, 2);
+    }
     // The scratch buffer holds the sums, and on the 910B the chunks after them.
-    const int64_t scorer_bytes = kFloatBytes * (is_direct ? kKeyTile : kChunkFloats * (1 + kChunkBuffers));
+    const int64_t scorer_bytes =
+        kFloatBytes * (is_direct ? kMaxBlockRows * kScorePitch : kChunkFloats * (1 + kChunkBuffers));
     while (!plan_lists(plan_head_sum(shared.work.block_rows, memory), scorer_bytes, ub_bytes, shared)) {
-        if (shared.work.block_rows == 1 && memory.slots > 1) {
+        if (memory.slots > (shared.work.block_rows == 1 ? 1 : kMostSlots - 1)) {
             --memory.slots;
         } else if (!drop_a_row(ub_bytes, shared)) {
             return false;
@@ -73,6 +80,7 @@ int64_t plan_estimates(const Tiling& exact, int64_t cubes, uint64_t ub_bytes, in
     constexpr int64_t kCacheLine = 512;
     Tiling& first = plan.first_pass = exact;
     first.kept += kSpareKeys;
+    first.least_whole_rows = kLeastWholeRowsOfCube;
     const int64_t scorer_bytes = kFloatBytes * std::max(kRoundingFloats, kBoundFloats);
     while (!plan_lists({}, scorer_bytes, ub_bytes, first)) {
         if (--first.work.block_rows == 0) return exact_bytes;
@@ -107,7 +115,7 @@ ge::graphStatus tile(gert::TilingContext* context) {
                   shared);
     LaunchPlan plan(*context);
     const bool is_direct = has_path_to_ub(*context);
-    if (is_direct && 2 * problem.head_dim * kKeyTile > kStepBytes) shared.step_keys = kKeyTile / 2;
+    if (is_direct) shared.least_whole_rows = kLeastWholeRowsOfCube;
     shrink_blocks(plan.cubes() * kWorkersPerCube, shared);
     if (!plan_ub(is_direct, plan.ub_bytes(), *tiling)) return ge::GRAPH_FAILED;
     const int64_t cubes = useful_cubes(is_direct, shared, plan.cubes());

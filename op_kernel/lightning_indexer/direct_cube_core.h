@@ -1,5 +1,5 @@
-// The 950's cube core: relu(query . key) for every head, handed from L0C to the vector cores' UB. UB has room for one
-// row of a step, so the step's keys stay in L1 and the rows go one by one.
+// The 950's cube core: query . key for every head, handed from L0C to the vector cores' UB. It serves both of them at
+// once, which makes Fixpipe twice as fast as the cube. So the cube can fill L0C while they select, and they catch up.
 #pragma once
 
 #include "../common/cube_buffers.h"
@@ -13,147 +13,155 @@ template <typename T>
 class DirectCubeCore {
 public:
     __aicore__ inline DirectCubeCore(const Arguments& arguments, const HeadSumMemory& memory)
-        : arguments_(arguments),
-          tiling_(arguments.tiling),
-          tile_keys_(tiling_.step_keys / kTilesPerStep),
-          lines_(round_up(tiling_.heads_per_group, kFractalSide)),
-          slots_{{memory, 0}, {memory, 1}} {}
+        : arguments_(arguments), tiling_(arguments.tiling), shape_(tiling_), slots_{{memory, 0}, {memory, 1}} {}
 
     __aicore__ inline void run() {
         for (Rounds rounds(arguments_.requests(), arguments_.shares(), AscendC::GetBlockIdx()); rounds.active();
              rounds.advance()) {
-            int32_t steps[kVectorsPerCube] = {};
-            for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
-                if (rounds.lanes[vector].active()) steps[vector] = load_step(rounds.lanes[vector], vector);
-            }
-            // The two take turns, so that each can select while the other's slots fill.
-            for (int32_t row = 0; row < tiling_.work.block_rows; ++row) {
-                for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
-                    const Lane& lane = rounds.lanes[vector];
-                    if (lane.active() && row < lane.block().rows) serve_row(lane, vector, row, steps[vector]);
-                }
-            }
+            for (DirectSlots& slots : slots_) slots.begin_round(shape_);
+            Tile tiles[kVectorsPerCube] = {};
+            for (int32_t first = 0; load_tiles(rounds, first, tiles); first += shape_.keys) multiply_tiles_of(tiles);
         }
         for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
             slots_[vector].drain();
             queries_[vector].drain();
+            operands_[vector].drain();
         }
-        for (IntoL1<1>& step : steps_) {
-            step.drain();
-        }
+        keys_.drain();
         heads_.drain();
-        tiles_.drain();
         products_.drain();
     }
 
 private:
     using Position = AscendC::TPosition;
 
-    static constexpr int32_t kTilesPerStep = 4;
-    static constexpr uint32_t kTileElements = kStepBytes / kTilesPerStep / sizeof(T);
+    static constexpr uint32_t kTileElements = kSlotKeys * kUsualWidth;
+    static constexpr int32_t kSplitColumns = 2;
 
-    using StepsInL1 = Buffers<Position::B1, T, 0, 3, kStepBytes / sizeof(T)>;
-    using QueriesInL1 = Buffers<Position::A1, T, StepsInL1::kEnd, kVectorsPerCube, kQueryBlockBytes / sizeof(T)>;
+    // A buffer of keys or of products has a half for each vector core.
+    using KeysInL1 = Buffers<Position::B1, T, 0, 4, kVectorsPerCube * kTileElements>;
+    using QueriesInL1 = Buffers<Position::A1, T, KeysInL1::kEnd, kVectorsPerCube, kQueryBlockBytes / sizeof(T)>;
     using HeadsInL0a = Buffers<Position::A2, T, 0, 2, kTileElements>;
-    using TilesInL0b = Buffers<Position::B2, T, 0, 2, kTileElements>;
-    using ProductsInL0c = Buffers<Position::CO1, float, 0, 2, kMaxHeadsPerGroup * kKeyTile>;
+    using KeysInL0b = Buffers<Position::B2, T, 0, kVectorsPerCube, kTileElements>;
+    using ProductsInL0c = Buffers<Position::CO1, float, 0, 4, kVectorsPerCube * kSlotFloats>;
     static_assert(QueriesInL1::kEnd <= Chip::kL1Bytes && ProductsInL0c::kEnd <= Chip::kL0cBytes);
-    static_assert(HeadsInL0a::kEnd <= Chip::kL0aBytes && TilesInL0b::kEnd <= Chip::kL0bBytes);
+    static_assert(HeadsInL0a::kEnd <= Chip::kL0aBytes && KeysInL0b::kEnd <= Chip::kL0bBytes);
 
-    __aicore__ inline NzTile<T> key_tile(const LocalTensor<T>& step, int32_t first, int32_t keys) const {
-        return {step[first * tiling_.head_dim], round_up(smaller(tile_keys_, keys - first), kFractalSide),
-                tiling_.head_dim};
+    // Some keys of a lane's step. Without keys it has no rows.
+    struct Tile {
+        NzTile<T> keys;
+        int32_t rows;
+        bool starts_piece;
+        bool ends_piece;
+    };
+
+    __aicore__ inline NzTile<T> query_tile(int32_t vector) const {
+        return {QueriesInL1::at(vector), tiling_.work.block_rows * shape_.row_lines, tiling_.head_dim};
     }
 
-    __aicore__ inline NzTile<T> query_tile(const Lane& lane, int32_t vector) const {
-        return {QueriesInL1::at(vector), lane.block().rows * lines_, tiling_.head_dim};
-    }
-
-    // Returns the buffer that has the keys.
-    __aicore__ inline int32_t load_step(const Lane& lane, int32_t vector) {
-        const int32_t keys = lane.key_count();
-        const int32_t step = next_step_;
-        next_step_ = (step + 1) % StepsInL1::kCount;
-        if (lane.starts_piece()) {
+    // Returns whether either step has keys from `first` on.
+    __aicore__ inline bool load_tiles(const Rounds& rounds, int32_t first, Tile* tiles) {
+        int32_t left[kVectorsPerCube] = {};
+        for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
+            if (rounds.lanes[vector].active()) left[vector] = rounds.lanes[vector].key_count() - first;
+        }
+        if (left[0] <= 0 && left[1] <= 0) return false;
+        const LocalTensor<T> buffer = KeysInL1::at(keys_.begin_fill());
+        for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
+            const Lane& lane = rounds.lanes[vector];
+            const int32_t count = smaller(shape_.keys, left[vector]);
+            tiles[vector].rows = 0;
+            if (count <= 0) continue;
+            tiles[vector] = {{buffer[vector * kTileElements], round_up(count, kFractalSide), tiling_.head_dim},
+                             lane.block().rows,
+                             first == 0 && lane.starts_piece(),
+                             count == left[vector] && lane.ends_piece()};
+            arguments_.load_keys(tiles[vector].keys, lane.block(), lane.first_key() + first, count);
+        }
+        keys_.end_fill();
+        // These wait for the last piece's last product, and so come after the keys.
+        for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
+            if (tiles[vector].rows == 0 || !tiles[vector].starts_piece) continue;
             queries_[vector].begin_fill();
-            arguments_.load_queries(query_tile(lane, vector), lane.block(), lines_);
+            arguments_.load_queries(query_tile(vector), rounds.lanes[vector].block(), shape_.row_lines);
             queries_[vector].end_fill();
         }
-        steps_[step].begin_fill();
-        for (int32_t first = 0; first < keys; first += tile_keys_) {
-            arguments_.load_keys(key_tile(StepsInL1::at(step), first, keys), lane.block(), lane.first_key() + first,
-                                 smaller(tile_keys_, keys - first));
-        }
-        steps_[step].end_fill();
-        return step;
+        return true;
     }
 
-    __aicore__ inline void serve_row(const Lane& lane, int32_t vector, int32_t row, int32_t step) {
-        if (row == 0) {
-            steps_[step].begin_use();
-        }
-        if (row == 0 && lane.starts_piece()) {
-            queries_[vector].begin_use();
-        }
-        const int32_t keys = lane.key_count();
-        hand_over(multiply_row(query_tile(lane, vector), row, StepsInL1::at(step), keys), keys, vector);
-        if (row + 1 < lane.block().rows) return;
-        steps_[step].end_use();
-        if (lane.ends_piece()) {
-            queries_[vector].end_use();
+    __aicore__ inline void multiply_tiles_of(const Tile* tiles) {
+        const int32_t rows = larger(tiles[0].rows, tiles[1].rows);
+        keys_.begin_use();
+        for (int32_t row = 0; row < rows; row += shape_.rows) {
+            // Side by side, the two products must be equally high.
+            const int32_t lines = smaller(shape_.rows, rows - row) * shape_.row_lines;
+            const LocalTensor<float> products = ProductsInL0c::at(products_.begin_fill());
+            for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
+                if (row >= tiles[vector].rows) continue;
+                multiply(products[vector * lines * shape_.keys], tiles[vector], vector, row, lines);
+            }
+            products_.end_fill();
+            if (row == 0) keys_.end_use();
+            products_.begin_use();
+            // One instruction has one address in UB.
+            if (row < tiles[0].rows && row < tiles[1].rows && slots_[0].slot() == slots_[1].slot()) {
+                hand_over(products, lines, 0, kVectorsPerCube);
+            } else {
+                for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
+                    if (row < tiles[vector].rows) hand_over(products, lines, vector, 1);
+                }
+            }
+            products_.end_use();
         }
     }
 
-    // The tiles' products, side by side, are one matrix of heads by keys.
-    __aicore__ inline LocalTensor<float> multiply_row(const NzTile<T>& queries, int32_t row, const LocalTensor<T>& step,
-                                                      int32_t keys) {
+    __aicore__ inline void multiply(const LocalTensor<float>& product, const Tile& tile, int32_t vector, int32_t row,
+                                    int32_t lines) {
+        const bool is_last = row + shape_.rows >= tile.rows;
+        if (row == 0 && tile.starts_piece) queries_[vector].begin_use();
         const LocalTensor<T> heads = HeadsInL0a::at(heads_.begin_fill());
-        queries.to_l0a(heads, row * lines_, lines_);
+        query_tile(vector).to_l0a(heads, row * shape_.row_lines, lines);
         heads_.end_fill();
-        heads_.begin_use();
-        const LocalTensor<float> product = ProductsInL0c::at(products_.begin_fill());
-        for (int32_t first = 0; first < keys; first += tile_keys_) {
-            const NzTile<T> tile = key_tile(step, first, keys);
-            const LocalTensor<T> operand = TilesInL0b::at(tiles_.begin_fill());
-            tile.to_l0b_transposed(operand);
-            tiles_.end_fill();
-            tiles_.begin_use();
-            multiply_tiles(product[first * lines_], heads, operand, lines_, tile.rows, tile.columns, false);
-            tiles_.end_use();
+        if (is_last && tile.ends_piece) queries_[vector].end_use();
+        if (row == 0) {
+            operands_[vector].begin_fill();
+            tile.keys.to_l0b_transposed(KeysInL0b::at(vector));
+            operands_[vector].end_fill();
+            operands_[vector].begin_use();
         }
+        heads_.begin_use();
+        multiply_tiles(product, heads, KeysInL0b::at(vector), lines, tile.keys.rows, tiling_.head_dim, false);
         heads_.end_use();
-        products_.end_fill();
-        return product;
+        if (is_last) operands_[vector].end_use();
     }
 
-    // Writing to both vector cores at once would be twice as fast, but cannot apply ReLU.
-    __aicore__ inline void hand_over(const LocalTensor<float>& product, int32_t keys, int32_t vector) {
+    // To `count` vector cores, from `first` on. Serving both rules out Fixpipe's ReLU.
+    __aicore__ inline void hand_over(const LocalTensor<float>& products, int32_t lines, int32_t first, int32_t count) {
         AscendC::FixpipeParamsArch3510<AscendC::CO2Layout::ROW_MAJOR> params;
-        params.nSize = round_up(keys, kFractalSide);
-        params.srcStride = lines_;
-        params.dstStride = kKeyTile;
-        params.reluEn = true;
-        params.subBlockId = vector == 1;
-        products_.begin_use();
-        for (int32_t head = 0; head < tiling_.heads_per_group; head += kSlotHeads) {
-            params.mSize = smaller(kSlotHeads, tiling_.heads_per_group - head);
+        params.nSize = count * shape_.keys;
+        params.mSize = lines;
+        params.srcStride = lines;
+        params.dstStride = kSlotKeys;
+        params.dualDstCtl = count > 1 ? kSplitColumns : 0;
+        params.subBlockId = first == 1;
+        for (int32_t vector = first; vector < first + count; ++vector) {
             slots_[vector].begin_fill();
-            AscendC::Fixpipe<float, float, kRowsToUb>(slots_[vector].current(), product[head * kFractalSide], params);
+        }
+        AscendC::Fixpipe<float, float, kRowsToUb>(slots_[first].current(), products[first * lines * shape_.keys],
+                                                  params);
+        for (int32_t vector = first; vector < first + count; ++vector) {
             slots_[vector].end_fill();
         }
-        products_.end_use();
     }
 
     const Arguments& arguments_;
     const Tiling& tiling_;
-    int32_t tile_keys_;
-    int32_t lines_;  // Of one row's heads.
+    SlotShape shape_;
     DirectSlots slots_[kVectorsPerCube];
-    int32_t next_step_ = 0;
-    IntoL1<1> steps_[StepsInL1::kCount] = {IntoL1<1>(0), IntoL1<1>(1), IntoL1<1>(2)};
-    IntoL1<1> queries_[kVectorsPerCube] = {IntoL1<1>(StepsInL1::kCount), IntoL1<1>(StepsInL1::kCount + 1)};
+    IntoL1<KeysInL1::kCount> keys_{0};
+    IntoL1<1> queries_[kVectorsPerCube] = {IntoL1<1>(KeysInL1::kCount), IntoL1<1>(KeysInL1::kCount + 1)};
     IntoL0<HeadsInL0a::kCount> heads_{0};
-    IntoL0<TilesInL0b::kCount> tiles_{HeadsInL0a::kCount};
+    IntoL0<1> operands_[kVectorsPerCube] = {IntoL0<1>(HeadsInL0a::kCount), IntoL0<1>(HeadsInL0a::kCount + 1)};
     OutOfL0c<ProductsInL0c::kCount> products_{0};
 };
 

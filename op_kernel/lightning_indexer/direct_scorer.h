@@ -1,4 +1,4 @@
-// The 950's scores: sums the products in its UB slots over the heads, one after the other, in registers.
+// The 950's scores: applies ReLU to the products in its UB slots, and sums them in registers, head after head.
 #pragma once
 
 #include "direct_slots.h"
@@ -8,72 +8,71 @@ namespace aa::lightning_indexer {
 
 namespace Reg = AscendC::Reg;
 
-// Four sums at a time share each weight, and hide each other's latency.
-constexpr int32_t kKeysAtOnce = 4 * kFloatLanes;
-
 __simd_callee__ inline void add_weighted(Reg::RegTensor<float>& sum, __ubuf__ float* products,
                                          Reg::RegTensor<float>& weight, Reg::MaskReg& all) {
     Reg::RegTensor<float> product;
     Reg::LoadAlign(product, products);
+    Reg::Relu(product, product, all);
     Reg::MulAddDst(sum, product, weight, all);
 }
 
-__simd_vf__ inline void add_heads(__ubuf__ float* sums, __ubuf__ float* products, __ubuf__ float* weights,
-                                  uint16_t heads, uint16_t passes) {
+// Of one row and kSlotKeys keys.
+__simd_vf__ inline void sum_heads(__ubuf__ float* sums, __ubuf__ float* products, __ubuf__ float* weights,
+                                  uint16_t heads) {
     Reg::MaskReg all = Reg::CreateMask<float>();
     Reg::RegTensor<float> weight;
     Reg::RegTensor<float> first;
     Reg::RegTensor<float> second;
-    Reg::RegTensor<float> third;
-    Reg::RegTensor<float> fourth;
-    for (uint16_t pass = 0; pass < passes; ++pass) {
-        __ubuf__ float* totals = sums + pass * kKeysAtOnce;
-        Reg::LoadAlign(first, totals);
-        Reg::LoadAlign(second, totals + kFloatLanes);
-        Reg::LoadAlign(third, totals + 2 * kFloatLanes);
-        Reg::LoadAlign(fourth, totals + 3 * kFloatLanes);
-        for (uint16_t head = 0; head < heads; ++head) {
-            __ubuf__ float* line = products + head * kKeyTile + pass * kKeysAtOnce;
-            Reg::LoadAlign<float, Reg::LoadDist::DIST_BRC_B32>(weight, weights + head);
-            add_weighted(first, line, weight, all);
-            add_weighted(second, line + kFloatLanes, weight, all);
-            add_weighted(third, line + 2 * kFloatLanes, weight, all);
-            add_weighted(fourth, line + 3 * kFloatLanes, weight, all);
-        }
-        Reg::StoreAlign(totals, first, all);
-        Reg::StoreAlign(totals + kFloatLanes, second, all);
-        Reg::StoreAlign(totals + 2 * kFloatLanes, third, all);
-        Reg::StoreAlign(totals + 3 * kFloatLanes, fourth, all);
+    Reg::Duplicate(first, 0.0F);
+    Reg::Duplicate(second, 0.0F);
+    for (uint16_t head = 0; head < heads; ++head) {
+        Reg::LoadAlign<float, Reg::LoadDist::DIST_BRC_B32>(weight, weights + head);
+        add_weighted(first, products + head * kSlotKeys, weight, all);
+        add_weighted(second, products + head * kSlotKeys + kFloatLanes, weight, all);
     }
+    Reg::StoreAlign(sums, first, all);
+    Reg::StoreAlign(sums + kFloatLanes, second, all);
 }
 
-// Rounds mean nothing here, as each slot has its own flags.
 template <typename Weight>
 class DirectScorer {
 public:
     __aicore__ inline DirectScorer(const Arguments& arguments, const HeadSumMemory& memory)
-        : arguments_(arguments), memory_(memory), slots_(memory, 0) {}
+        : arguments_(arguments),
+          memory_(memory),
+          shape_(arguments.tiling),
+          slots_(memory, 0),
+          scores_(ub_tensor<float>(arguments.tiling.scoring.scratch, kMaxBlockRows * kScorePitch)) {}
 
-    __aicore__ inline void begin_round() {}
+    // Each slot has its own flags.
     __aicore__ inline void await_cube() {}
     __aicore__ inline void release_cube() {}
     __aicore__ inline void finish() {}
 
+    __aicore__ inline void begin_round() { slots_.begin_round(shape_); }
     __aicore__ inline void start_piece(const Block& block) {
         weights_ = load_head_weights<Weight>(arguments_, memory_, block);
     }
-    __aicore__ inline void begin_step(const Lane& /*lane*/, int32_t width) { passes_ = ceil_div(width, kKeysAtOnce); }
 
-    __aicore__ inline void score_row(int32_t row, const LocalTensor<float>& sums) {
-        const int32_t heads = arguments_.tiling.heads_per_group;
-        AscendC::Duplicate(sums, 0.0F, kKeyTile);
-        for (int32_t head = 0; head < heads; head += kSlotHeads) {
-            slots_.begin_use();
-            asc_vf_call<add_heads>(address_of(sums), address_of(slots_.current()),
-                                   address_of(weights_[row * kMaxHeadsPerGroup + head]),
-                                   static_cast<uint16_t>(smaller(kSlotHeads, heads - head)), passes_);
-            slots_.end_use();
+    __aicore__ inline void begin_step(const Lane& lane, int32_t width) {
+        const int32_t rows = lane.block().rows;
+        for (int32_t first = 0; first < width; first += shape_.keys) {
+            for (int32_t group = 0; group < rows; group += shape_.rows) {
+                slots_.begin_use();
+                for (int32_t row = group; row < smaller(group + shape_.rows, rows); ++row) {
+                    asc_vf_call<sum_heads>(address_of(scores_[row * kScorePitch + first]),
+                                           address_of(slots_.current()[(row - group) * shape_.row_lines * kSlotKeys]),
+                                           address_of(weights_[row * kMaxHeadsPerGroup]),
+                                           static_cast<uint16_t>(arguments_.tiling.heads_per_group));
+                }
+                slots_.end_use();
+            }
         }
+    }
+
+    // `target` is the scratch buffer, which the first row's scores begin.
+    __aicore__ inline void score_row(int32_t row, const LocalTensor<float>& target) const {
+        if (row > 0) AscendC::DataCopy(target, scores_[row * kScorePitch], kKeyTile);
     }
 
 private:
@@ -83,9 +82,10 @@ private:
 
     const Arguments& arguments_;
     const HeadSumMemory& memory_;
+    SlotShape shape_;
     DirectSlots slots_;
+    LocalTensor<float> scores_;
     LocalTensor<float> weights_;
-    uint16_t passes_ = 0;
 };
 
 }  // namespace aa::lightning_indexer

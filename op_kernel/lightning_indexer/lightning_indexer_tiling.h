@@ -15,10 +15,11 @@ constexpr int32_t kChunkPitch = kKeyTile + 8;
 constexpr int32_t kChunkFloats = kChunkHeads * kChunkPitch;
 constexpr int32_t kChunkBuffers = 3;
 
-// On the 950 the cube writes them there itself, to slots of this many heads.
-constexpr int32_t kSlotHeads = 16;
+// On the 950 the cube writes them there itself, to slots of this many keys.
+constexpr int32_t kSlotKeys = 128;
+constexpr int32_t kSlotFloats = kMaxHeadsPerGroup * kSlotKeys;
 constexpr int32_t kMostSlots = 4;
-constexpr int32_t kStepBytes = 128 * 1024;  // Of its keys, which stay in L1 for all rows.
+constexpr int32_t kScorePitch = kKeyTile + kSlotKeys / 2;  // A slot that is half full is still summed whole.
 
 // Byte addresses in UB.
 struct HeadSumMemory {

@@ -14,8 +14,7 @@ public:
         : work_(single_rows(estimates.arguments.tiling.work, pass)),
           shares(share_out(requests(estimates),
                            {kKeyTile, 1, {}, true, nullptr, estimates.arguments.tiling.unscored_keys})),
-          lanes{{requests(estimates), shares, cube * kVectorsPerCube},
-                {requests(estimates), shares, cube * kVectorsPerCube + 1}},
+          lanes{lane_of(estimates, cube * kVectorsPerCube), lane_of(estimates, cube * kVectorsPerCube + 1)},
           estimates_(estimates),
           pass_(pass) {
         for (Lane& lane : lanes) find_row(lane);
@@ -49,6 +48,15 @@ private:
     }
     __aicore__ inline RequestCursor requests(const Estimates& estimates) const {
         return {work_, estimates.arguments.query_lengths, estimates.arguments.key_lengths};
+    }
+
+    // Takes the turn of its own number. The cube's two lanes then have neighbouring rows, and it reads their page table
+    // only once.
+    __aicore__ inline Lane lane_of(const Estimates& estimates, int64_t worker) const {
+        const int64_t cubes = AscendC::GetBlockNum();
+        Lane lane(requests(estimates), shares, worker % cubes * kVectorsPerCube + worker / cubes);
+        lane.worker = worker;
+        return lane;
     }
 
     __aicore__ inline void find_row(Lane& lane) {

@@ -19,9 +19,11 @@ struct DoubtfulKeys {
         const GlobalTensor<int32_t> positions = estimates.doubtful_keys(block.group(0, tiling.work.key_heads))[first];
         const GlobalTensor<T> keys = global_tensor<T>(arguments.key)[block.key_head * tiling.head_dim];
         const int64_t stride = tiling.work.key_heads * tiling.head_dim;
+        const AscendC::DataCopyParams over_strips(tile.strips(), 1, 0, tile.rows - 1);
         for (int32_t i = 0; i < count; ++i) {
             const KeyRun run = locator.run_at(block.request, positions.GetValue(i), 1);
-            tile.load(i, keys[run.offset(tiling.key_page_stride, stride)], 1, tiling.head_dim);
+            AscendC::DataCopy(tile.data[i * tile.kStripWidth], keys[run.offset(tiling.key_page_stride, stride)],
+                              over_strips);
         }
     }
 };

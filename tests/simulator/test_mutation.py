@@ -10,6 +10,7 @@ from ops.compressor.mutation_runs import COMPRESSOR_RUNS
 from ops.indexer_kl_loss.mutation_runs import INDEXER_LOSS_RUNS
 from ops.int8_attention import cases as attention
 from ops.lightning_indexer import cases as indexer
+from ops.lightning_indexer.estimated import ESTIMATED_RUNS
 from ops.quant_lightning_indexer.cases import QuantCase
 from ops.quantize.cases import QUANTIZE_CASES
 from ops.set_rows.cases import FP8_CASES, PACKED_CASES, PACKED_FP8_CASES, SET_ROWS_CASES
@@ -40,6 +41,7 @@ INDEXER_RUNS = [
 # A case and a number of cube cores.
 RUNS = [
     *INDEXER_RUNS,
+    *ESTIMATED_RUNS,
     (EveryBand(indexer.Case([(1, 1100)], 8192, key_heads=2, width=16)), 1),
     (EveryBand(indexer.Case([(5, 1300), (2, 513)], 1100, PAGED, key_heads=2)), 1),
     (EveryBand(indexer.Case([(1, 20)] * 24, 8, width=16)), 1),
@@ -126,7 +128,7 @@ def test_dropping_a_site_is_noticed(site, mutants, reached):
         for run in runs:
             mutants.run(*run, without=site)
     except aa.SimulatorError as error:
-        assert error.kind in ("race", "deadlock", "flag", "unfinished")
+        assert error.kind in ("race", "deadlock", "flag", "unfinished", "uninitialised")
         assert not is_unnoticed(site), "take this site out of UNNOTICED"
     else:
         assert is_unnoticed(site)

@@ -77,7 +77,8 @@ private:
         const bool is_lone = block.rows == 1 && shares_.pieces(block) > 1;
         const bool has_spare_time = tiling_.prunes_whole_rows_only != 0 && !shares_.pace.cuts_rows();
         const bool settles = is_ordered() && (is_lone || has_spare_time);
-        for (int32_t row = 0; row < block.rows; ++row) top_k_[row].reset(settles, is_lone);
+        for (int32_t row = 0; row < block.rows; ++row)
+            top_k_[row].reset(settles, is_lone || (kOnBounds && shares_.pieces(block) > 1));
     }
 
     __aicore__ inline void select_from_step(const Lane& lane, bool has_absent_keys) {

@@ -6,6 +6,7 @@ import torch
 
 import ascend_attention as aa
 from ascend_attention.samples import lightning_indexer as samples
+from ascend_attention.samples.batches import PAGED
 from support.backends import assert_same
 
 ROWS, KEYS, HEADS, K = 8, 5000, 32, 300
@@ -30,6 +31,13 @@ class EstimatedCase(samples.Case):
         inputs = self.inputs()
         inputs["weights"].view(-1, inputs["weights"].shape[-1])[0] = 0
         assert_same(unordered_picks(inputs), rising(aa.reference.lightning_indexer(**inputs)[0]))
+
+
+# With a number of cube cores. They round weights in several batches, refill every buffer, and leave rows without doubts.
+ESTIMATED_RUNS = [
+    (EstimatedCase([(6, 9300), (3, 40), (2, 75), (60, 0)], 3, PAGED, group=33, width=16, spare_rows=1), 1),
+    (EstimatedCase([(4, 11000), (2, 2)], 600, group=17, width=16), 2),
+]
 
 
 def gaussian(dtype=torch.bfloat16, weights_dtype=None):
