@@ -1,5 +1,7 @@
 """An enabled model compiles as one graph with a static cache, as the stock one does."""
 
+from contextlib import nullcontext
+
 import pytest
 import torch
 
@@ -71,5 +73,5 @@ def test_a_prompt_without_a_cache_and_with_gradients_on(kind, mode):
     with start_compiling_afresh():
         logits = torch.compile(model, fullgraph=True, backend="aot_eager")(IDS, use_cache=False).logits
     assert relative_error(logits, model(IDS, use_cache=False).logits) < 1e-5
-    with pytest.raises(RuntimeError, match="no backward pass"):
+    with nullcontext() if mode == "latent" else pytest.raises(RuntimeError, match="no backward pass"):
         logits.sum().backward()

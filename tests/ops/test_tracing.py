@@ -147,17 +147,23 @@ def test_a_gradient_is_given_or_refused_by_name(sample, compiled):
     run = torch.compile(caller, fullgraph=True, backend="aot_eager") if compiled else caller
     written = [*run(tensors), *(tensors[name] for name in reached.registered.in_place if name in tensors)]
     results = [each for each in written if each.is_floating_point() and each.numel() > 0]
-    assert all(each.requires_grad == bool(leaves) for each in results)
+    backward = reached.registered.backward
+    obstacle = None if backward is None else backward.refuses(reached.given)
+    offsets = (
+        [written[index] for index in backward.constants if index < len(written)] if backward and not obstacle else []
+    )
+    assert all(each.requires_grad == (bool(leaves) and all(each is not fixed for fixed in offsets)) for each in results)
     if not (leaves and results):
         return
     loss = sum(each.float().sum() for each in results)
-    if reached.registered.backward is not None:
+    if backward is not None and obstacle is None:
         loss.backward()
         # To the indexer's loss, attention is a constant.
         constants = ("query", "key", "query_rope", "key_rope") if reached.name == "indexer_kl_loss" else ()
         assert all(each.grad is not None for name, each in leaves.items() if name not in constants)
     else:
-        with pytest.raises(RuntimeError, match=f"{function_of(sample).__name__} has no backward pass"):
+        refused = function_of(sample).__name__ + ("" if obstacle is None else f" with {obstacle}")
+        with pytest.raises(RuntimeError, match=f"{refused} has no backward pass"):
             loss.backward()
 
 

@@ -10,7 +10,7 @@ from ascend_attention.hf import stock
 from ascend_attention.nn.attention_modes import DEFAULT_SPARSE_COUNT, MODES, AttentionMode
 from ascend_attention.nn.llama import LlamaForCausalLM
 
-__all__ = ["GPT_FAMILY", "LLAMA_FAMILY", "disable", "enable"]
+__all__ = ["GPT_FAMILY", "LLAMA_FAMILY", "disable", "enable", "forward_with_indexer_losses"]
 
 LLAMA_FAMILY = ("llama", "mistral", "mixtral", "qwen2", "qwen3", "qwen3_moe", "gemma", "granite", "smollm3", "phi3")
 """The values of `config.model_type` whose attention `enable` replaces."""
@@ -73,3 +73,31 @@ def disable(model: Any) -> Any:
     for step in steps:
         step()
     return model
+
+
+def forward_with_indexer_losses(
+    model: Any, *inputs: Any, dense: bool = False, **options: Any
+) -> tuple[Any, dict[int, torch.Tensor]]:
+    """Call a DeepSeek-V3.2 or GLM-5 that has latent attention, and also get the losses that train its indexers.
+
+    Args:
+        model: The enabled model, or a wrapper that passes keyword arguments on. It is called without a cache.
+        dense: For the warm-up: attention and the losses cover all earlier tokens, and not the indexer's picks.
+
+    Returns:
+        The model's output, and for each layer that has an indexer, its `indexer_kl_loss` as fp32 [B, S]. That is 0 for
+        padding, and its gradient reaches only that indexer's weights.
+
+    Example:
+        output, losses = aa.hf.forward_with_indexer_losses(model, ids, labels=ids)
+        (output.loss + sum(loss.mean() for loss in losses.values())).backward()
+    """
+    extras.require("transformers")
+    from ascend_attention.hf.training import LossRequest
+
+    request = LossRequest(dense, torch.is_grad_enabled())
+    output = model(*inputs, **{"use_cache": False, **options}, indexer_loss_request=request)
+    request.is_open = False
+    if not request.losses:
+        raise ValueError("no layer gave a loss; allowed: a deepseek_v32 or glm_moe_dsa after enable(model, 'latent')")
+    return output, request.losses

@@ -8,12 +8,11 @@ import torch
 from torch import Tensor
 
 from ascend_attention._torch.gradients import without_backward
-from ascend_attention.hf import mask, shared_kv, stock, trained_indexer
+from ascend_attention.hf import mask, shared_kv, stock, trained_indexer, training
 from ascend_attention.hf.selection import as_stored, in_16_bits
 from ascend_attention.hf.trained_indexer import Rope
 from ascend_attention.ops.kv_quant_sparse_flash_attention import kv_quant_sparse_flash_attention
 from ascend_attention.ops.set_rows import set_rows
-from ascend_attention.ops.sparse_flash_attention import sparse_flash_attention
 
 _WITHOUT_ROPE = "glm5_next_text"
 MODEL_TYPES = ("deepseek_v32", "glm_moe_dsa", _WITHOUT_ROPE)
@@ -51,30 +50,30 @@ def _packed(latent: Tensor, rope: Tensor, dtype: torch.dtype) -> tuple[Tensor, T
     return packed, packed.new_empty(batch, rows, 1, 0)
 
 
-def _mix(query: Tensor, query_rope: Tensor, keys: Tensor, key_rope: Tensor, picks: Tensor, scale: float) -> Tensor:
+def _mix_packed(query: Tensor, query_rope: Tensor, keys: Tensor, picks: Tensor, scale: float) -> Tensor:
     """The picks are causal already, which leaves nothing to `sparse_mode`."""
-    query_rope = query_rope.to(query.dtype)
-    if keys.dtype == torch.int8:
-        whole = torch.cat([query, _with_whole_rope(query_rope)], -1)
-        return kv_quant_sparse_flash_attention(
-            whole, keys, keys, picks, scale, key_quant_mode=2, value_quant_mode=2, sparse_mode=0
-        ).attention_out
-    keys, has_rope = keys.to(query.dtype), query_rope.shape[-1] > 0
-    return sparse_flash_attention(
-        *(query, keys, keys, picks, scale),
-        query_rope=query_rope if has_rope else None,
-        key_rope=key_rope.to(query.dtype) if has_rope else None,
-        sparse_mode=0,
-        attention_mode=2,
+    whole = torch.cat([query, _with_whole_rope(query_rope.to(query.dtype))], -1)
+    return kv_quant_sparse_flash_attention(
+        whole, keys, keys, picks[:, :, None], scale, key_quant_mode=2, value_quant_mode=2, sparse_mode=0
     ).attention_out
 
 
 def _attend(
-    module: Any, hidden: Tensor, rope: Rope | None, given: Tensor, cache: Any, picks: Tensor | None, in_int8: bool
-) -> tuple[Tensor, Tensor]:
-    """The output and the picks. A layer without an indexer takes an earlier layer's."""
+    module: Any,
+    hidden: Tensor,
+    rope: Rope | None,
+    given: Tensor,
+    cache: Any,
+    picks: Tensor | None,
+    in_int8: bool,
+    request: training.LossRequest | None,
+) -> tuple[Tensor, Tensor | None]:
+    """The output and the picks. A layer without an indexer takes an earlier layer's. A dense warm-up has none."""
     stock.require_no_dropout(module)
-    if module.indexer is None and picks is None:
+    if request is not None:
+        request.check(module, cache, in_int8)
+    is_dense = request is not None and request.dense
+    if module.indexer is None and picks is None and not is_dense:
         raise ValueError(f"layer {module.layer_idx} has no indexer, and no earlier layer gave it picks")
     heads, width, rope_width = module.num_heads, module.qk_nope_head_dim, module.qk_rope_head_dim
     low_rank = module.q_a_layernorm(module.q_a_proj(hidden))
@@ -85,20 +84,27 @@ def _attend(
         query_rope, key_rope = rotate(query_rope, key_rope, *rope, unsqueeze_dim=2)
     latent = module.kv_a_layernorm(latent)
     to_key, to_value = module.kv_b_proj.weight.unflatten(0, (heads, -1)).split([width, module.v_head_dim], 1)
-    absorbed = in_16_bits(torch.einsum("bshd,hdr->bshr", query, to_key))
+    absorbed = torch.einsum("bshd,hdr->bshr", query, to_key)
+    if in_int8:
+        absorbed = in_16_bits(absorbed)
 
     keys, values = _packed(latent, key_rope, absorbed.dtype) if in_int8 else (latent, key_rope)
     if cache is not None:
         _make_room_for(cache, module.layer_idx, absorbed.dtype if in_int8 else None)
         held = cache.update(keys.transpose(1, 2), values.transpose(1, 2), module.layer_idx)
         keys, values = (each.transpose(1, 2) for each in held)
-    if module.indexer is not None:
+    if module.indexer is not None and not is_dense:
         picks = _picks(module, hidden, low_rank, rope, given, cache, keys)
-    assert picks is not None
 
-    mixed = _mix(absorbed, query_rope, keys, values, picks[:, :, None], module.scaling)
     if in_int8:
+        assert picks is not None
+        mixed = _mix_packed(absorbed, query_rope, keys, picks, module.scaling)
         mixed = without_backward("a model under aa.hf.enable", mixed, latent, key_rope)
+    else:
+        taught = None
+        if request is not None and module.indexer is not None and rope is not None:
+            taught = training.IndexerInputs(module.indexer, hidden, low_rank, rope)
+        mixed = training.mix(module, [absorbed, keys, query_rope, values], picks, given, request, taught)
     return module.o_proj(torch.einsum("bshr,hdr->bshd", mixed.to(query.dtype), to_value).flatten(2)), picks
 
 
@@ -113,10 +119,20 @@ def _forward(
     past_key_values: Any = None,
     *,
     in_int8: bool = False,
+    indexer_loss_request: training.LossRequest | None = None,
     **_: Any,
 ) -> tuple[Tensor | None, ...]:
     cache = past_key_values if cache is None else cache
-    out, picks = _attend(module, hidden_states, position_embeddings, attention_mask, cache, prev_topk_indices, in_int8)
+    out, picks = _attend(
+        module,
+        hidden_states,
+        position_embeddings,
+        attention_mask,
+        cache,
+        prev_topk_indices,
+        in_int8,
+        indexer_loss_request,
+    )
     return (out, None, picks) if module.config.model_type == "glm_moe_dsa" else (out, None)
 
 
@@ -128,9 +144,12 @@ def _forward_without_rope(
     prev_topk_indices: Tensor | None = None,
     *,
     in_int8: bool = False,
+    indexer_loss_request: training.LossRequest | None = None,
     **_: Any,
 ) -> tuple[Tensor | None, ...]:
-    out, picks = _attend(module, hidden_states, None, attention_mask, cache, prev_topk_indices, in_int8)
+    out, picks = _attend(
+        module, hidden_states, None, attention_mask, cache, prev_topk_indices, in_int8, indexer_loss_request
+    )
     return out, None, picks if module.next_skip_topk else None
 
 

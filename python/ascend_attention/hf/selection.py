@@ -75,15 +75,20 @@ def _as_tokens(picks: Tensor, positions: Tensor, ratio: int, has_tail: bool) -> 
     return picks if ratio == 1 else expand_picks(picks[:, :, None], positions, ratio, include_tail=has_tail)[:, :, 0]
 
 
-def _pick_packed(new: Queries, keys: Tensor, counts: Tensor, k: int, ratio: int, has_tail: bool) -> Tensor:
-    """`counts` has `ratio` entries for each later sequence, a 0, and one for each token.
+def packed_bounds(counts: Tensor, rows: int, ratio: int) -> tuple[Tensor, Tensor]:
+    """Where each packed sequence ends, and where each token's sequence starts.
 
-    It jumps where a sequence starts, and `keys` has a gap there.
+    `counts` has `ratio` entries for each later sequence, a 0, and one for each token. It jumps where a sequence starts.
     """
-    rows = new.query.shape[1]
     owners = (counts[-rows - 1 :].diff() > 1).cumsum(0)
     sequences = torch.arange((len(counts) - rows - 1) // ratio + 1, device=counts.device)
-    ends, starts = torch.searchsorted(owners, sequences, right=True), torch.searchsorted(owners, owners, out_int32=True)
+    return torch.searchsorted(owners, sequences, right=True), torch.searchsorted(owners, owners, out_int32=True)
+
+
+def _pick_packed(new: Queries, keys: Tensor, counts: Tensor, k: int, ratio: int, has_tail: bool) -> Tensor:
+    """`keys` has a gap where a sequence starts."""
+    rows = new.query.shape[1]
+    ends, starts = packed_bounds(counts, rows, ratio)
     own_counts = counts[None, -rows:]
     whole_pools = Compaction(own_counts % ratio == 0).pack((own_counts - 1) // ratio)[0]
     picks = _top_keys(

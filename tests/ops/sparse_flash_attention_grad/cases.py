@@ -46,4 +46,5 @@ MUTATION_RUNS = [
     ("ascend910b", case([(4, 300), (2, 0)], k=290, width=80, lse_grad=True), 1),
     ("ascend910b", case([(9, 40)], k=30, width=16, deterministic=True), 5),
     ("ascend910b", mla([(2, 40)], k=30, group=2), 1),
+    ("ascend950", case([(5, 40)], k=30, width=16, deterministic=True), 2),
 ]
