@@ -14,18 +14,16 @@ namespace aa::lightning_indexer {
 // Only the device knows the lengths. A lone row waits for its keys anyway.
 __aicore__ inline bool estimating_pays(const Arguments& arguments, const EstimatePlan& plan) {
     const Tiling& tiling = arguments.tiling;
-    // Every row is charged until it is found to be unscored, so the walk can stop early.
-    int64_t saved_pairs = -tiling.work.total_rows * plan.pairs_lost_on_row;
-    for (RequestCursor cursor = arguments.requests(); cursor.next();) {
+    int64_t saved_pairs = -plan.pairs_lost_on_call / tiling.work.key_heads;
+    const int64_t most_lost = tiling.work.total_rows * plan.pairs_lost_on_row;
+    for (RequestCursor cursor = arguments.requests(); saved_pairs <= most_lost && cursor.next();) {
         const Request& request = cursor.request;
         const int64_t rows =
             larger<int64_t>(request.query_length - request.rows_within(tiling.unscored_keys, tiling.work.window), 0);
         const Span middle = request.visible_keys(request.query_length - 1 - rows / 2, tiling.work.window);
-        saved_pairs += rows > 1 ? rows * (middle.end - middle.begin) : 0;
-        saved_pairs += (request.query_length - rows) * plan.pairs_lost_on_row;
-        if (saved_pairs * tiling.work.key_heads > plan.pairs_lost_on_call) return true;
+        saved_pairs += rows * ((rows > 1 ? middle.end - middle.begin : 0) - plan.pairs_lost_on_row);
     }
-    return false;
+    return saved_pairs > 0;
 }
 
 template <typename Query>

@@ -33,7 +33,7 @@ class EstimatedCase(samples.Case):
         assert_same(unordered_picks(inputs), rising(aa.reference.lightning_indexer(**inputs)[0]))
 
 
-# With a number of cube cores. They round weights in several batches, refill every buffer, and leave rows without doubts.
+# With a number of cube cores. They round weights in batches, refill every buffer, and leave some rows without doubts.
 ESTIMATED_RUNS = [
     (EstimatedCase([(6, 9300), (3, 40), (2, 75), (60, 0)], 3, PAGED, group=33, width=16, spare_rows=1), 1),
     (EstimatedCase([(4, 11000), (2, 2)], 600, group=17, width=16), 2),
@@ -62,14 +62,14 @@ def with_products(products, weights):
 
 
 def misleading(unit, base, steps, weights):
-    """Rounding moves 120 keys about the cut-off as far as it can, half of them up and half down.
+    """Rounding moves 240 keys about the cut-off as far as it can: a fifth down, and the cut-off up with the rest.
 
     Their products are `base` and up to `steps` times `unit`, give or take almost half a unit. The keys that round down
     use only the first half of the heads, and the others the second.
     """
     generator = torch.Generator().manual_seed(0)
-    close, sure = 120, K - 60
-    rounds_down = torch.arange(KEYS) % 2 == 0
+    close, sure = 240, K - 120
+    rounds_down = torch.arange(KEYS) % 5 == 0
     uses = rounds_down[:, None] == (torch.arange(HEADS) < HEADS // 2)
     level = torch.rand(KEYS, 1, generator=generator) * steps
     units = (level + torch.rand(KEYS, HEADS, generator=generator)).floor() + 1
@@ -99,9 +99,9 @@ def subnormal_weights():
 
 STEP = 2.0**-10  # Of fp16, from 1 on.
 MISLEADING = {
-    "products": lambda: misleading(STEP, 1, 2, halves(1, 1)),
-    "negative weights": lambda: misleading(STEP, 1, 2, halves(-1, -1)),
-    "fp32 weights": lambda: misleading(STEP, 1, 4, halves(1 + 1.49 * STEP, 1 + 0.51 * STEP, torch.float32)),
-    "subnormal products": lambda: misleading(2.0**-24, 2.0**-15, 2, halves(1, 1)),
+    "products": lambda: misleading(STEP, 1, 3, halves(1, 1)),
+    "negative weights": lambda: misleading(STEP, 1, 3, halves(-1, -1)),
+    "fp32 weights": lambda: misleading(STEP, 1, 6, halves(1 + 1.49 * STEP, 1 + 0.51 * STEP, torch.float32)),
+    "subnormal products": lambda: misleading(2.0**-24, 2.0**-18, 3, halves(1, 1)),
     "subnormal weights": subnormal_weights,
 }
