@@ -10,7 +10,7 @@ namespace aa::cpu {
 // No level's panel of packed columns is wider, and each one's width divides this.
 constexpr int kMaxPanelColumns = 64;
 // Up to this many rows, packing the columns costs more than it saves.
-constexpr int kMaxDirectRows = 4;
+constexpr int kMaxDirectRows = 3;
 
 // Columns as they are stored: `depth` bytes at `offset` from each address.
 struct Columns {
@@ -53,6 +53,7 @@ struct Product {
     using Simd = typename Dot::Simd;
     using Ints = typename Simd::Ints;
     using Words = typename Simd::Words;
+    using Accumulator = typename Dot::Accumulator;
 
     static constexpr int kLanes = Simd::kLanes;
     static constexpr int kVectorBytes = sizeof(Words);
@@ -61,7 +62,7 @@ struct Product {
 
     static void prepare_row(const int8_t* row, int depth, uint32_t* prepared) {
         const RowLayout layout(depth, Dot::kPlanes);
-        Ints excess = {};
+        Accumulator excess = {};
         AA_UNROLL
         for (int plane = 0; plane < Dot::kPlanes; ++plane) {
             for (int at = 0; at < depth; at += kVectorBytes) {
@@ -74,7 +75,7 @@ struct Product {
         store(prepared + layout.steps, Words{});
         uint32_t start = 0;
         AA_UNROLL
-        for (int lane = 0; lane < kLanes; ++lane) start -= excess[lane];
+        for (int lane = 0; lane < kLanes; ++lane) start -= bit_cast<Words>(excess)[lane];
         prepared[layout.start_index()] = start;
     }
 
@@ -122,13 +123,8 @@ struct Product {
     static void multiply_direct(const uint32_t* prepared, int rows, const Columns& columns, Sums sums,
                                 Prefetcher& prefetcher) {
         if (rows == 1) return multiply_rows<1>(prepared, columns, sums, prefetcher);
-        if (rows == 3) return multiply_rows<3>(prepared, columns, sums, prefetcher);
-        // Four rows would leave 16 registers no room for the operands.
-        for (int row = 0; row < rows; row += 2, sums.data += 2 * sums.row_stride) {
-            Prefetcher none{};
-            multiply_rows<2>(prepared + row * RowLayout(columns.depth, Dot::kPlanes).stride(), columns, sums,
-                             row == 0 ? prefetcher : none);
-        }
+        if (rows == 2) return multiply_rows<2>(prepared, columns, sums, prefetcher);
+        multiply_rows<kMaxDirectRows>(prepared, columns, sums, prefetcher);
     }
 
 private:
@@ -137,10 +133,11 @@ private:
         int64_t start_stride;
         Sums sums;
 
-        AA_INLINE Ints start(int row, int /*vector*/) const {
-            return Dot::kHasOffsets ? bit_cast<Ints>(broadcast<Words>(starts[row * start_stride])) : Ints{};
+        AA_INLINE Accumulator start(int row, int /*vector*/) const {
+            return bit_cast<Accumulator>(Dot::kHasOffsets ? broadcast<Words>(starts[row * start_stride]) : Words{});
         }
-        AA_INLINE void finish(int row, int vector, Ints total) const {
+        AA_INLINE void finish(int row, int vector, Accumulator finished) const {
+            const auto total = bit_cast<Ints>(finished);
             int32_t* to = sums.data + row * sums.row_stride + vector * kLanes;
             store(to, sums.accumulate ? total + load<Ints>(to) : total);
         }
@@ -166,7 +163,7 @@ private:
         Prefetcher prefetcher = shared_prefetcher;
         for (int first = 0; first < own.count; first += 4) {
             const char* const* addresses = own.addresses + first;
-            Ints partial[kRows][4] = {};
+            Accumulator partial[kRows][4] = {};
             int64_t at = 0;
             for (; at + kVectorBytes <= own.depth; at += kVectorBytes) {
                 prefetcher.advance_by<kLanes / 4>();
@@ -197,8 +194,8 @@ private:
 
     // The rows share the widening of a column's bytes.
     template <int kRows>
-    static AA_INLINE void add_products(Ints (&sums)[kRows][4], int column, const uint32_t* rows, RowLayout layout,
-                                       Words bytes) {
+    static AA_INLINE void add_products(Accumulator (&sums)[kRows][4], int column, const uint32_t* rows,
+                                       RowLayout layout, Words bytes) {
         AA_UNROLL
         for (int plane = 0; plane < Dot::kPlanes; ++plane) {
             const Words operand = Dot::column_operand(bytes, plane);

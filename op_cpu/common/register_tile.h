@@ -27,7 +27,8 @@ struct PacedPrefetcher {
 
 // `Ends` says where a sum starts and where it goes: `start(row, vector)` and `finish(row, vector, sums)`.
 template <class Dot, int kRows, int kVectors, bool kPrefetches, class Ends>
-AA_INLINE void multiply_tile_inline(const TileOperands& operands, const Ends& shared_ends, PacedPrefetcher paced) {
+__attribute__((noinline)) void multiply_tile(const TileOperands& operands, const Ends& shared_ends,
+                                             PacedPrefetcher paced = {}) {
     using Words = typename Dot::Words;
     const Ends ends = shared_ends;  // A copy, which the stores cannot alias.
     Prefetcher prefetcher = kPrefetches ? *paced.prefetcher : Prefetcher{};
@@ -60,13 +61,6 @@ AA_INLINE void multiply_tile_inline(const TileOperands& operands, const Ends& sh
     AA_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i)
         ends.finish(i / kVectors, i % kVectors, sums[i / kVectors][i % kVectors]);
-}
-
-// A function of its own keeps the caller's variables from taking the tile's registers.
-template <class Dot, int kRows, int kVectors, bool kPrefetches, class Ends>
-__attribute__((noinline)) void multiply_tile(const TileOperands& operands, const Ends& ends,
-                                             PacedPrefetcher paced = {}) {
-    multiply_tile_inline<Dot, kRows, kVectors, kPrefetches>(operands, ends, paced);
 }
 
 // Multiplies as many of `rows` and `vectors` as fit in registers. They and the steps are at least 1.

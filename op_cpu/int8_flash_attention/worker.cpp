@@ -153,8 +153,7 @@ void AttentionWorker::attend_by_head(const Task& task, const AttentionState& sta
 void AttentionWorker::attend_by_strip(const AttentionState& state, int first_query, int heads, int per_head) {
     const int keys = block_.size();
     const bool is_direct = per_head <= kMaxDirectRows;
-    // A lone head's strip can be longer, and still be in L1 when its turn comes.
-    const int strip_keys = (heads == 1 ? 4 : is_direct ? 1 : 2) * kMaxLanes;
+    const int strip_keys = is_direct && heads > 1 ? kMaxLanes : 2 * kMaxLanes;
     float* const totals = state.totals + first_query * state.width;
     Prefetcher prefetcher = block_.prefetcher(strip_keys, heads);
     for (int key = 0; key < keys; key += strip_keys) {

@@ -17,6 +17,7 @@ struct SignedDot {
     using Simd = Level;
     using Ints = typename Simd::Ints;
     using Words = typename Simd::Words;
+    using Accumulator = Ints;
 
     static constexpr int kPlanes = Simd::kHasFullQuads || Simd::kHasSignedQuads ? 1 : 2;
     static constexpr int kDepth = 4 / kPlanes;
@@ -51,6 +52,7 @@ struct FloatRowDot {
     using Floats = typename Simd::Floats;
     using Ints = typename Simd::Ints;
     using Words = typename Simd::Words;
+    using Accumulator = Floats;  // Cast at every step, sums would not stay in their registers.
 
     static constexpr int kPlanes = 4;
     static constexpr bool kHasOffsets = false;
@@ -60,16 +62,13 @@ struct FloatRowDot {
     }
     static AA_INLINE Words column_operand(Words bytes, int plane) { return row_operand(bytes, plane); }
 
-    static AA_INLINE Ints accumulate(Ints sum, Words row, Words columns) {
-        return bit_cast<Ints>(
-            Simd::multiply_add(bit_cast<Floats>(row), bit_cast<Floats>(columns), bit_cast<Floats>(sum)));
+    static AA_INLINE Floats accumulate(Floats sum, Words row, Words columns) {
+        return Simd::multiply_add(bit_cast<Floats>(row), bit_cast<Floats>(columns), sum);
     }
 
-    static AA_INLINE void store_totals(int32_t* to, const Ints (&sums)[4]) {
-        const Floats floats[4] = {bit_cast<Floats>(sums[0]), bit_cast<Floats>(sums[1]), bit_cast<Floats>(sums[2]),
-                                  bit_cast<Floats>(sums[3])};
+    static AA_INLINE void store_totals(int32_t* to, const Floats (&sums)[4]) {
         float totals[4];
-        Simd::store_totals(totals, floats);
+        Simd::store_totals(totals, sums);
         __builtin_memcpy(to, totals, sizeof(totals));
     }
 };

@@ -80,8 +80,9 @@ struct Block {
         for (int first = 0; first < keys.width; first += kSliceDepth, prepared += work.heads * kSliceWords) {
             const int depth = at_most(keys.width - first, kSliceDepth);
             pack_keys(keys, first, depth, work);
-            multiply(prepared, depth / Dot::kDepth, keys.count, work,
-                     ProductEnds{work.products, accumulate || first > 0});
+            multiply(prepared, depth / Dot::kDepth, keys.count, work, [&](int head, int key) {
+                return ProductEnds{work.products + head * kSliceWords + key, accumulate || first > 0};
+            });
         }
     }
 
@@ -115,7 +116,9 @@ struct Block {
         for (int first = 0; first < values.width; first += kSliceWords) {
             const int columns = at_most(values.width - first, kSliceWords);
             pack_values(values.addresses, steps, first, columns, work);
-            multiply(work.products, steps, columns, work, TotalEnds{totals + first, values.width, work.decays});
+            multiply(work.products, steps, columns, work, [&](int head, int column) {
+                return TotalEnds{totals + head * values.width + first + column, values.width, work.decays + head};
+            });
         }
     }
 
@@ -172,7 +175,6 @@ private:
         float* products;
         bool accumulate;
 
-        AA_INLINE ProductEnds at(int head, int key) const { return {products + head * kSliceWords + key, accumulate}; }
         AA_INLINE Floats start(int /*row*/, int /*vector*/) const { return Floats{}; }
         AA_INLINE void finish(int row, int vector, Floats sums) const {
             float* to = products + row * kSliceWords + vector * kLanes;
@@ -185,15 +187,10 @@ private:
         int64_t row_stride;
         const float* decays;
 
-        AA_INLINE TotalEnds at(int head, int column) const {
-            return {totals + head * row_stride + column, row_stride, decays + head};
-        }
-        // Read at the finish, the totals would queue between the stores while the multipliers wait.
-        AA_INLINE Floats start(int row, int vector) const {
-            return load<Floats>(totals + row * row_stride + vector * kLanes) * decays[row];
-        }
+        AA_INLINE Floats start(int /*row*/, int /*vector*/) const { return Floats{}; }
         AA_INLINE void finish(int row, int vector, Floats sums) const {
-            store(totals + row * row_stride + vector * kLanes, sums);
+            float* to = totals + row * row_stride + vector * kLanes;
+            store(to, Simd::multiply_add(load<Floats>(to), Ops::all(decays[row]), sums));
         }
     };
 
@@ -244,40 +241,20 @@ private:
     }
 
     // Every head's row with the packed slice.
-    template <class Ends>
-    static AA_INLINE void multiply(const void* rows, int steps, int columns, BlockWork& work, const Ends& ends) {
+    template <class EndsAt>
+    static AA_INLINE void multiply(const void* rows, int steps, int columns, BlockWork& work, EndsAt ends_at) {
         const PacedPrefetcher paced{&work.prefetcher, pace(work)};
         // In tiles of nearly equal height. A last tile of one row would wait for its own sums.
         for (int head = 0, tiles = (work.heads + kTileRows - 1) / kTileRows; tiles > 0; --tiles) {
             const int heads = (work.heads - head) / tiles;
-            multiply_heads<kTileRows>(heads, static_cast<const uint32_t*>(rows) + head * kSliceWords, work.packed,
-                                      steps, columns, ends.at(head, 0), paced);
+            for (int column = 0; column < columns; column += Simd::kTileVectors * kLanes) {
+                const TileOperands operands{static_cast<const uint32_t*>(rows) + head * kSliceWords, kSliceWords,
+                                            work.packed + column, kSliceWords, steps};
+                multiply_up_to<TileDot, kTileRows>(heads, (columns - column + kLanes - 1) / kLanes, operands,
+                                                   ends_at(head, column), paced);
+            }
             head += heads;
         }
-    }
-
-    template <int kRows, class... Arguments>
-    static AA_INLINE void multiply_heads(int heads, const Arguments&... arguments) {
-        if constexpr (kRows > 1) {
-            if (heads < kRows) return multiply_heads<kRows - 1>(heads, arguments...);
-        }
-        multiply_across<kRows>(arguments...);
-    }
-
-    // A tile lasts only a few hundred cycles. So whole ones share a call, in which their strides are constants.
-    template <int kRows, class Ends>
-    static __attribute__((noinline)) void multiply_across(const uint32_t* rows, const uint32_t* packed, int steps,
-                                                          int columns, const Ends& shared_ends, PacedPrefetcher paced) {
-        constexpr int kVectors = Simd::kTileVectors;
-        const Ends ends = shared_ends;
-        const auto operands = [&](int at) { return TileOperands{rows, kSliceWords, packed + at, kSliceWords, steps}; };
-        int column = 0;
-        for (; column + (kVectors - 1) * kLanes < columns; column += kVectors * kLanes) {
-            multiply_tile_inline<TileDot, kRows, kVectors, true>(operands(column), ends.at(0, column), paced);
-        }
-        if (column >= columns) return;
-        multiply_up_to<TileDot, kRows, kVectors - 1>(kRows, (columns - column + kLanes - 1) / kLanes, operands(column),
-                                                     ends.at(0, column), paced);
     }
 };
 
