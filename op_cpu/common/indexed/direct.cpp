@@ -38,8 +38,9 @@ void DirectAttention::attend(const Task& task, const SoftmaxState& state) {
         const int count = list.take(remaining, kDirectKeys, positions_);
         if (count == 0) return;
         locate(task, count);
-        kernels_.attend({keys_, values_, count, width, heads, problem_.scale, queries_ + row * group_width, weights_,
-                         state.running + row * heads, state.totals + row * group_width});
+        const int32_t* next_picks = list.entries + remaining.begin / list.block_size;
+        kernels_.attend({keys_, values_, next_picks, count, width, heads, problem_.scale, queries_ + row * group_width,
+                         weights_, state.running + row * heads, state.totals + row * group_width});
     });
 }
 

@@ -17,7 +17,8 @@ constexpr int kDirectKeysAhead = 16;
 struct DirectBlock {
     const char* const* keys;  // Valid for kDirectKeysAhead + 4 entries past `count`, as are the values.
     const char* const* values;
-    int count;  // 1..kDirectKeys
+    const int32_t* next_picks;  // Only prefetched: rows that take turns read more lists than the hardware follows.
+    int count;                  // 1..kDirectKeys
     int width;
     int heads;
     float scale;
@@ -94,6 +95,7 @@ private:
         const float* const queries = block.queries + first_head * width;
         float* const products = block.weights + first_head * kDirectKeys;
         for (; key < end; key += 4) {
+            __builtin_prefetch(block.next_picks + key, 0, 2);
             for (int64_t at = 0; first_head == 0 && at < 2 * width; at += 2 * Prefetcher::kLineBytes) {
                 AA_UNROLL
                 for (int i = 0; i < 4; ++i) {
