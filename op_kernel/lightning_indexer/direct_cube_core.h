@@ -16,12 +16,18 @@ public:
         : arguments_(arguments), tiling_(arguments.tiling), shape_(tiling_), slots_{{memory, 0}, {memory, 1}} {}
 
     __aicore__ inline void run() {
+        // Keys load one tile ahead.
+        Tiles loaded = {};
         for (Rounds rounds(arguments_.requests(), arguments_.shares(), AscendC::GetBlockIdx()); rounds.active();
              rounds.advance()) {
-            for (DirectSlots& slots : slots_) slots.begin_round(shape_);
-            Tile tiles[kVectorsPerCube] = {};
-            for (int32_t first = 0; load_tiles(rounds, first, tiles); first += shape_.keys) multiply_tiles_of(tiles);
+            Tiles next = {};
+            for (; load_keys(rounds, next); next.first += shape_.keys) {
+                multiply_both(loaded);
+                load_queries(rounds, next);
+                loaded = next;
+            }
         }
+        multiply_both(loaded);
         for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
             slots_[vector].drain();
             queries_[vector].drain();
@@ -54,13 +60,20 @@ private:
         bool starts_piece;
         bool ends_piece;
     };
+    // Both lanes', from the same key of their steps on.
+    struct Tiles {
+        Tile of[kVectorsPerCube];
+        int32_t first;
+    };
 
     __aicore__ inline NzTile<T> query_tile(int32_t vector) const {
         return {QueriesInL1::at(vector), tiling_.work.block_rows * shape_.row_lines, tiling_.head_dim};
     }
 
-    // Returns whether either step has keys from `first` on.
-    __aicore__ inline bool load_tiles(const Rounds& rounds, int32_t first, Tile* tiles) {
+    // Returns whether either step has keys left.
+    __aicore__ inline bool load_keys(const Rounds& rounds, Tiles& both) {
+        Tile* tiles = both.of;
+        const int32_t first = both.first;
         int32_t left[kVectorsPerCube] = {};
         for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
             if (rounds.lanes[vector].active()) left[vector] = rounds.lanes[vector].key_count() - first;
@@ -79,18 +92,25 @@ private:
             arguments_.load_keys(tiles[vector].keys, lane.block(), lane.first_key() + first, count);
         }
         keys_.end_fill();
-        // These wait for the last piece's last product, and so come after the keys.
+        return true;
+    }
+
+    // These wait for the last piece's last product, and so cannot load ahead.
+    __aicore__ inline void load_queries(const Rounds& rounds, const Tiles& both) {
         for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
-            if (tiles[vector].rows == 0 || !tiles[vector].starts_piece) continue;
+            if (both.of[vector].rows == 0 || !both.of[vector].starts_piece) continue;
             queries_[vector].begin_fill();
             arguments_.load_queries(query_tile(vector), rounds.lanes[vector].block(), shape_.row_lines);
             queries_[vector].end_fill();
         }
-        return true;
     }
 
-    __aicore__ inline void multiply_tiles_of(const Tile* tiles) {
+    __aicore__ inline void multiply_both(const Tiles& both) {
+        const Tile* tiles = both.of;
         const int32_t rows = larger(tiles[0].rows, tiles[1].rows);
+        if (rows == 0) return;
+        for (int32_t vector = 0; vector < kVectorsPerCube && both.first == 0; ++vector)
+            slots_[vector].begin_round(shape_);
         keys_.begin_use();
         for (int32_t row = 0; row < rows; row += shape_.rows) {
             // Side by side, the two products must be equally high.
