@@ -2,9 +2,9 @@
 
 python examples/attention_picks.py book.txt picks.pt --keys 8192
 
-A row picks the keys with the largest probabilities, averaged over the heads, which is what an indexer is trained to find.
-A text that is longer than the model's context passes the earlier layers one context at a time, and the picking layer
-then squeezes its positions into that context.
+A row picks the keys with the largest probabilities, averaged over the heads, as an indexer is trained to. A text that
+is longer than the model's context passes the earlier layers one context at a time, and the picking layer then squeezes
+its positions into that context.
 """
 
 import argparse

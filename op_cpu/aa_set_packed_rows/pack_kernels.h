@@ -22,7 +22,7 @@ private:
 
     static constexpr int kLanes = Simd::kLanes;
     static constexpr int kSourceBytes = 2;
-    static constexpr int kRopeBytes = kPackedRopeWidth * kSourceBytes;
+    static constexpr int kRopeBytes = kRopeDim * kSourceBytes;
     static constexpr int kPrefetchBytes = 2048;
 
     template <Element kSource>
@@ -75,7 +75,7 @@ private:
         if constexpr (kSource == Element::kBf16) {
             __builtin_memcpy(to + Row640::kRopeAt, rope, kRopeBytes);
         } else {
-            Ops::template write_row<Element::kBf16>(to + Row640::kRopeAt, kPackedRopeWidth, [&](int i) {
+            Ops::template write_row<Element::kBf16>(to + Row640::kRopeAt, kRopeDim, [&](int i) {
                 return Ops::template read<kSource>(rope + i * kSourceBytes);
             });
         }

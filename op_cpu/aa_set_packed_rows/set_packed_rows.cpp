@@ -11,7 +11,7 @@ int64_t bytes_of(const PackedRowsProblem& problem, int64_t elements) {
 }
 
 Scatter scatter_of(const PackedRowsProblem& problem, int threads) {
-    return {problem.indices, bytes_of(problem, problem.latents + kPackedRopeWidth), threads};
+    return {problem.indices, bytes_of(problem, problem.latents + kRopeDim), threads};
 }
 
 }  // namespace
@@ -27,7 +27,7 @@ void run_set_packed_rows(const PackedRowsProblem& problem, const PackedRowsTenso
     scatter_of(problem, threads).run(tensors.indices, scratch, [&](int64_t row, int64_t slot, int64_t next_slot) {
         fetch_slot(find_slot(tensors.dst, problem.slots, next_slot), problem.slots);
         const char* latents = tensors.rows + bytes_of(problem, row * problem.width);
-        const char* rope = problem.width == problem.latents ? tensors.rope + bytes_of(problem, row * kPackedRopeWidth)
+        const char* rope = problem.width == problem.latents ? tensors.rope + bytes_of(problem, row * kRopeDim)
                                                             : latents + bytes_of(problem, problem.latents);
         pack(latents, rope, find_slot(tensors.dst, problem.slots, slot));
     });

@@ -38,12 +38,12 @@ bool check_arguments(const gert::TilingContext& context, PackedRowsProblem& prob
     problem.source = element_of(context.GetInputDesc(kRows));
     problem.target = element_of(context.GetInputDesc(kDst));
     if (!find_layout(dst, problem) || !read_indices(context, kIndices, kPairs, problem.indices)) return false;
-    problem.width = problem.latents + (rope == nullptr ? kPackedRopeWidth : 0);
+    problem.width = problem.latents + (rope == nullptr ? kRopeDim : 0);
     const int64_t rows = problem.indices.rows;
     const size_t slot_axes = dst.GetDimNum() - 1;
     return check_rows("rows", *shape_of(context, kRows), rows, problem.width,
                       rope == nullptr ? "the latents and the rope part" : "the latents, as rope is given") &&
-           (rope == nullptr || check_rows("rope", *rope, rows, kPackedRopeWidth, "the rope part")) &&
+           (rope == nullptr || check_rows("rope", *rope, rows, kRopeDim, "the rope part")) &&
            count_slots(dst, slot_axes, problem.indices) &&
            map_slots("dst_page_stride", *context.GetAttrs()->GetInt(kDstPageStride), dst, slot_axes, ge::DT_INT8,
                      problem.slots);

@@ -21,7 +21,7 @@ ge::graphStatus infer_dtype(gert::InferDataTypeContext* context) {
     return indexed::infer_dtypes(*context, kSoftmaxLse + 1);
 }
 
-ge::graphStatus tile(gert::TilingContext* context) { return indexed::tile(*context, check_arguments); }
+ge::graphStatus tile(gert::TilingContext* context) { return indexed::tile_joined_keys(*context, check_arguments); }
 
 }  // namespace aa_sparse_attn_sharedkv
 }  // namespace aa

@@ -7,8 +7,11 @@
 namespace aa {
 namespace indexed {
 
-ge::graphStatus tile(gert::TilingContext& context,
-                     bool (*check_arguments)(const gert::TilingContext&, IndexedProblem&));
+using Check = bool (*)(const gert::TilingContext&, IndexedProblem&);
+
+// For rows that list all their keys.
+ge::graphStatus tile_lists(gert::TilingContext& context, Check check_arguments);
+ge::graphStatus tile_joined_keys(gert::TilingContext& context, Check check_arguments);
 
 }  // namespace indexed
 }  // namespace aa

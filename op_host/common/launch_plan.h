@@ -22,11 +22,8 @@ public:
         return std::max<int64_t>(std::min<int64_t>(platform_.GetCoreNumAic(), vectors() / kWorkersPerCube), 1);
     }
     int64_t vectors() const { return platform_.GetCoreNumAiv(); }
-    uint64_t ub_bytes() const {
-        uint64_t bytes = 0;
-        platform_.GetCoreMemSize(platform_ascendc::CoreMemType::UB, bytes);
-        return bytes;
-    }
+    uint64_t ub_bytes() const { return bytes_of(platform_ascendc::CoreMemType::UB); }
+    uint64_t l2_bytes() const { return bytes_of(platform_ascendc::CoreMemType::L2); }
 
     // For kernels in which all cores meet.
     void start_cores_together() { context_.SetScheduleMode(1); }
@@ -39,6 +36,12 @@ public:
     }
 
 private:
+    uint64_t bytes_of(platform_ascendc::CoreMemType memory) const {
+        uint64_t bytes = 0;
+        platform_.GetCoreMemSize(memory, bytes);
+        return bytes;
+    }
+
     gert::TilingContext& context_;
     platform_ascendc::PlatformAscendC platform_;
 };

@@ -40,7 +40,7 @@ ge::graphStatus infer_dtype(gert::InferDataTypeContext* context) {
     return indexed::infer_dtypes(*context, kSoftmaxSum + 1);
 }
 
-ge::graphStatus tile(gert::TilingContext* context) { return indexed::tile(*context, check_arguments); }
+ge::graphStatus tile(gert::TilingContext* context) { return indexed::tile_lists(*context, check_arguments); }
 
 }  // namespace indexed_flash_attention
 }  // namespace aa

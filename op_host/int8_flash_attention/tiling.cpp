@@ -17,12 +17,13 @@ bool plan_memory(Int8FlashAttentionTiling& tiling, int32_t slice_limit, uint64_t
     VectorMemory& memory = tiling.memory;
     const AttentionProblem& problem = tiling.problem;
     const int32_t width = tiling.core.width;
+    const bool is_listed = problem.sparse_count >= 0;
     UbPlan plan;
     tiling.inbox_bytes = 2 * kGatherBytes + static_cast<int32_t>(flash::round_up(tiling.core.block_lines, 8) * kBlock);
     flash::plan_memory(tiling.core, plan, tiling.inbox_bytes, slice_limit);
     memory.inbox = tiling.core.memory.probabilities;
     memory.token_scales = plan.take(kFloatBytes * 2 * kKeyTile);
-    memory.key_bias = plan.take(kKeyTile * kFloatBytes);
+    memory.key_bias = plan.take((is_listed ? flash::kGatherSlots : 1) * kFloatBytes * kKeyTile);
     memory.unsound_keys = plan.take(kKeyTile * kFloatBytes);
     memory.query_scales = plan.take(flash::kMaxLines * kFloatBytes);
     memory.line_rows = plan.take(flash::kMaxLines * kFloatBytes);
@@ -32,6 +33,8 @@ bool plan_memory(Int8FlashAttentionTiling& tiling, int32_t slice_limit, uint64_t
     tiling.float_query_floats =
         problem.float_scores != 0 ? flash::kSlots * flash::kMaxLines + (1 + 2 * kQueriesAtOnce) * width : 0;
     memory.float_queries = plan.take(tiling.float_query_floats * kFloatBytes);
+    memory.list = is_listed ? plan.take(kKeyTile * kFloatBytes) : 0;
+    memory.batches = is_listed ? plan.take(kBatchBytes) : 0;
     return plan.fits(ub_bytes);
 }
 
@@ -99,14 +102,19 @@ ge::graphStatus tile(gert::TilingContext* context) {
     tiling->output_factor = problem.value_scale.value / (127.0F * problem.output_scale);
 
     LaunchPlan plan(*context);
+    core.team = 1;
+    const int64_t lists = std::min(core.work.total_rows * problem.key_heads, kUnbounded);
+    const int64_t cubes = problem.sparse_count < 0 ? plan.cubes() : flash::spread_lists(core, lists, plan.cubes());
     if (!choose_sizes(*tiling, plan.ub_bytes())) return ge::GRAPH_FAILED;
     core.team = suits_teams(core) ? 2 : 1;
     plan.start_cores_together();
-    const int64_t workers = plan.cubes() * kWorkersPerCube;
+    const int64_t workers = cubes * kWorkersPerCube;
     const int64_t query_bytes = problem.float_scores != 0 ? core.block_lines * kFloatBytes * core.depth : 0;
     tiling->identities_offset = flash::plan_workspace(core, workers);
-    tiling->queries_offset = tiling->identities_offset + plan.cubes() * flash::kIdentityBytes;
-    return plan.launch(plan.cubes(), tiling->queries_offset + workers * flash::kSlots * query_bytes);
+    tiling->queries_offset = tiling->identities_offset + cubes * flash::kIdentityBytes;
+    tiling->gathered_offset = tiling->queries_offset + workers * flash::kSlots * query_bytes;
+    tiling->gathered_bytes = problem.sparse_count < 0 ? 0 : 2 * (core.pitch + kBlock) * core.step_keys;
+    return plan.launch(cubes, tiling->gathered_offset + workers * flash::kGatherSlots * tiling->gathered_bytes);
 }
 
 }  // namespace int8_flash_attention

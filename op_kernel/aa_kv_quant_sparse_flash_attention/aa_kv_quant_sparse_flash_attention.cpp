@@ -8,7 +8,7 @@ extern "C" __global__ __aicore__ void aa_kv_quant_sparse_flash_attention(
     GM_ADDR actual_seq_lengths_kv, GM_ADDR sinks, GM_ADDR attention_out, GM_ADDR softmax_max, GM_ADDR softmax_sum,
     GM_ADDR workspace, GM_ADDR tiling) {
     KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2);
-    REGISTER_TILING_DEFAULT(IndexedTiling);
+    REGISTER_TILING_DEFAULT(SparseTiling);
     GET_TILING_DATA(tiling_data, tiling);
     AscendC::InitSocState();
 
@@ -19,14 +19,14 @@ extern "C" __global__ __aicore__ void aa_kv_quant_sparse_flash_attention(
                     sparse_indices,
                     attention_out,
                     AscendC::GetUserWorkspace(workspace),
-                    tiling_data.core,
+                    tiling_data.by_row.core,
                     true};
-    const Arguments arguments{query, key,         key,         nullptr, nullptr,    nullptr,
-                              sinks, softmax_max, softmax_sum, plan,    tiling_data};
-    if (tiling_data.problem.element == aa::Element::kHalf) {
-        attend<half, Unpacker<half>, false>(arguments);
+    const Arguments arguments{query, key,         key,         nullptr, nullptr,           nullptr,
+                              sinks, softmax_max, softmax_sum, plan,    tiling_data.by_row};
+    if (tiling_data.by_row.problem.element == aa::Element::kHalf) {
+        attend_to_lists<half, Unpacker<half>>(arguments, tiling_data);
     } else {
-        attend<bfloat16_t, Unpacker<bfloat16_t>, false>(arguments);
+        attend_to_lists<bfloat16_t, Unpacker<bfloat16_t>>(arguments, tiling_data);
     }
     AscendC::PipeBarrier<PIPE_ALL>();
 }

@@ -20,11 +20,11 @@ template <typename Layout>
 __aicore__ inline void load(const Bytes& tile, const Tensors& tensors, const set_rows::RowBatch& batch, int32_t width) {
     constexpr int32_t kPitch = kInPitch<Layout>;
     const RowCopy row{sizeof(half), 1, width, width, kPitch};
-    const RowCopy rope{sizeof(half), 1, kPackedRopeWidth, kPackedRopeWidth, kRopeBytes};
+    const RowCopy rope{sizeof(half), 1, kRopeDim, kRopeDim, kRopeBytes};
     for (int32_t i = 0; i < batch.count(); ++i) {
         row.load(tile[i * kPitch], tensors.rows, batch.row(i) * width);
         if (width == Layout::kLatents) {
-            rope.load(tile[(i + 1) * kPitch - kRopeBytes], tensors.rope, batch.row(i) * kPackedRopeWidth);
+            rope.load(tile[(i + 1) * kPitch - kRopeBytes], tensors.rope, batch.row(i) * kRopeDim);
         }
     }
 }

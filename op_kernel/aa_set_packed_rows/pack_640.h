@@ -48,7 +48,7 @@ __aicore__ inline void pack(Row640, const Bytes& packed, const Bytes& source, co
     to_float(Memory::values(), source, types.input, rows * kRowFloats, {});
     const LocalTensor<int32_t> exponents = find_exponents(rows);
     AscendC::Cast(packed[Row640::kRopeAt].ReinterpretCast<bfloat16_t>(), Memory::values()[Row640::kLatents],
-                  AscendC::RoundMode::CAST_RINT, uint64_t{kPackedRopeWidth}, rows,
+                  AscendC::RoundMode::CAST_RINT, uint64_t{kRopeDim}, rows,
                   AscendC::UnaryRepeatParams(1, 1, kPitch, kRowFloats / kFloatsPerBlock));
     vector_barrier();
     AscendC::Cast(tail, exponents, AscendC::RoundMode::CAST_NONE, kScales, rows,

@@ -9,7 +9,7 @@ namespace aa::set_packed_rows {
 constexpr int32_t kTileRows = 16;
 constexpr int32_t kRowFloats = 512;  // That a row takes while it is quantised.
 constexpr int32_t kGroups = kRowFloats / kFloatLanes;
-constexpr int32_t kRopeBytes = kPackedRopeWidth * sizeof(half);
+constexpr int32_t kRopeBytes = kRopeDim * sizeof(half);
 
 // How far apart rows lie as they arrive, and as they leave.
 template <typename Layout>

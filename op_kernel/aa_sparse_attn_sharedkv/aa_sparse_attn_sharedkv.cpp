@@ -34,13 +34,13 @@ extern "C" __global__ __aicore__ void aa_sparse_attn_sharedkv(GM_ADDR q, GM_ADDR
     const Arguments arguments{q,     ori_kv,      ori_kv,  nullptr, nullptr,    cmp_kv,
                               sinks, softmax_lse, nullptr, plan,    tiling_data};
     if (problem.element == aa::Element::kHalf) {
-        attend<half, Copier, true>(arguments);
+        attend_to_joined_keys<half, Copier>(arguments);
 #if defined(__NPU_ARCH__) && __NPU_ARCH__ == 3510
     } else if (problem.packed.element != aa::Element::kAbsent) {
-        attend<bfloat16_t, Unpacker<bfloat16_t>, true>(arguments);
+        attend_to_joined_keys<bfloat16_t, Unpacker<bfloat16_t>>(arguments);
 #endif
     } else {
-        attend<bfloat16_t, Copier, true>(arguments);
+        attend_to_joined_keys<bfloat16_t, Copier>(arguments);
     }
     AscendC::PipeBarrier<PIPE_ALL>();
 }

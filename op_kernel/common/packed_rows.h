@@ -1,11 +1,9 @@
 // The two layouts of a packed cache row, each named after its size. Offsets count bytes.
 #pragma once
 
-#include <cstdint>
+#include "indexed/problem.h"
 
 namespace aa {
-
-constexpr int32_t kPackedRopeWidth = 64;  // Of 16-bit values.
 
 // Latents in int8 or fp8, the rope part in the queries' dtype, and an fp32 scale for each tile of latents.
 struct Row656 {

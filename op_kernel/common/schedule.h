@@ -21,7 +21,7 @@ struct RowCost {
 };
 
 struct Pace {
-    int32_t step_keys = kKeyTile;  // A divisor of kKeyTile.
+    int32_t step_keys = kKeyTile;
     // With 2, a cube core's two workers share one stretch, each taking every other key head.
     int32_t team = 1;
     RowCost whole_rows = {};  // If given, stretches end between rows.
@@ -100,6 +100,14 @@ public:
         return true;
     }
 
+    // From a cursor of a team's first member.
+    __aicore__ inline BlockCursor of_member(int64_t member) const {
+        BlockCursor cursor = *this;
+        cursor.block.key_head += member;
+        cursor.first_head_ = member;
+        return cursor;
+    }
+
     Block block = {};
 
 private:
@@ -143,8 +151,10 @@ struct Shares {
     }
 };
 
+__aicore__ inline Shares whole_blocks(const Pace& pace) { return {kUnbounded, 1, false, pace}; }
+
 __aicore__ inline Shares share_out(const RequestCursor& requests, const Pace& pace = {}) {
-    if (pace.deals) return {kUnbounded, 1, false, pace};
+    if (pace.deals) return whole_blocks(pace);
     Shares shares{1, 1, requests.work->splits != 0, pace};
     BlockCursor cursor(requests, pace, 0);
     int64_t longest = 0;
@@ -195,6 +205,15 @@ public:
         if (has_block_) step_ = ceil_div(larger<int64_t>(begin - block().first_cost, 0), block().step_cost);
     }
 
+    // Walks this many whole blocks, from the cursor's on.
+    __aicore__ inline Lane(const BlockCursor& cursor, const Shares& shares, int64_t index, int64_t blocks)
+        : worker(index),
+          cursor_(cursor.of_member(index % shares.pace.team)),
+          block_(cursor_.block),
+          shares_(shares),
+          most_pieces_(blocks),
+          has_block_(true) {}
+
     __aicore__ inline bool active() const { return has_block_ && owns(step_); }
     __aicore__ inline const Block& block() const { return block_; }
     __aicore__ inline int64_t pass() const { return step_ / block().tiles; }
@@ -215,7 +234,7 @@ public:
         starts_piece_ = ++step_ == block().steps;
         if (!starts_piece_) return;
         ++piece_;
-        has_block_ = cursor_.next(shares_.pace.deals ? shares_.stretches() : 1);
+        has_block_ = piece_ < most_pieces_ && cursor_.next(shares_.pace.deals ? shares_.stretches() : 1);
         take_block();
         step_ = 0;
     }
@@ -245,6 +264,7 @@ private:
     Shares shares_;
     int64_t step_ = 0;
     int64_t piece_ = 0;
+    int64_t most_pieces_ = kUnbounded;
     int32_t dropped_ = 0;
     bool has_block_ = false;
     bool starts_piece_ = true;
@@ -254,6 +274,9 @@ private:
 struct Rounds {
     __aicore__ inline Rounds(const RequestCursor& requests, const Shares& shares, int64_t cube)
         : lanes{{requests, shares, cube * kVectorsPerCube}, {requests, shares, cube * kVectorsPerCube + 1}} {}
+    __aicore__ inline Rounds(const BlockCursor& cursor, const Shares& shares, int64_t cube, int64_t blocks)
+        : lanes{{cursor, shares, cube * kVectorsPerCube, blocks},
+                {cursor, shares, cube * kVectorsPerCube + 1, blocks}} {}
 
     __aicore__ inline bool active() const { return lanes[0].active() || lanes[1].active(); }
     __aicore__ inline void advance() {

@@ -33,6 +33,13 @@ struct Arguments {
                                    tiling.queries_offset)[slot * tiling.core.block_lines * 2 * tiling.core.depth];
     }
 
+    // A step's listed keys, values, and scales for each token if there are any, each in whole blocks. A part starts
+    // `start` bytes into a token, and holds all tokens together.
+    __aicore__ inline GM_ADDR gathered(const Lane& lane, int64_t round, int32_t start) const {
+        const int64_t slot = lane.worker * kGatherSlots + round % kGatherSlots;
+        return plan.workspace + tiling.gathered_offset + slot * tiling.gathered_bytes + start * tiling.core.step_keys;
+    }
+
     __aicore__ inline void load_channels(const LocalTensor<float>& target, GM_ADDR scales, int64_t key_head) const {
         AscendC::DataCopy(target, global_tensor<float>(scales)[key_head * tiling.core.width], tiling.core.width);
     }

@@ -23,10 +23,11 @@ public:
         store_flat(arguments_.lse, group * heads, statistics.ReinterpretCast<uint8_t>(), heads, sizeof(float));
     }
 
-    __aicore__ inline void finish_lines(const Block& block, const Statistics& statistics) {
-        const int32_t lines = arguments_.plan.lines(block);
+    // The statistics and the factors start with the first of these lines.
+    __aicore__ inline void finish_lines(const Block& block, int32_t first, int32_t lines,
+                                        const Statistics& statistics) {
         if (problem_.value_scale.per_channel != 0) load_channels(block.key_head);
-        if (problem_.return_lse != 0) write_lse(block, statistics);
+        if (problem_.return_lse != 0) write_lse(block, first, lines, statistics);
         vector_barrier();
         if (problem_.global_probs != 0) {
             AscendC::Duplicate(scratch_.last_factors, arguments_.tiling.output_factor, lines);
@@ -50,8 +51,8 @@ private:
         order_pipes<HardEvent::MTE2_V>();
     }
 
-    __aicore__ inline void write_lse(const Block& block, const Statistics& statistics) const {
-        const int32_t lines = arguments_.plan.lines(block);
+    __aicore__ inline void write_lse(const Block& block, int32_t first, int32_t lines,
+                                     const Statistics& statistics) const {
         const LocalTensor<float>& lse = scratch_.last_factors;
         vector_barrier();
         AscendC::Ln(lse, statistics.sums, lines);
@@ -60,10 +61,12 @@ private:
         spread_over_blocks(scratch_.spread, lse, lines);
         order_pipes<HardEvent::V_MTE3>();
         const LineRuns runs = arguments_.plan.line_runs(block);
-        const RowCopy one_run{sizeof(float), runs.length, 1, runs.head_step, kBlockBytes};
-        for (int32_t line = 0; line < lines; line += runs.length) {
-            one_run.store(arguments_.lse, runs.head_of(line),
-                          scratch_.spread[line * kFloatsPerBlock].ReinterpretCast<uint8_t>());
+        for (int32_t done = 0; done < lines;) {
+            const int32_t count = runs.together(first + done, lines - done);
+            RowCopy{sizeof(float), count, 1, runs.head_step, kBlockBytes}.store(
+                arguments_.lse, runs.head_of(first + done),
+                scratch_.spread[done * kFloatsPerBlock].ReinterpretCast<uint8_t>());
+            done += count;
         }
         order_pipes<HardEvent::MTE3_V>();
     }

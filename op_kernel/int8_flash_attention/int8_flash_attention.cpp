@@ -25,14 +25,17 @@ extern "C" __global__ __aicore__ void int8_flash_attention(GM_ADDR query, GM_ADD
                     sparse_indices,
                     out,
                     AscendC::GetUserWorkspace(workspace),
-                    tiling_data.core};
+                    tiling_data.core,
+                    tiling_data.problem.sparse_count >= 0};
     const Arguments arguments{
         query,     key, value, query_scale, key_scale, value_scale, key_channel_scale, value_channel_scale,
         attn_mask, lse, plan,  tiling_data};
+    const aa::Shares shares = plan.shares();
+    const aa::Rounds rounds(plan.requests(), shares, cube_index());
     if ASCEND_IS_AIC {
-        CubeCore<int8_t, half, Operands>(plan, Operands(arguments)).run();
+        CubeCore<int8_t, half, Operands>(plan, Operands(arguments)).run(rounds);
     } else {
-        VectorCore<half, Softmax, Ending>(arguments).run();
+        VectorCore<half, Softmax, Ending>(arguments, shares).run(rounds);
     }
     AscendC::PipeBarrier<PIPE_ALL>();
 }

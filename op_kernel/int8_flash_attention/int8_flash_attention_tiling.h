@@ -9,6 +9,7 @@ namespace int8_flash_attention {
 
 constexpr int32_t kGatherBytes = kKeyTile * 32;  // Elements that lie apart arrive in a block each.
 constexpr int32_t kQueriesAtOnce = 16;
+constexpr int32_t kBatchBytes = 24 * 1024;  // Through which listed tokens pass.
 
 // Byte addresses in UB.
 struct VectorMemory {
@@ -22,6 +23,8 @@ struct VectorMemory {
     uint32_t totals;
     uint32_t value_channels;
     uint32_t float_queries;
+    uint32_t list;
+    uint32_t batches;
 };
 
 }  // namespace int8_flash_attention
@@ -32,6 +35,8 @@ struct Int8FlashAttentionTiling {
     aa::AttentionProblem problem;
     int64_t identities_offset;  // In the workspace.
     int64_t queries_offset;
+    int64_t gathered_offset;
+    int64_t gathered_bytes;  // Of one step.
     int32_t inbox_bytes;
     int32_t float_query_floats;
     float logit_factor;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "float_queries.h"
+#include "gather.h"
 #include "inbox.h"
 
 namespace aa::int8_flash_attention {
@@ -22,12 +23,7 @@ public:
         AscendC::Duplicate(of_keys, 1.0F, 2 * kKeyTile);
     }
 
-    __aicore__ inline void request(const Lane& lane) {
-        const int32_t count = lane.key_count();
-        const int64_t heads = problem_.key_heads;
-        const int64_t span = span_of(lane.block());
-        const int64_t head = first_head(lane.block());
-        absent.begin();
+    __aicore__ inline void request(const Lane& lane, int64_t round, const Gather& listed) {
         inbox_.open();
         if (needs_queries(lane)) {
             const LineRuns runs = arguments_.plan.line_runs(lane.block());
@@ -36,20 +32,12 @@ public:
                        runs.first_head(run), runs.length, runs.head_step, 1);
             }
         }
-        for (int32_t done = 0; done < count;) {
-            const KeyRun run = keys_.run_at(lane, done, count);
-            if (problem_.key_scale.per_token != 0) {
-                gather(inbox_.bytes[done * kBlockBytes], arguments_.key_scale,
-                       run.offset(problem_.page_strides.key_scale, heads) + head, run.count, heads, span);
-            }
-            if (problem_.value_scale.per_token != 0) {
-                gather(inbox_.bytes[kValueBlocks + done * kBlockBytes], arguments_.value_scale,
-                       run.offset(problem_.page_strides.value_scale, heads) + head, run.count, heads, span);
-            }
-            if (run.present) absent.note_present(done, run.count);
-            done += run.count;
+        if (arguments_.plan.gathers) {
+            absent = listed.absent(round);
+            request_listed(lane, round);
+        } else {
+            request_dense(lane);
         }
-        absent.end(count);
         inbox_.close();
     }
 
@@ -103,6 +91,39 @@ private:
     static constexpr float kLeastScale = 0x1p-100F;
     static constexpr float kWidestRatio = 0x1p20F;
 
+    __aicore__ inline void request_listed(const Lane& lane, int64_t round) const {
+        int32_t start = 2 * arguments_.plan.tiling.pitch;
+        for (int32_t part = 0; part < 2; ++part) {
+            if ((part == 0 ? problem_.key_scale : problem_.value_scale).per_token == 0) continue;
+            AscendC::DataCopy(inbox_.bytes[part * kValueBlocks],
+                              global_tensor<uint8_t>(arguments_.gathered(lane, round, start)),
+                              lane.key_count() * kBlockBytes);
+            start += kBlockBytes;
+        }
+    }
+
+    __aicore__ inline void request_dense(const Lane& lane) {
+        const int32_t count = lane.key_count();
+        const int64_t heads = problem_.key_heads;
+        const int64_t span = span_of(lane.block());
+        const int64_t head = first_head(lane.block());
+        absent.begin();
+        for (int32_t done = 0; done < count;) {
+            const KeyRun run = keys_.run_at(lane, done, count);
+            if (problem_.key_scale.per_token != 0) {
+                gather(inbox_.bytes[done * kBlockBytes], arguments_.key_scale,
+                       run.offset(problem_.page_strides.key_scale, heads) + head, run.count, heads, span);
+            }
+            if (problem_.value_scale.per_token != 0) {
+                gather(inbox_.bytes[kValueBlocks + done * kBlockBytes], arguments_.value_scale,
+                       run.offset(problem_.page_strides.value_scale, heads) + head, run.count, heads, span);
+            }
+            if (run.present) absent.note_present(done, run.count);
+            done += run.count;
+        }
+        absent.end(count);
+    }
+
     __aicore__ inline bool needs_queries(const Lane& lane) const {
         return lane.starts_piece() && problem_.query_scale.per_token != 0;
     }
@@ -110,7 +131,7 @@ private:
     // Scattered words waste HBM's bandwidth, and whole blocks waste L2's, which serves all but the first reader.
     __aicore__ inline int64_t span_of(const Block& block) const {
         const bool has_one_reader = block.request.query_length <= arguments_.plan.tiling.work.block_rows;
-        return has_one_reader ? smaller<int64_t>(problem_.key_heads, kFloatsPerBlock) : 1;
+        return has_one_reader && !arguments_.plan.gathers ? smaller<int64_t>(problem_.key_heads, kFloatsPerBlock) : 1;
     }
     __aicore__ inline int64_t first_head(const Block& block) const {
         const int64_t span = span_of(block);

@@ -17,7 +17,7 @@ public:
           scratch_(scratch),
           inbox_(tiling_),
           float_queries_(arguments, scratch),
-
+          gather_(arguments),
           scales_(arguments, scratch, inbox_),
           mask_(arguments, inbox_),
           line_rows_(ub_tensor<float>(tiling_.memory.line_rows, kMaxLines)),
@@ -34,13 +34,14 @@ public:
         AscendC::Cast(lanes_, lanes_.ReinterpretCast<int32_t>(), AscendC::RoundMode::CAST_RINT, kFloatLanes);
     }
 
-    __aicore__ inline void prepare(const Lane& lane, int64_t round) const {
-        if (problem_.float_scores == 0) return;
-        if (lane.active() && lane.starts_piece()) float_queries_.prepare(lane);
+    __aicore__ inline void prepare(const Lane& lane, int64_t round) {
+        if (problem_.float_scores == 0 && !plan_.gathers) return;
+        if (plan_.gathers && lane.active()) gather_.run(lane, round);
+        if (problem_.float_scores != 0 && lane.active() && lane.starts_piece()) float_queries_.prepare(lane);
         Prepared::post(round);
     }
 
-    __aicore__ inline void request_step(const Lane& lane, int64_t) { scales_.request(lane); }
+    __aicore__ inline void request_step(const Lane& lane, int64_t round) { scales_.request(lane, round, gather_); }
     __aicore__ inline void begin_step(const Lane& lane) {
         scales_.receive(lane, float_queries_);
         // No line may depend on the scale of a key that it cannot see.
@@ -72,7 +73,10 @@ public:
         if (problem_.global_probs != 0) keep_totals(lane, result);
     }
 
-    __aicore__ inline void finish() { inbox_.finish(); }
+    __aicore__ inline void finish() {
+        inbox_.finish();
+        gather_.finish();
+    }
 
 private:
     static constexpr float kLevels = 127.0F;
@@ -177,6 +181,7 @@ private:
     const Scratch& scratch_;
     Inbox inbox_;
     FloatQueries float_queries_;
+    Gather gather_;
     Scales scales_;
     MaskAdder mask_;
     LocalTensor<float> line_rows_;  // Each line's row within its block.

@@ -9,6 +9,7 @@ from ascend_attention.reference import quantize
 
 _POOL_TOKENS = 65536
 _LATENT_DIM, _ROPE_DIM = 512, 64
+PICKS = ("scattered", "rising", "shared")
 
 
 def indexer_inputs(
@@ -113,6 +114,25 @@ def scattered_picks(rows: tuple[int, ...], keys: int, count: int, seed: int = 0)
     return picks.view(*rows, count)
 
 
+def _causal_picks(kind: str, lists: tuple[int, int], visible: list[int], count: int, seed: int) -> torch.Tensor:
+    """[requests, rows, key heads, count], for rows that see so many keys."""
+    if kind not in PICKS:
+        raise ValueError(f"picks is {kind!r}; allowed: {', '.join(PICKS)}")
+    if kind == "shared":
+        # Fitted to layer 4 of SmolLM2-135M: how many keys 2 to 64 rows pick between them, and in how many runs.
+        neighbours, own_share = 8, 0.3
+        generator = torch.Generator().manual_seed(seed)
+        common = torch.randn(*lists, max(visible) + neighbours, generator=generator).unfold(-1, neighbours, 1)
+        common = common.sum(-1) / neighbours**0.5
+        scores = (common[..., :keys] + own_share * torch.randn(*lists, keys, generator=generator) for keys in visible)
+        best = (each.topk(min(count, each.shape[-1])).indices.int() for each in scores)
+        rows = [torch.nn.functional.pad(each, (0, count - each.shape[-1]), value=-1) for each in best]
+    else:
+        rows = [scattered_picks(lists, keys, count, seed + row) for row, keys in enumerate(visible)]
+    picks = torch.stack(rows, 1)
+    return picks if kind == "scattered" else picks.gather(-1, picks.where(picks >= 0, max(visible)).argsort())
+
+
 def sparse_inputs(
     *,
     requests: int,
@@ -123,13 +143,15 @@ def sparse_inputs(
     head_dim: int = _LATENT_DIM,
     sparse_count: int = 2048,
     sparse_block_size: int = 1,
+    picks: str = "scattered",
     dtype: torch.dtype = torch.bfloat16,
     page_size: int = 128,
     seed: int = 0,
 ) -> dict[str, Any]:
-    """Keyword arguments for `sparse_flash_attention`: Gaussian data on shuffled pages, and scattered causal picks.
+    """Keyword arguments for `sparse_flash_attention`: Gaussian data on shuffled pages, and causal picks.
 
-    A `head_dim` of 512 gives absorbed MLA, with key as value.
+    A `head_dim` of 512 gives absorbed MLA, with key as value. The `picks` are random in no order ("scattered"), the
+    same in rising position ("rising"), or rising and as alike from row to row as a real model's ("shared").
     """
     generator = torch.Generator().manual_seed(seed)
     pages, absorbed = -(-keys // page_size), head_dim == _LATENT_DIM
@@ -141,11 +163,10 @@ def sparse_inputs(
         shapes["value"] = shapes["key"]
     tensors = {name: torch.randn(shape, generator=generator, dtype=dtype) for name, shape in shapes.items()}
     visible = [-(-max(keys - rows + row + 1, 0) // sparse_block_size) for row in range(rows)]
-    picks = [scattered_picks((requests, key_heads), each, sparse_count, seed + row) for row, each in enumerate(visible)]
     return {
         "value": tensors["key"],
         **tensors,
-        "sparse_indices": torch.stack(picks, 1),
+        "sparse_indices": _causal_picks(picks, (requests, key_heads), visible, sparse_count, seed),
         "scale_value": (head_dim + _ROPE_DIM * absorbed) ** -0.5,
         "sparse_block_size": sparse_block_size,
         "attention_mode": 2 if absorbed else 0,

@@ -10,6 +10,7 @@
 #include "op_cpu/common/softmax_state.h"
 #include "op_cpu/common/team.h"
 #include "op_cpu/levels/kernels.h"
+#include "op_host/common/indexed_problem.h"
 
 namespace aa::cpu {
 namespace {
@@ -25,8 +26,7 @@ int64_t rows_per_task(const IndexedProblem& problem) {
         const int64_t most = std::min(kMaxRowsInTurns, kMaxIndexedGroup / problem.heads_per_group);
         return std::clamp<int64_t>(problem.sequences.query_rows, 1, most);
     }
-    const bool has_lists = problem.sparse_count != kNotListed || problem.joined.listed_entries != kNotListed;
-    return has_lists ? 1 : std::max<int64_t>(kEnoughHeads / problem.heads_per_group, 1);
+    return has_lists(problem) ? 1 : std::max<int64_t>(kEnoughHeads / problem.heads_per_group, 1);
 }
 
 int64_t most_heads(const IndexedProblem& problem) { return rows_per_task(problem) * problem.heads_per_group; }

@@ -4,7 +4,7 @@
 
 #include "../merge_tree.h"
 #include "../padding.h"
-#include "vector_memory.h"
+#include "piece_weights.h"
 
 namespace aa::flash {
 
@@ -22,7 +22,7 @@ public:
           ending_(ending),
           shares_(shares),
           worker_(worker),
-          tree_(shares, worker),
+          tree_(shares, worker, static_cast<int32_t>(shares.max_pieces)),
           slice_floats_(tiling_.slice_lines * tiling_.pitch),
           sums_(tiling_),
           statistics_(Scratch::statistics_in(ub_tensor<float>(tiling_.memory.statistics, kStatisticsFloats))) {}
@@ -44,8 +44,9 @@ public:
     }
 
     __aicore__ inline void request_step(const Lane& lane, int64_t round) {
+        if (leaves_outputs(lane)) return;
         if (past_of(lane) == Past::kInWorkspace) order_pipes<HardEvent::MTE3_MTE2>();
-        request(lane.block(), 0, past_of(lane), addend_of(round));
+        request(intake_of(lane, round), 0);
     }
 
     // The last slice leaves the ring's other slot alone.
@@ -64,18 +65,32 @@ public:
             vector_barrier();
             AscendC::Mul(scratch_.other_factors, scratch_.other_factors, step.factors, lines);
         }
-        take_in_all_but_the_last(intake_of(lane, round));
+        if (leaves_outputs(lane)) return;
+        const Intake intake = intake_of(lane, round);
+        if (intake.future == Future::kOutput) finish_lines(block, past);
+        for (int32_t next = tiling_.slice_lines; next < lines; next += tiling_.slice_lines) {
+            request(intake, next);
+            take_in(intake, next - tiling_.slice_lines);
+        }
     }
     __aicore__ inline void add_the_last_slice(const Lane& lane, int64_t round) {
-        take_in_the_last(intake_of(lane, round));
+        if (leaves_outputs(lane)) {
+            left_in_round_ = round;
+            return;
+        }
+        const Intake intake = intake_of(lane, round);
+        take_in(intake, (plan_.lines(intake.block) - 1) / tiling_.slice_lines * tiling_.slice_lines);
+        if (intake.future != Future::kMerge) return;
+        AscendC::DataCopy(partial(tree_.keep(intake.block)), statistics_.maxima, kStatisticsFloats);
+        order_pipes<HardEvent::MTE3_V>();
     }
 
     // Every worker takes part, with or without pieces.
     __aicore__ inline void merge_pieces() {
-        for (int64_t distance = 1; tree_.has_level(distance); distance *= 2) {
+        if (tree_.has_level(1)) {
             meet_vector_cores();
             for (const Block& block : tree_.blocks) {
-                if (tree_.takes_in(block, distance)) merge_piece(block, distance);
+                if (block.rows > 0) merge_own_lines(block);
             }
         }
         sums_.finish();
@@ -88,6 +103,7 @@ private:
     struct Intake {
         const Block& block;
         Past past;
+        GlobalTensor<float> values;  // If they are in the workspace.
         GlobalTensor<float> addend;
         Future future;
     };
@@ -95,7 +111,15 @@ private:
     __aicore__ inline Intake intake_of(const Lane& lane, int64_t round) const {
         Future future = lane.ends_piece() ? Future::kMerge : Future::kNextStep;
         if (lane.ends_piece() && shares_.pieces(lane.block()) == 1) future = Future::kOutput;
-        return {lane.block(), past_of(lane), addend_of(round), future};
+        const GlobalTensor<float> values =
+            left_in_round_ + 1 == round ? addend_of(left_in_round_) : own_values(lane.block(), 0);
+        return {lane.block(), past_of(lane), values, addend_of(round), future};
+    }
+
+    // A first step's outputs would only be copied from one place in the workspace to another.
+    __aicore__ inline bool leaves_outputs(const Lane& lane) const {
+        return !Ending::kDequantises && tiling_.output_slots > kSlots && lane.starts_piece() && !lane.ends_piece() &&
+               plan_.lines(lane.block()) > tiling_.slice_lines;
     }
 
     __aicore__ inline Past past_of(const Lane& lane) const {
@@ -117,48 +141,72 @@ private:
         return smaller(tiling_.slice_lines, plan_.lines(block) - line);
     }
 
-    __aicore__ inline void request(const Block& block, int32_t line, Past past, const GlobalTensor<float>& addend) {
-        const int32_t count = lines_from(block, line) * tiling_.pitch;
+    __aicore__ inline void request(const Intake& intake, int32_t line) {
+        const int32_t count = lines_from(intake.block, line) * tiling_.pitch;
         const LocalTensor<float> both = ring_.begin_fill();
-        AscendC::DataCopy(both, addend[line * tiling_.pitch], count);
-        if (past == Past::kInWorkspace) AscendC::DataCopy(both[slice_floats_], own_values(block, line), count);
+        AscendC::DataCopy(both, intake.addend[line * tiling_.pitch], count);
+        if (intake.past == Past::kInWorkspace) {
+            AscendC::DataCopy(both[slice_floats_], intake.values[line * tiling_.pitch], count);
+        }
         ring_.end_fill();
     }
 
-    __aicore__ inline void merge_piece(const Block& block, int64_t distance) {
-        const int32_t lines = plan_.lines(block);
-        const GlobalTensor<float> other = partial(tree_.input_slot(block, distance, 1));
-        const GlobalTensor<float> addend = other[kStatisticsFloats];
-        const LocalTensor<float> both = ring_.begin_fill();
-        AscendC::DataCopy(both, partial(tree_.own_slot(block)), kStatisticsFloats);
-        AscendC::DataCopy(both[kStatisticsFloats], other, kStatisticsFloats);
-        ring_.end_fill();
-        ring_.begin_use();
-        statistics_.assign(Scratch::statistics_in(both), lines);
-        statistics_.merge(Scratch::statistics_in(both[kStatisticsFloats]), lines, scratch_.own_factors,
-                          scratch_.other_factors);
-        ring_.end_use();
-        request(block, 0, Past::kInWorkspace, addend);
-        const Intake intake{block, Past::kInWorkspace, addend,
-                            tree_.completes(block, distance) ? Future::kOutput : Future::kMerge};
-        take_in_all_but_the_last(intake);
-        take_in_the_last(intake);
-    }
-
-    // The first slice has been requested.
-    __aicore__ inline void take_in_all_but_the_last(const Intake& intake) {
-        if (intake.future == Future::kOutput) finish_lines(intake.block, intake.past);
-        for (int32_t next = tiling_.slice_lines; next < plan_.lines(intake.block); next += tiling_.slice_lines) {
-            request(intake.block, next, intake.past, intake.addend);
-            take_in(intake, next - tiling_.slice_lines);
+    // The workers that hold a block's pieces share out its lines, and each adds up all pieces of its own.
+    __aicore__ inline void merge_own_lines(const Block& block) {
+        const auto pieces = static_cast<int32_t>(shares_.pieces(block));
+        const int32_t share = round_up(ceil_div(plan_.lines(block), pieces), kFloatsPerBlock);
+        const auto first = static_cast<int32_t>(shares_.stretch_of(worker_) - shares_.first_stretch(block)) * share;
+        const int32_t lines = smaller(share, plan_.lines(block) - first);
+        if (lines <= 0) return;
+        const PieceWeights weights(tiling_, pieces, lines);
+        order_pipes<HardEvent::V_MTE2>();
+        for (int32_t piece = 0; piece < pieces; ++piece) weights.load(piece, piece_of(block, piece)[first]);
+        order_pipes<HardEvent::MTE2_V>();
+        weights.weigh(statistics_);
+        ending_.finish_lines(block, first, lines, statistics_);
+        if constexpr (!Ending::kDequantises) weights.scale(scratch_.last_factors);
+        for (int32_t line = 0; line < lines; line += tiling_.slice_lines) {
+            const Matrix sums{sums_.current(), smaller(tiling_.slice_lines, lines - line), tiling_.pitch,
+                              tiling_.pitch};
+            add_pieces(block, weights, first, line, sums);
+            order_pipes<HardEvent::V_MTE3>();
+            write_outputs(block, first + line, sums);
+            sums_.rotate();
         }
     }
 
-    __aicore__ inline void take_in_the_last(const Intake& intake) {
-        take_in(intake, (plan_.lines(intake.block) - 1) / tiling_.slice_lines * tiling_.slice_lines);
-        if (intake.future != Future::kMerge) return;
-        AscendC::DataCopy(partial(tree_.keep(intake.block)), statistics_.maxima, kStatisticsFloats);
-        order_pipes<HardEvent::MTE3_V>();
+    __aicore__ inline GlobalTensor<float> piece_of(const Block& block, int32_t piece) const {
+        return partial(tree_.input_slot(block, 1, piece));
+    }
+
+    // A slot of the ring takes several pieces' slices, and is requested while the other is used.
+    __aicore__ inline void add_pieces(const Block& block, const PieceWeights& weights, int32_t first, int32_t line,
+                                      const Matrix& sums) {
+        const auto pieces = static_cast<int32_t>(shares_.pieces(block));
+        const int32_t floats = sums.rows * tiling_.pitch;
+        const int32_t at_once = smaller(tiling_.ring_floats / floats, ceil_div(pieces, 4));
+        for (int32_t next = 0; next < pieces + at_once; next += at_once) {
+            if (next < pieces) {
+                const LocalTensor<float> slot = ring_.begin_fill();
+                for (int32_t piece = next; piece < smaller(next + at_once, pieces); ++piece) {
+                    AscendC::DataCopy(slot[(piece - next) * floats],
+                                      piece_of(block, piece)[kStatisticsFloats + (first + line) * tiling_.pitch],
+                                      floats);
+                }
+                ring_.end_fill();
+            }
+            if (next == 0) continue;
+            const LocalTensor<float> arrived = ring_.begin_use();
+            for (int32_t piece = next - at_once; piece < smaller(next, pieces); ++piece) {
+                if (piece == 0) {
+                    scale_into(sums, arrived, weights.of(0)[line]);
+                } else {
+                    add_scaled(sums, arrived[piece % at_once * floats], weights.of(piece)[line]);
+                }
+            }
+            if (next >= pieces) convert(sums, line, arrived);
+            ring_.end_use();
+        }
     }
 
     __aicore__ inline void take_in(const Intake& intake, int32_t line) {
@@ -186,9 +234,9 @@ private:
 
     // Whole numbers must be summed before they are scaled; for the others that pass can be saved.
     __aicore__ inline void finish_lines(const Block& block, Past past) {
-        ending_.finish_lines(block, statistics_);
+        const int32_t lines = plan_.lines(block);
+        ending_.finish_lines(block, 0, lines, statistics_);
         if constexpr (!Ending::kDequantises) {
-            const int32_t lines = plan_.lines(block);
             vector_barrier();
             AscendC::Mul(scratch_.other_factors, scratch_.other_factors, scratch_.last_factors, lines);
             if (past != Past::kNone)
@@ -233,7 +281,7 @@ private:
         const int32_t size = size_of(tiling_.output);
         for (int32_t done = 0; done < sums.rows;) {
             const int32_t line = first_line + done;
-            const int32_t count = smaller(runs.length - line % runs.length, sums.rows - done);
+            const int32_t count = runs.together(line, sums.rows - done);
             const RowCopy rows{size, count, tiling_.width, runs.head_step * tiling_.width, tiling_.pitch * size};
             rows.store(plan_.out, runs.head_of(line) * tiling_.width, converted[done * rows.ub_pitch_bytes]);
             done += count;
@@ -249,6 +297,7 @@ private:
     int64_t worker_;
     MergeTree tree_;
     int32_t slice_floats_;
+    int64_t left_in_round_ = -2;
     SumsBuffers sums_;
     Statistics statistics_;
 };

@@ -12,6 +12,10 @@ constexpr int32_t kMaxLines = 128;
 constexpr int32_t kStatisticsFloats = 2 * kMaxLines;  // Each line's maximum, then each line's sum.
 constexpr int32_t kStepFloats = 3 * kMaxLines;        // The same of one step, then each line's factor.
 constexpr int32_t kSlots = 2;
+// One round's keys are gathered while the last round's are scored, and those of the round before weighed.
+constexpr int32_t kGatherSlots = 3;
+// Two statistics of a share of the lines, in whole blocks, from each of up to 128 vector cores.
+constexpr int32_t kPieceTableFloats = 2 * (kMaxLines + 8 * 128);
 constexpr int32_t kProbabilityBytes = 2;
 constexpr int32_t kPanelBytes = 256;  // The cube takes this much of a key or value at a time.
 
@@ -51,8 +55,10 @@ struct CoreTiling {
     int32_t ring_floats;  // Of each of its slots.
     int32_t spread_floats;
     int32_t reduced_floats;  // Of the scratch through which a tile is reduced.
-    // The workspace holds each worker's slots of scores, outputs and probabilities, then the partial results.
-    int64_t slot_bytes;
+    // With one more than kSlots, the outputs of a piece's first step can stay where they are until its second.
+    int32_t output_slots;
+    // The workspace holds each worker's slots of scores, probabilities and outputs, then the partial results.
+    int64_t worker_bytes;
     int64_t partials_offset;
     int64_t partial_floats;
     CoreMemory memory;

@@ -6,15 +6,6 @@
 
 namespace aa::flash {
 
-// Loads a block's lines of a tensor whose heads are as wide as the tile.
-template <typename T>
-__aicore__ inline void load_lines(const NzTile<T>& tile, int32_t first_row, GM_ADDR tensor, const LineRuns& runs) {
-    for (int32_t run = 0; run < runs.count; ++run) {
-        tile.load(first_row + run * runs.length, global_tensor<T>(tensor)[runs.first_head(run) * tile.columns],
-                  runs.length, runs.head_step * tile.columns);
-    }
-}
-
 // `Operands` loads queries, keys and values into L1. A team's key heads lie side by side in one tile.
 // Keys and values are stored as `Stored`, which is T or int8. The probabilities are of type T.
 template <typename Stored, typename T, typename Operands>
@@ -23,9 +14,9 @@ public:
     __aicore__ inline CubeCore(const Plan& plan, const Operands& operands)
         : plan_(plan), tiling_(plan.tiling), operands_(operands), members_(tiling_.team / tiling_.key_sharers) {}
 
-    __aicore__ inline void run() {
-        run_rounds(*this, Rounds(plan_.requests(), plan_.shares(), AscendC::GetBlockIdx()));
-        held_.drain();
+    __aicore__ inline void run(const Rounds& rounds) {
+        run_rounds(*this, rounds);
+        for (IntoL1<1>& buffer : held_) buffer.drain();
         widener_.finish();
         cube_.finish();
     }
@@ -69,7 +60,16 @@ private:
     static constexpr int32_t kMostLines = kWidens ? kMaxLinesBesideWidening : kMaxLines;
     static constexpr int32_t kMostHeldColumns = kWidens ? kKeyTile : 512 + 64;
 
-    using Cube = CubeUnit<kMostLines * kMostHeldColumns * sizeof(T), kMostLines * kChunk * sizeof(float)>;
+    static constexpr int32_t kHeldElements = kMostLines * kMostHeldColumns;
+
+    using Cube = CubeUnit<kHeldElements * sizeof(T), kMostLines * kChunk * sizeof(float)>;
+
+    // The two buffers for left operands are filled in turn.
+    __aicore__ inline int32_t begin_holding() {
+        last_held_ = 1 - last_held_;
+        held_[last_held_].begin_fill();
+        return last_held_;
+    }
 
     // Against widened keys, a query is the sum of two terms, which lie side by side.
     template <typename Query>
@@ -78,7 +78,7 @@ private:
         const Lane* team = patches.team;
         const int32_t lines = plan_.lines(team->block()) * tiling_.key_sharers;
         const int32_t rows = round_up(lines, kFractalSide);
-        const int32_t slot = held_.begin_fill();
+        const int32_t slot = begin_holding();
         const NzTile<Query> queries = Cube::template held_tile<Query>(slot, members_ * rows, kTerms * tiling_.depth);
         // A team's queries and probabilities take the two buffers in turn, so the queries outlast a step.
         const int64_t group = team->block().group(0, tiling_.work.key_heads);
@@ -87,8 +87,8 @@ private:
         }
         held_group_[slot] = group;
         if constexpr (kTerms > 1) widener_.load_identity(operands_.identity());
-        held_.end_fill();
-        held_.begin_use();
+        held_[slot].end_fill();
+        held_[slot].begin_use();
         for (int32_t index = 0; index < patches.size(); ++index) {
             const Patch patch = begin_patch<Query, false>(patches, index, following);
             for (int32_t term = 0; term < kTerms; ++term) {
@@ -103,35 +103,50 @@ private:
                 plan_.slot(team[patch.member].worker, patches.round).scores);
             cube_.store(scores[patch.first], lines, patch.rows(), tiling_.step_keys, false);
         }
-        held_.end_use();
+        held_[slot].end_use();
     }
 
+    // The probabilities of a long step take both buffers, and the later keys' start at `cut`.
     __aicore__ inline void weigh_values(const Patches& patches, const Patches& following) {
-        const Lane* team = patches.team;
-        const int64_t round = patches.round;
-        const int32_t lines = plan_.lines(team->block()) * tiling_.key_sharers;
+        const int32_t keys = patches.team->key_count();
+        const int32_t lines = plan_.lines(patches.team->block()) * tiling_.key_sharers;
         const int32_t rows = round_up(lines, kFractalSide);
-        const int32_t buffer = held_.begin_fill();
-        held_group_[buffer] = kNoQueries;
-        const NzTile<T> weights = Cube::template held_tile<T>(buffer, members_ * rows, team->key_count());
-        for (int32_t member = 0; member < members_; ++member) {
-            const Slot slot = plan_.slot(team[member].worker, round);
-            weights.load(member * rows, global_tensor<T>(slot.probabilities), lines, tiling_.step_keys);
+        const bool is_long = !kWidens && rows * keys > kHeldElements;
+        const int32_t cut = is_long ? ceil_div(patches.chunks(), 2) * patches.chunk : keys;
+        const int32_t early = 1 - last_held_;
+        for (int32_t first = 0; first < keys; first += cut) {
+            load_probabilities(patches, lines, first, smaller(cut, keys - first));
         }
-        if constexpr (kWidens) widener_.load_identity(operands_.identity());
-        held_.end_fill();
-        held_.begin_use();
         for (int32_t index = 0; index < patches.size(); ++index) {
+            const Patch next = patches.at(index);
+            const int32_t buffer = next.first < cut ? early : 1 - early;
+            const int32_t first = next.first % cut;
+            if (first + next.column + next.member == 0) held_[buffer].begin_use();
             const Patch patch = begin_patch<T, true>(patches, index, following);
-            cube_.multiply(weights.some_columns(patch.first, patch.count), patch.member * rows, lines, patch.columns,
-                           patch.first > 0, patch.member);
+            cube_.multiply(Cube::template held_tile<T>(buffer, members_ * rows, cut).some_columns(first, patch.count),
+                           patch.member * rows, lines, patch.columns, patch.first > 0, patch.member);
             cube_.end_right();
-            if (patch.first + patch.count < team->key_count() || patch.member + 1 < members_) continue;
+            const int32_t end = patch.first + patch.count;
+            if ((end != cut && end != keys) || patch.member + 1 < members_) continue;
+            if (patch.column + patch.columns == tiling_.width) held_[buffer].end_use();
+            if (end < keys) continue;
             cube_.begin_store();
             store_values(patches, patch, lines);
             cube_.end_store();
         }
-        held_.end_use();
+    }
+
+    __aicore__ inline void load_probabilities(const Patches& patches, int32_t lines, int32_t first, int32_t keys) {
+        const int32_t rows = round_up(lines, kFractalSide);
+        const int32_t buffer = begin_holding();
+        held_group_[buffer] = kNoQueries;
+        const NzTile<T> weights = Cube::template held_tile<T>(buffer, members_ * rows, keys);
+        for (int32_t member = 0; member < members_; ++member) {
+            const Slot slot = plan_.slot(patches.team[member].worker, patches.round);
+            weights.load(member * rows, global_tensor<T>(slot.probabilities)[first], lines, tiling_.step_keys);
+        }
+        if constexpr (kWidens) widener_.load_identity(operands_.identity());
+        held_[buffer].end_fill();
     }
 
     __aicore__ inline void store_values(const Patches& patches, const Patch& patch, int32_t lines) const {
@@ -206,7 +221,8 @@ private:
     Feed<Stored, Cube, Operands> feed_{cube_, operands_};
     Widener<Cube> widener_{cube_};
     int32_t widened_ = 0;  // Patches of the product at hand.
-    IntoL1<2> held_{Cube::kHeldEventId};
+    IntoL1<1> held_[2] = {IntoL1<1>(Cube::kHeldEventId), IntoL1<1>(Cube::kHeldEventId + 1)};
+    int32_t last_held_ = 1;
 };
 
 }  // namespace aa::flash

@@ -26,7 +26,7 @@ struct Segment {
     // The run that starts at this column. A listed key that the row cannot see is absent.
     __aicore__ inline KeyRun run_at(int32_t column, int32_t last) const {
         const int64_t at = origin + column;
-        if (kind == Kind::kPositions) return key_at(list.GetValue(at));
+        if (kind == Kind::kPositions) return keys_at(list.GetValue(at), 1);
         if (kind == Kind::kDense) return locator.run_at(request, at, last - column);
         if (kind == Kind::kSlots) return slot_at(list.GetValue(at));
         const auto skipped = static_cast<int32_t>(at % keys_per_index);
@@ -39,15 +39,14 @@ struct Segment {
         return locator.run_at(request, position, static_cast<int32_t>(smaller<int64_t>(count, visible.end - position)));
     }
 
-    // The run of one entry in a list of positions.
-    __aicore__ inline KeyRun key_at(int64_t position) const {
+    // The run that starts at an entry in a list of positions, if the next entries are its neighbours.
+    __aicore__ inline KeyRun keys_at(int64_t position, int32_t at_most) const {
         // Without a sign, one comparison covers both ends.
         if (static_cast<uint64_t>(position - visible.begin) >= static_cast<uint64_t>(visible.end - visible.begin)) {
             return {false, 0, 0, 0, 1};
         }
-        KeyRun run = locator.run_at(request, position, 1);
-        run.count = 1;
-        return run;
+        return locator.run_at(request, position,
+                              static_cast<int32_t>(smaller<int64_t>(at_most, visible.end - position)));
     }
 
 private:
@@ -74,7 +73,8 @@ struct KeySource {
         using Kind = Segment::Kind;
         const WorkShape& work = tiling->work;
         const Block& block = lane.block();
-        const Span visible = block.request.visible_keys(block.first_row, work.window);
+        const Span visible{block.request.visible_keys(block.first_row, work.window).begin,
+                           block.request.visible_keys(block.first_row + block.rows - 1, work.window).end};
         Kind kind = tiling->keys_per_index == 1 ? Kind::kPositions : Kind::kBlocks;
         int64_t origin = lane.first_key();
         if (joined != nullptr) kind = Kind::kSlots;
@@ -139,6 +139,11 @@ public:
     __aicore__ inline int64_t first_head(int32_t run) const { return first_head_ + run * run_step_; }
     __aicore__ inline int64_t head_of(int32_t line) const {
         return first_head(line / length) + line % length * head_step;
+    }
+
+    // How many of the lines from this one on are in its run.
+    __aicore__ inline int32_t together(int32_t line, int32_t lines) const {
+        return smaller(length - line % length, lines);
     }
 
     int32_t count;

@@ -53,6 +53,14 @@ public:
         }
     }
 
+    // Hides from a line the keys whose bits are clear, whatever their logits are.
+    __aicore__ inline void keep_only(int32_t line, const LocalTensor<uint8_t>& bits) const {
+        const LocalTensor<float> logits = matrix.data[line * kFloatLanes];
+        const auto step = static_cast<uint8_t>(matrix.group_step / kFloatsPerBlock);
+        AscendC::Select(logits, bits, logits, -kInfinity, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, kFloatLanes,
+                        matrix.groups(), AscendC::BinaryRepeatParams(1, 1, 1, step, step, step));
+    }
+
     // Line i sees the keys before first_end + offsets[i], of which `least_end` is the least. `lanes` holds 0..63.
     __aicore__ inline void hide_later_keys(const LocalTensor<float>& offsets, int32_t first_end, int32_t least_end,
                                            const LocalTensor<float>& lanes) const {
@@ -170,8 +178,8 @@ __aicore__ inline void exponentiate(const LogitTile& tile, const Statistics& sta
 // Which keys of a step are absent, learnt run by run.
 class AbsentKeys {
 public:
-    __aicore__ inline explicit AbsentKeys(const LocalTensor<float>& bias, int32_t keys = kKeyTile)
-        : bias_(bias), keys_(keys) {}
+    __aicore__ inline explicit AbsentKeys(const LocalTensor<float>& bias, int32_t keys = kKeyTile, bool any = false)
+        : bias_(bias), keys_(keys), any_(any) {}
 
     __aicore__ inline void begin() {
         any_ = false;
@@ -208,7 +216,7 @@ public:
 private:
     LocalTensor<float> bias_;  // 0, or -inf for an absent key.
     int32_t keys_;
-    bool any_ = false;
+    bool any_;
     int32_t present_until_ = 0;
 };
 

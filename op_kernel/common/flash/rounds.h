@@ -6,6 +6,14 @@
 
 namespace aa::flash {
 
+// On a vector core, that of its cube core.
+__aicore__ inline int64_t cube_index() {
+    if ASCEND_IS_AIC {
+        return AscendC::GetBlockIdx();
+    }
+    return AscendC::GetBlockIdx() / kVectorsPerCube;
+}
+
 // One worker's step in the workspace.
 struct Slot {
     GM_ADDR scores;         // [line][step_keys]
@@ -51,13 +59,15 @@ struct Plan {
 
     __aicore__ inline Slot slot(int64_t worker, int64_t round) const {
         // A team's lines follow one another in each part.
-        GM_ADDR scores = workspace + (worker / tiling.team * kSlots + round % kSlots) * tiling.team * tiling.slot_bytes;
+        GM_ADDR team = workspace + worker / tiling.team * tiling.team * tiling.worker_bytes;
         const int64_t lines = int64_t{tiling.team} * tiling.block_lines;
         const int64_t line = worker % tiling.team * tiling.block_lines;
-        GM_ADDR outputs = scores + sizeof(float) * lines * tiling.step_keys;
-        GM_ADDR probabilities = outputs + sizeof(float) * lines * tiling.pitch;
-        return {scores + sizeof(float) * line * tiling.step_keys, outputs + sizeof(float) * line * tiling.pitch,
-                probabilities + line * tiling.step_keys * kProbabilityBytes};
+        const int64_t own = (round % kSlots * lines + line) * tiling.step_keys;
+        GM_ADDR probabilities = team + sizeof(float) * kSlots * lines * tiling.step_keys;
+        GM_ADDR outputs = probabilities + kProbabilityBytes * kSlots * lines * tiling.step_keys;
+        return {team + sizeof(float) * own,
+                outputs + sizeof(float) * (round % tiling.output_slots * lines + line) * tiling.pitch,
+                probabilities + kProbabilityBytes * own};
     }
 };
 

@@ -6,25 +6,52 @@
 
 namespace aa::flash {
 
+// Between the workspace's [line][key] and a LogitTile. A transfer takes one line or one group of keys, whichever is
+// longer, since each waits its turn at L2. Steps count elements, and gaps blocks.
+struct TileCopy {
+    __aicore__ inline TileCopy(int32_t lines, int32_t keys, int32_t step_keys, int32_t size)
+        : transfers(ceil_div(keys, kFloatLanes)),
+          runs(lines),
+          run_blocks(kFloatLanes * size / kBlockBytes),
+          ub_step(lines * kFloatLanes),
+          global_gap((step_keys - kFloatLanes) * size / kBlockBytes) {
+        if (transfers <= lines) return;
+        runs = transfers;
+        transfers = lines;
+        ub_step = kFloatLanes;
+        ub_gap = (lines - 1) * run_blocks;
+        global_step = step_keys;
+        global_gap = 0;
+    }
+
+    int32_t transfers;
+    int32_t runs;
+    int32_t run_blocks;
+    int32_t ub_step;
+    int32_t ub_gap = 0;
+    int32_t global_step = kFloatLanes;
+    int32_t global_gap;
+};
+
 // `Softmax` turns tiles of scores into probabilities of type T, and `Ending` is the accumulator's.
 template <typename T, typename Softmax, typename Ending>
 class VectorCore {
 public:
     template <typename Arguments>
-    __aicore__ inline explicit VectorCore(const Arguments& arguments)
+    __aicore__ inline VectorCore(const Arguments& arguments, const Shares& shares)
         : plan_(arguments.plan),
           tiling_(plan_.tiling),
           worker_(AscendC::GetBlockIdx()),
-          shares_(plan_.shares()),
           ring_(tiling_),
           scratch_(tiling_, ring_),
           probabilities_(ub_tensor<T>(tiling_.memory.probabilities, tiling_.tile_lines * tiling_.step_keys)),
           softmax_(arguments, scratch_),
           ending_(arguments, scratch_),
-          accumulator_(plan_, scratch_, ending_, shares_, worker_) {}
+          accumulator_(plan_, scratch_, ending_, shares, worker_) {}
 
-    __aicore__ inline void run() {
-        const Rounds rounds(plan_.requests(), shares_, worker_ / kVectorsPerCube);
+    // Of a kernel's runs, one writes the padding.
+    __aicore__ inline void run(const Rounds& rounds, bool writes_padding = true) {
+        writes_padding_ = writes_padding;
         if (!rounds.active()) accumulator_.write_padding();
         run_rounds(*this, rounds);
         accumulator_.merge_pieces();
@@ -61,7 +88,7 @@ private:
 
     // While the cube makes the first scores.
     __aicore__ inline void use_the_first_wait(const Lane& lane) {
-        accumulator_.write_padding();
+        if (writes_padding_) accumulator_.write_padding();
         if constexpr (!Ending::kDequantises) {
             if (lane.active()) ending_.load_sinks(lane.block().key_head);
         }
@@ -114,26 +141,24 @@ private:
         if (lines <= 0) return;
         const LocalTensor<float> tile = ring_.begin_fill();
         const GlobalTensor<float> scores = global_tensor<float>(slot.scores)[first_line * tiling_.step_keys];
-        const AscendC::DataCopyParams one_group(lines, kFloatLanes / kFloatsPerBlock,
-                                                (tiling_.step_keys - kFloatLanes) / kFloatsPerBlock, 0);
-        for (int32_t key = 0; key < lane.key_count(); key += kFloatLanes) {
-            AscendC::DataCopy(tile[key * lines], scores[key], one_group);
+        const TileCopy copy(lines, lane.key_count(), tiling_.step_keys, sizeof(float));
+        for (int32_t i = 0; i < copy.transfers; ++i) {
+            AscendC::DataCopy(tile[i * copy.ub_step], scores[i * copy.global_step],
+                              AscendC::DataCopyParams(copy.runs, copy.run_blocks, copy.global_gap, copy.ub_gap));
         }
         ring_.end_fill();
     }
 
     __aicore__ inline void send(const LogitTile& tile, const GlobalTensor<T>& target) {
-        constexpr int32_t kPerBlock = kBlockBytes / sizeof(T);
         departures_.begin_fill();
         softmax_.narrow(probabilities_, tile);
         departures_.end_fill();
 
-        const int32_t lines = tile.matrix.rows;
-        const AscendC::DataCopyParams one_group(lines, kFloatLanes / kPerBlock, 0,
-                                                (tiling_.step_keys - kFloatLanes) / kPerBlock);
+        const TileCopy copy(tile.matrix.rows, tile.matrix.columns, tiling_.step_keys, sizeof(T));
         departures_.begin_use();
-        for (int32_t key = 0; key < tile.matrix.columns; key += kFloatLanes) {
-            AscendC::DataCopy(target[key], probabilities_[key * lines], one_group);
+        for (int32_t i = 0; i < copy.transfers; ++i) {
+            AscendC::DataCopy(target[i * copy.global_step], probabilities_[i * copy.ub_step],
+                              AscendC::DataCopyParams(copy.runs, copy.run_blocks, copy.ub_gap, copy.global_gap));
         }
         departures_.end_use();
     }
@@ -143,7 +168,7 @@ private:
     int64_t worker_;
     int64_t scores_requested_ = -1;
     int64_t outputs_requested_ = -1;
-    Shares shares_;
+    bool writes_padding_ = false;
     Ring ring_;
     Scratch scratch_;
     LocalTensor<T> probabilities_;

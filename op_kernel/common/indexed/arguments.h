@@ -21,6 +21,7 @@ struct Arguments {
     GM_ADDR softmax_sum;
     Plan plan;
     const IndexedTiling& tiling;
+    GM_ADDR masks = nullptr;  // If a group of rows shares its keys: a bit for each, kMaskBytes for each row.
 
     __aicore__ inline bool value_is_key() const {
         return value == key && tiling.problem.page_strides.value == tiling.problem.page_strides.key;

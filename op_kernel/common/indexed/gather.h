@@ -2,55 +2,10 @@
 // they lie, but would pay a transfer for each, twice, and there are only half as many of it.
 #pragma once
 
-#include "../flash/vector_memory.h"
+#include "../flash/haul.h"
 #include "arguments.h"
 
 namespace aa::indexed {
-
-// A part of a step, on its way to the workspace.
-struct Haul {
-    const Lane& lane;
-    int64_t round;
-    const Segment& segment;
-    const LocalTensor<int32_t>& positions;  // Its list, if that is one of positions.
-    bool of_entries;
-    AbsentKeys& absent;
-
-    // Has `batch` load the present keys of these columns, and clear the places of the others: their probability is 0,
-    // but 0 times a stale NaN is not.
-    template <typename Batch>
-    __aicore__ inline void fill(const Batch& batch, int32_t begin, int32_t end) const {
-        if (segment.kind == Segment::Kind::kPositions) {
-            fill_runs<true>(batch, begin, end);
-        } else {
-            fill_runs<false>(batch, begin, end);
-        }
-    }
-
-private:
-    // The scalar unit's time for a key bounds most calls, so the usual list has a loop with few branches.
-    template <bool kSingleKeys, typename Batch>
-    __aicore__ inline void fill_runs(const Batch& batch, int32_t begin, int32_t end) const {
-        int32_t filled = begin;
-        for (int32_t column = begin; column < end;) {
-            const KeyRun run =
-                kSingleKeys ? segment.key_at(positions.GetValue(column - segment.begin)) : segment.run_at(column, end);
-            if (run.present) {
-                if (filled < column) skip(batch, filled, column);
-                batch.template load<kSingleKeys>(column, run);
-                filled = column + run.count;
-            }
-            column += run.count;
-        }
-        if (filled < end) skip(batch, filled, end);
-    }
-
-    template <typename Batch>
-    __aicore__ inline void skip(const Batch& batch, int32_t begin, int32_t end) const {
-        batch.clear(begin, end);
-        absent.mark(begin, end);
-    }
-};
 
 // `Mover` copies or unpacks.
 template <typename Mover, bool kJoins>
@@ -70,7 +25,7 @@ public:
         const KeySource keys = arguments_.plan.keys();
         const Segment own = keys.own(lane);
         const Segment last = kJoins ? keys.entries(lane) : own;
-        if (last.kind == Segment::Kind::kPositions) load_list(last);
+        if (last.kind == Segment::Kind::kPositions) load_list(positions_, last);
         if (kJoins && arguments_.may_end_early(lane)) drop_unused_keys(lane, round, last);
         const int32_t team = arguments_.tiling.core.team;
         const int32_t count = lane.key_count();
@@ -83,8 +38,8 @@ public:
         absent_.begin();
         for (int32_t cache = first > 0 ? 1 : 0; cache < (kJoins ? 2 : 1); ++cache) {
             const Segment& segment = cache == 1 ? last : own;
-            mover_.move({lane, round, segment, positions_, cache == 1, absent_}, larger(begin, segment.begin),
-                        smaller(end, segment.end));
+            mover_.move({lane, round, segment, positions_, cache == 1, arguments_.masks != nullptr, absent_},
+                        larger(begin, segment.begin), smaller(end, segment.end));
         }
         const LocalTensor<float> bias = absent_.bias()[begin];
         order_pipes<HardEvent::V_MTE3>();
@@ -95,16 +50,6 @@ public:
     __aicore__ inline void finish() { mover_.finish(); }
 
 private:
-    // From global memory, the scalar unit would wait for each line of the list.
-    __aicore__ inline void load_list(const Segment& segment) const {
-        if (segment.begin == segment.end) return;
-        order_pipes<HardEvent::S_MTE2>();
-        AscendC::DataCopyPad(positions_, segment.list[segment.origin + segment.begin],
-                             AscendC::DataCopyExtParams(1, (segment.end - segment.begin) * sizeof(int32_t), 0, 0, 0),
-                             AscendC::DataCopyPadExtParams<int32_t>());
-        order_pipes<HardEvent::MTE2_S>();
-    }
-
     // A step keeps its first column.
     __aicore__ inline void drop_unused_keys(Lane& lane, int64_t round, const Segment& segment) {
         int32_t used = segment.end;

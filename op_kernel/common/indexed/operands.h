@@ -29,24 +29,29 @@ public:
     __aicore__ inline static bool has_float_queries() { return true; }
 
     __aicore__ inline void load_queries(const NzTile<T>& tile, int32_t first_row, const Lane& lane) const {
-        // A block has one row or one key head, so its lines lie together.
         const Plan& plan = arguments_.plan;
-        const int64_t first = plan.line_runs(lane.block()).first_head(0);
-        const int32_t lines = plan.lines(lane.block()) * plan.tiling.key_sharers;
+        const Block& block = lane.block();
+        const int32_t heads = plan.tiling.heads_per_group;
         const int32_t width = arguments_.query_rope == nullptr ? tile.columns : plan.tiling.width;
         GlobalTensor<T> query = global_tensor<T>(arguments_.query);
         if (kJoins && arguments_.tiling.streams_queries != 0 && plan.finishes_at_once(lane)) {
             query.SetL2CacheHint(AscendC::CacheMode::CACHE_MODE_DISABLE);
         }
-        tile.some_columns(0, width).load(first_row, query[first * width], lines, width);
-        if (tile.columns == width) return;
-        tile.some_columns(width, kRopeDim)
-            .load(first_row, global_tensor<T>(arguments_.query_rope)[first * kRopeDim], lines, kRopeDim);
+        // The lines lie together, except in a group, where each vector core takes half of every row's heads.
+        const bool is_group = !kJoins && block.rows > 1;
+        const int32_t lines = is_group ? heads : plan.lines(block) * plan.tiling.key_sharers;
+        for (int32_t run = 0; run < (is_group ? kVectorsPerCube * block.rows : 1); ++run) {
+            const int64_t first =
+                (block.group(run % block.rows, plan.tiling.work.key_heads) + run / block.rows) * heads;
+            tile.some_columns(0, width).load(first_row + run * lines, query[first * width], lines, width);
+            if (tile.columns == width) continue;
+            tile.some_columns(width, kRopeDim)
+                .load(first_row + run * lines, global_tensor<T>(arguments_.query_rope)[first * kRopeDim], lines,
+                      kRopeDim);
+        }
     }
-    __aicore__ inline void load_keys(const NzTile<T>& tile, const Chunk& chunk) const { load(tile, chunk, 0); }
-    __aicore__ inline void load_values(const NzTile<T>& tile, const Chunk& chunk) const {
-        load(tile, chunk, arguments_.value_column());
-    }
+    __aicore__ inline void load_keys(const NzTile<T>& tile, const Chunk& chunk) const { load(tile, chunk, false); }
+    __aicore__ inline void load_values(const NzTile<T>& tile, const Chunk& chunk) const { load(tile, chunk, true); }
 
 private:
     __aicore__ inline void await_keys(int64_t round) const {
@@ -59,30 +64,50 @@ private:
         if constexpr (Chip::kWaitHoldsOnePipe) order_pipes<HardEvent::MTE2_S>();
     }
 
-    __aicore__ inline void load(const NzTile<T>& tile, const Chunk& chunk, int32_t first_column) const {
-        const int32_t done = kJoins ? load_dense(tile, chunk) : 0;
+    __aicore__ inline void load(const NzTile<T>& tile, const Chunk& chunk, bool of_values) const {
+        const int32_t done = kJoins || !arguments_.plan.gathers ? load_dense(tile, chunk, of_values) : 0;
         if (done == chunk.count) return;
         await_keys(chunk.round);
+        const int32_t first_column = of_values ? arguments_.value_column() : 0;
         const GlobalTensor<T> panel =
             arguments_.gathered_panel<T>(chunk.lane.worker, chunk.round, first_column + chunk.column);
         tile.load(done, panel[(chunk.first + done) * tile.columns], chunk.count - done, tile.columns);
     }
 
-    // Those that are not gathered come first. Returns how many there are.
-    __aicore__ inline int32_t load_dense(const NzTile<T>& tile, const Chunk& chunk) const {
-        const KeySource keys = arguments_.plan.keys();
+    // A chunk's columns of one key head.
+    struct Cache {
+        GlobalTensor<T> tensor;
+        int64_t page_stride;
+        int64_t row_stride;
+    };
+
+    __aicore__ inline Cache cache_of(const Chunk& chunk, bool of_values, bool of_entries) const {
         const IndexedProblem& problem = arguments_.tiling.problem;
+        const IndexedPageStrides& strides = problem.page_strides;
+        const int64_t width = problem.head_dim;
+        if (of_entries) return {global_tensor<T>(arguments_.entries)[chunk.column], strides.entries, width};
+        if (!kJoins && chunk.column == width)
+            return {global_tensor<T>(arguments_.key_rope), strides.key_rope, kRopeDim};
+        const int64_t column = chunk.lane.block().key_head / arguments_.plan.tiling.key_sharers * width + chunk.column;
+        const bool is_value = !kJoins && of_values;
+        return {global_tensor<T>(is_value ? arguments_.value : arguments_.key)[column],
+                is_value ? strides.value : strides.key, problem.key_heads * width};
+    }
+
+    // Those that are not gathered come first. Returns how many there are.
+    __aicore__ inline int32_t load_dense(const NzTile<T>& tile, const Chunk& chunk, bool of_values) const {
+        const KeySource keys = arguments_.plan.keys();
         int32_t done = 0;
         while (done < chunk.count) {
-            const bool is_own = chunk.lane.first_key() + chunk.first + done < chunk.lane.block().own_keys;
+            const bool is_own = !kJoins || chunk.lane.first_key() + chunk.first + done < chunk.lane.block().own_keys;
             const Segment segment = is_own ? keys.own(chunk.lane) : keys.entries(chunk.lane);
             if (arguments_.is_gathered(segment)) break;
-            const GlobalTensor<T> cache = global_tensor<T>(is_own ? arguments_.key : arguments_.entries)[chunk.column];
-            const int64_t page_stride = is_own ? problem.page_strides.key : problem.page_strides.entries;
+            const Cache cache = cache_of(chunk, of_values, !is_own);
             for (const int32_t end = smaller(segment.end - chunk.first, chunk.count); done < end;) {
                 const KeyRun run =
                     segment.locator.run_at(segment.request, segment.origin + chunk.first + done, end - done);
-                tile.load(done, cache[run.offset(page_stride, problem.head_dim)], run.count, problem.head_dim);
+                tile.load(done, cache.tensor[run.offset(cache.page_stride, cache.row_stride)], run.count,
+                          cache.row_stride);
                 done += run.count;
             }
         }

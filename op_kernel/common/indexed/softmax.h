@@ -25,14 +25,21 @@ public:
     }
 
     __aicore__ inline void request_step(const Lane& lane, int64_t round) {
-        if (!gathers()) return;
+        if (kJoins && !gathers()) return;
         arrivals_.begin_fill();
-        AscendC::DataCopy(bias_, arguments_.gathered_bias(lane.worker, round), round_up(lane.key_count(), kFloatLanes));
+        if (gathers()) {
+            AscendC::DataCopy(bias_, arguments_.gathered_bias(lane.worker, round),
+                              round_up(lane.key_count(), kFloatLanes));
+        }
+        if (has_masks()) {
+            RowCopy{1, lane.block().rows, mask_bytes(), kMaskBytes, mask_bytes()}.load(masks(), arguments_.masks,
+                                                                                       lane.tile() * mask_bytes());
+        }
         arrivals_.end_fill();
     }
     __aicore__ inline void begin_step(const Lane& lane) {
+        if (!kJoins || gathers()) arrivals_.begin_use();
         if (!gathers()) return;
-        arrivals_.begin_use();
         // The other worker's keys may be the absent ones, so only the bias itself can tell.
         LogitTile(bias_, 1, lane.key_count(), scratch_.spread, scratch_.partial).find_sums(scratch_.own_factors);
         order_pipes<HardEvent::V_S>();
@@ -45,6 +52,7 @@ public:
         tile.scale(arguments_.tiling.problem.scale);
         if (has_absent_keys_) tile.matrix.by_column<Op::kAdd>(bias_);
         if (kJoins && lane.block().rows > 1) hide_other_rows_keys(tile, lane, first_line);
+        if (has_masks()) hide_unlisted_keys(tile, first_line);
         tile.hide_from(lane.key_count());
         exponentiate(tile, result.statistics.from_line(first_line));
     }
@@ -56,7 +64,7 @@ public:
     }
 
     __aicore__ inline void end_step(const Lane&, const StepResult&) {
-        if (gathers()) arrivals_.end_use();
+        if (!kJoins || gathers()) arrivals_.end_use();
     }
     __aicore__ inline void finish() {
         gather_.finish();
@@ -64,7 +72,20 @@ public:
     }
 
 private:
-    __aicore__ inline bool gathers() const { return !kJoins || arguments_.plan.gathers; }
+    __aicore__ inline bool gathers() const { return arguments_.plan.gathers; }
+    __aicore__ inline bool has_masks() const { return !kJoins && arguments_.masks != nullptr; }
+    __aicore__ inline int32_t mask_bytes() const { return arguments_.tiling.core.step_keys / 8; }
+    __aicore__ inline Bytes masks() const {
+        return ub_tensor<uint8_t>(arguments_.tiling.memory.masks,
+                                  arguments_.tiling.core.work.block_rows * mask_bytes());
+    }
+
+    __aicore__ inline void hide_unlisted_keys(const LogitTile& tile, int32_t first_line) const {
+        vector_barrier();
+        for (int32_t line = 0; line < tile.matrix.rows; ++line) {
+            tile.keep_only(line, masks()[(first_line + line) / arguments_.tiling.core.heads_per_group * mask_bytes()]);
+        }
+    }
 
     // A block's keys are those that any of its rows sees.
     __aicore__ inline void hide_other_rows_keys(const LogitTile& tile, const Lane& lane, int32_t first_line) const {

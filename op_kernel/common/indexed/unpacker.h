@@ -25,12 +25,12 @@ public:
         if (begin >= end) return;
         const IndexedPageStrides& strides = arguments_.tiling.problem.page_strides;
         Batch next{*this,
-                   arguments_.cache<uint8_t>(haul.of_entries ? arguments_.entries : arguments_.key),
-                   haul.of_entries ? strides.entries : strides.key,
+                   {arguments_.cache<uint8_t>(haul.of_entries ? arguments_.entries : arguments_.key),
+                    haul.of_entries ? strides.entries : strides.key, row_.bytes, row_.bytes},
                    {},
                    begin};
         const int32_t keys = ceil_div(end - begin, ceil_div(end - begin, batch_keys_));
-        const int32_t share = ceil_div(keys, kLatentDim / kPanelColumns);
+        const int32_t share = round_up(ceil_div(keys, kLatentDim / kPanelColumns), 2);  // Most transfers bring two.
         for (int32_t first = begin - keys; first < end; first += keys) {
             const bool has_rows = first >= begin;
             const int32_t count = smaller(keys, end - first);
@@ -56,20 +56,13 @@ private:
 
     struct Batch {
         const Unpacker& unpacker;
-        GlobalTensor<uint8_t> cache;
-        int64_t page_stride;
+        TokenPart rows;
         Bytes data;
         int32_t first;
 
         __aicore__ inline Bytes at(int32_t column) const { return data[(column - first) * unpacker.pitch_]; }
 
-        template <bool kSingleKey>
-        __aicore__ inline void load(int32_t column, const KeyRun& run) const {
-            const int32_t bytes = unpacker.row_.bytes;
-            AscendC::DataCopyPad(at(column), cache[run.offset(page_stride, bytes)],
-                                 AscendC::DataCopyExtParams(run.count, bytes, 0, 0, 0),
-                                 AscendC::DataCopyPadExtParams<uint8_t>());
-        }
+        __aicore__ inline void load(int32_t column, const KeySeries& keys) const { rows.load(at(column), keys, 0); }
         __aicore__ inline void clear(int32_t begin, int32_t end) const {
             vector_barrier();
             AscendC::Duplicate(at(begin).template ReinterpretCast<int16_t>(), int16_t{0},

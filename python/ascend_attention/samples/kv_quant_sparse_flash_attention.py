@@ -47,7 +47,8 @@ def _random(dice: Dice) -> Case:
 SAMPLES = Samples(
     sized=_sized,
     typical={"requests": 1, "rows": 1, "keys": 8192, "heads": 128, "page_size": 128, "sparse_count": 2048}
-    | {"sparse_block_size": 1, "dtype": "bf16", "cache_dtype": "int8"},
+    | {"sparse_block_size": 1, "picks": "scattered", "dtype": "bf16", "cache_dtype": "int8"},
+    choices=sparse.SAMPLES.choices,
     tiny={"keys": 16, "heads": 2, "page_size": 16, "sparse_count": 8},
     small={"paged": lambda size: Case(sparse.Case(small_lengths(size), PAGED, k=6, sinks=True)).inputs()},
     random=_random,

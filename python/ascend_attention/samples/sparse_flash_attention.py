@@ -40,6 +40,7 @@ class Case:
     spread: float = 3.0  # The logits' deviation: 0.3 is nearly flat and 30 nearly one-hot.
     options: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
+    reach: int | None = None  # If given, picks rise and lie within so many places, which are the same for all rows.
 
     def inputs(self) -> Inputs:
         """Keyword arguments. Padding, and cache rows outside the requests, are NaN."""
@@ -57,6 +58,8 @@ class Case:
             "sparse_indices": batch.picks(self.key_heads, self.k, generator, self.block),
             "scale_value": self.spread * (self.width + ROPE * absorbed) ** -0.5,
         }
+        if self.reach is not None:
+            inputs["sparse_indices"] = batch.as_queries([self._alike_picks(*each, generator) for each in self.lengths])
         if self.shared:
             inputs["value"] = inputs["key"]
         if absorbed:
@@ -67,6 +70,11 @@ class Case:
         if self.sinks:  # Some below the largest logit and some above it.
             inputs["sinks"] = self.spread * (2 + 2 * torch.randn(heads, generator=generator))
         return inputs | {"sparse_block_size": self.block, "return_softmax_lse": True, **self.options}
+
+    def _alike_picks(self, rows: int, keys: int, generator: torch.Generator) -> torch.Tensor:
+        places = torch.randperm(keys, generator=generator)[: self.reach]
+        chosen = torch.rand(rows, self.key_heads, len(places), generator=generator).argsort()[..., : self.k]
+        return torch.nn.functional.pad(places[chosen].sort().values.int(), (0, self.k - chosen.shape[-1]), value=-1)
 
 
 def _small(size: int, layouts: tuple[str, str], **fields: Any) -> Inputs:
@@ -94,7 +102,8 @@ def random_case(dice: Dice) -> Case:
 SAMPLES = Samples(
     sized=workloads.sparse_inputs,
     typical={"requests": 1, "rows": 1, "keys": 8192, "heads": 128, "key_heads": 1, "head_dim": 512, "page_size": 128}
-    | {"sparse_count": 2048, "sparse_block_size": 1, "dtype": "bf16"},
+    | {"sparse_count": 2048, "sparse_block_size": 1, "picks": "scattered", "dtype": "bf16"},
+    choices={"picks": workloads.PICKS},
     tiny={"keys": 16, "heads": 2, "head_dim": 32, "page_size": 16, "sparse_count": 8},
     small={
         "grouped": lambda size: _small(size, DENSE, key_heads=2, sinks=True),

@@ -71,7 +71,31 @@ CASES = {
         for spread in (0.3, 30, 3000)
         for dtype in (BF16, FP16)
     },
+    "a prefill whose rows read in place": Case([(100, 300)], PAGED, k=150, width=16),
+    "a prefill whose rows share a union": Case([(100, 3000)], PAGED, k=150, width=16, reach=200, sinks=True),
     "negative scale": Case(SHORT, sinks=True, options={"scale_value": -0.4}),
     "scale of 0": Case(SHORT, options={"scale_value": 0.0}),
     "no statistics": Case(RAGGED, PAGED, spare_rows=3, options={"return_softmax_lse": False}),
+}
+
+# For two cube cores, each of which then takes groups of rows.
+MIXED = [(1, 500), (19, 2100), (0, 9), (1, 40), (1, 0), (7, 5), (11, 300)]
+GROUP_CASES = {
+    **{
+        f"{q} with {k}": Case(MIXED, (q, k), k=130, reach=170, key_heads=2, group=6, spare_rows=2, sinks=True)
+        for q, k in LAYOUT_PAIRS
+    },
+    **{f"MLA with {heads} heads": mla([(9, 200)], PAGED, k=130, group=heads, sinks=True) for heads in (2, 48, 64)},
+    "MLA with values of their own": mla([(7, 200)], PAGED, k=130, shared=False, dtype=FP16),
+    "MLA in long steps": mla([(16, 1500)], PAGED, k=1030, page_size=48),
+    "MLA with a union in long steps": mla([(14, 5000)], PAGED, k=1030, reach=1100),
+    "128 heads in long steps": mla([(6, 2100)], PAGED, k=1700, group=128, sinks=True),
+    "a union of several parts": Case([(8, 70000)], k=2048, reach=2500, width=16),
+    "picks with little in common": Case([(9, 9000)], k=100, group=64),
+    "several waves": Case([(70, 70)], k=64, width=144),
+    "a window": Case([(20, 1900)], PAGED, k=1500, options={"pre_tokens": 700}),
+    "a window that hides all picks of some rows": Case([(20, 300)], k=64, reach=64, options={"pre_tokens": 3}),
+    "not causal": Case([(9, 130)], k=100, options=NOT_CAUSAL | {"scale_value": -0.4, "return_softmax_lse": False}),
+    "pages of 2": Case([(9, 130)], PAGED, k=100, page_size=2),
+    "few rows in a large batch": Case([(2, 900)], PAGED, k=600, spare_rows=20),
 }
