@@ -61,7 +61,7 @@ def problems(source: str) -> list[tuple[int, str]]:
     if (mixed := code.find("KERNEL_TYPE_MIX_AIC")) >= 0 and '#include "lib/matmul_intf.h"' not in source:
         found.append((mixed, "a mixed kernel without lib/matmul_intf.h"))
     for offset, head in _function_heads(_blank(_TEMPLATE_HEAD, _blank(_DIRECTIVES, code))):
-        if "__aicore__" not in head:
+        if not re.search("__aicore__|__simd_vf__|__simd_callee__", head):
             found.append((offset, "a function without __aicore__"))
         if "__global__" in head and any("*" in each and "__gm__" not in each for each in head.split(",")):
             found.append((offset, _NO_GM))

@@ -14,21 +14,27 @@ constexpr int64_t kSortGroup = 32;
 constexpr int64_t kLanes = 64;
 constexpr int64_t kMergeWays = 4;
 constexpr int64_t kPairsPerBlock = 4;
+constexpr int64_t kMostJoinedBeyond = 10 * kKeyTile;
 
-bool plan_scoring(UbPlan plan, int64_t scorer_bytes, uint64_t ub_bytes, int64_t row_pairs, Tiling& tiling) {
-    // The scorer and the sorting take turns in one scratch buffer.
+bool plan_scoring(UbPlan plan, int64_t scorer_bytes, uint64_t ub_bytes, int64_t row_pairs, int64_t joined_pairs,
+                  Tiling& tiling) {
+    // The scorer and the selection take turns in one scratch buffer.
     const int64_t scratch_bytes = std::max(scorer_bytes, row_pairs * kPair);
     ScoringMemory& memory = tiling.scoring;
-    memory.scratch = plan.take(scratch_bytes);
     memory.offsets = plan.take(kKeyTile * kFloatBytes);
     memory.positions = plan.take(kKeyTile * kFloatBytes);
-    memory.mask_bytes = static_cast<int32_t>(row_pairs / 8);
+    memory.mask_bytes = static_cast<int32_t>(joined_pairs / 8);
     memory.mask = plan.take(memory.mask_bytes);
     memory.header = plan.take(kHeaderFloats * kFloatBytes);
+    UbPlan joining = plan;
+    memory.scratch = plan.take(scratch_bytes);
     memory.rows = plan.take(tiling.work.block_rows * row_pairs * kPair);
     memory.row_pairs = static_cast<int32_t>(row_pairs);
     memory.scratch_floats = static_cast<int32_t>(scratch_bytes / kFloatBytes);
-    return plan.fits_beside_select(ub_bytes);
+    joining.take(std::max(scratch_bytes, joined_pairs * kPair));
+    memory.joined = joining.take(joined_pairs * kPair);
+    memory.joined_pairs = static_cast<int32_t>(joined_pairs);
+    return plan.fits_beside_select(ub_bytes) && joining.fits_beside_select(ub_bytes);
 }
 
 bool plan_merging(uint64_t ub_bytes, Tiling& tiling) {
@@ -80,14 +86,22 @@ void describe_work(const IndexerProblem& problem, int64_t query_row_bytes, int64
     tiling.ordered = problem.ordered ? 1 : 0;
     tiling.step_keys = kKeyTile;
     tiling.least_whole_rows = 3;
-    tiling.prunes_whole_rows_only = 0;
+    tiling.short_row_steps = 8;
+    tiling.has_idle_vectors = 0;
 }
 
 bool plan_lists(UbPlan plan, int64_t scorer_bytes, uint64_t ub_bytes, Tiling& tiling) {
     // The more room, the less often a row is pruned.
     const int64_t best = divide_up(tiling.kept, kLanes) * kLanes;
     for (int64_t pending = kMostPending; pending >= kLeastPending; pending -= kLanes) {
-        if (!plan_scoring(plan, scorer_bytes, ub_bytes, best + pending, tiling)) continue;
+        const int64_t row_pairs = best + pending;
+        // And the fewer selections it takes to join a row's pieces.
+        int64_t joined_pairs = row_pairs + (tiling.ordered != 0 ? 0 : kMostJoinedBeyond);
+        while (joined_pairs >= row_pairs &&
+               !plan_scoring(plan, scorer_bytes, ub_bytes, row_pairs, joined_pairs, tiling)) {
+            joined_pairs -= kKeyTile;
+        }
+        if (joined_pairs < row_pairs) continue;
         tiling.slack = static_cast<int32_t>(std::min<int64_t>(tiling.kept / 2, pending / 3));
         const int64_t listed = tiling.kept + (tiling.ordered != 0 ? 0 : tiling.slack);
         tiling.list_floats = static_cast<int32_t>(divide_up(listed, kSortGroup) * kSortGroup * 2);
@@ -106,13 +120,22 @@ int64_t most_steps(const Tiling& tiling) {
     return most_groups(work) * divide_up(std::min(work.sequences.key_rows, work.max_keys), tiling.step_keys);
 }
 
-int64_t cubes_for(const Tiling& tiling, int64_t available) {
+bool is_950(const gert::TilingContext& context) {
+    return platform_ascendc::PlatformAscendC(context.GetPlatformInfo()).GetCurNpuArch() == NpuArch::DAV_3510;
+}
+
+int64_t cubes_for(const Tiling& tiling, const gert::TilingContext& context, int64_t available) {
     constexpr int64_t kPicksWorthACube = 64 * 1024;
+    constexpr int64_t kCubesForHbm = 16;
+    constexpr int64_t kShortCallSteps = 512;
     const WorkShape& work = tiling.work;
-    const bool scores = std::min(work.sequences.key_rows, work.max_keys) > tiling.unscored_keys;
-    const int64_t useful = scores || tiling.unscored_keys == 0
-                               ? divide_up(most_steps(tiling), kWorkersPerCube)
-                               : divide_up(most_groups(work) * tiling.sparse_count, kPicksWorthACube);
+    int64_t useful = divide_up(most_steps(tiling), kWorkersPerCube);
+    if (tiling.unscored_keys > 0 && std::min(work.sequences.key_rows, work.max_keys) <= tiling.unscored_keys) {
+        useful = divide_up(most_groups(work) * tiling.sparse_count, kPicksWorthACube);
+    } else if (!is_950(context) && work.total_rows == work.sequences.batch && most_steps(tiling) <= kShortCallSteps) {
+        // Single rows wait for HBM, which so many of a 910B's cube cores keep busy.
+        useful = std::min(useful, kCubesForHbm);
+    }
     return std::max<int64_t>(std::min({available, useful, kMostWorkers / kWorkersPerCube}), 1);
 }
 

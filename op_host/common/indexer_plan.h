@@ -22,8 +22,10 @@ bool drop_a_row(uint64_t ub_bytes, Tiling& tiling);
 // As far as the shapes tell.
 int64_t most_steps(const Tiling& tiling);
 
+bool is_950(const gert::TilingContext& context);
+
 // Each core that is started makes the launch longer, so none is that could get too little work.
-int64_t cubes_for(const Tiling& tiling, int64_t available);
+int64_t cubes_for(const Tiling& tiling, const gert::TilingContext& context, int64_t available);
 
 // Lays out a ring with `lines` for each row of a step, and the partial results. Returns where they end.
 int64_t plan_workspace(int64_t workers, int32_t lines, Tiling& tiling, int32_t ring_depth = 4);

@@ -58,12 +58,15 @@ ge::graphStatus tile(gert::TilingContext* context) {
     describe_work(problem, query_row_bytes, kQueryBytes, shared);
     // Loading keys to L0 bounds this kernel, and a block that is cut between its rows loads them twice.
     shared.least_whole_rows = 32;
-    shared.prunes_whole_rows_only = 1;  // Its vector cores have the time.
+    shared.has_idle_vectors = 1;
     tiling->scales_lie_apart = scales_lie_apart(problem) ? 1 : 0;
     // The longest lists leave no room for two buffers of scales that lie apart.
     tiling->memory.scale_buffers =
         tiling->scales_lie_apart != 0 && problem.sparse_count > kMaxCountWithTwoBuffers ? 1 : kScaleBuffers;
     LaunchPlan plan(*context);
+    // With a row or two for each worker, most blocks would be done in three pieces, and joining those costs more.
+    if (shared.work.total_rows * shared.work.key_heads <= 2 * plan.cubes() * kWorkersPerCube)
+        shared.short_row_steps *= 2;
     while (!plan_lists(plan_scorer(*tiling), kKeyTile * kFloatBytes, plan.ub_bytes(), shared)) {
         if (!drop_a_row(plan.ub_bytes(), shared)) return ge::GRAPH_FAILED;
     }
@@ -76,7 +79,7 @@ ge::graphStatus tile(gert::TilingContext* context) {
     tiling->bands =
         problem.weights == Element::kHalf && problem.query_scale == Element::kHalf ? kBandsOfHalves : kMaxBands;
 
-    const int64_t cubes = cubes_for(shared, plan.cubes());
+    const int64_t cubes = cubes_for(shared, *context, plan.cubes());
     const int64_t workers = cubes * kWorkersPerCube;
     tiling->weights_offset =
         divide_up(plan_workspace(workers, tiling->bands, shared), kWeightsHeaderBytes) * kWeightsHeaderBytes;

@@ -19,10 +19,6 @@ UbPlan plan_head_sum(int64_t rows, HeadSumMemory& memory) {
     return plan;
 }
 
-bool has_path_to_ub(const gert::TilingContext& context) {
-    return platform_ascendc::PlatformAscendC(context.GetPlatformInfo()).GetCurNpuArch() == NpuArch::DAV_3510;
-}
-
 // On the 950, two slots' worth of heads let the keys load faster than the cube takes them. More rows would only
 // leave their lists less room.
 bool plan_ub(bool is_direct, uint64_t ub_bytes, LightningIndexerTiling& tiling) {
@@ -53,16 +49,6 @@ void shrink_blocks(int64_t workers, Tiling& tiling) {
     WorkShape& work = tiling.work;
     const int64_t rows_each = std::max<int64_t>(work.total_rows * work.key_heads / workers, 1);
     work.block_rows = static_cast<int32_t>(std::min<int64_t>(work.block_rows, rows_each));
-}
-
-// Single rows wait for HBM, which 16 of a 910B's cube cores keep busy. In a short call, more cost more to start than
-// they save.
-int64_t useful_cubes(bool is_direct, const Tiling& tiling, int64_t available) {
-    constexpr int64_t kCubesForHbm = 16;
-    constexpr int64_t kShortCallSteps = 512;
-    const bool is_short_decode =
-        !is_direct && tiling.work.total_rows == tiling.work.sequences.batch && most_steps(tiling) <= kShortCallSteps;
-    return cubes_for(tiling, is_short_decode ? std::min(available, kCubesForHbm) : available);
 }
 
 // With fewer or wider heads, the products' trip through L2 is not what bounds the exact scores. Values come from exact
@@ -114,11 +100,11 @@ ge::graphStatus tile(gert::TilingContext* context) {
     describe_work(problem, 2 * divide_up(problem.heads_per_group, 16) * 16 * problem.head_dim, kQueryBlockBytes,
                   shared);
     LaunchPlan plan(*context);
-    const bool is_direct = has_path_to_ub(*context);
+    const bool is_direct = is_950(*context);
     if (is_direct) shared.least_whole_rows = kLeastWholeRowsOfCube;
     shrink_blocks(plan.cubes() * kWorkersPerCube, shared);
     if (!plan_ub(is_direct, plan.ub_bytes(), *tiling)) return ge::GRAPH_FAILED;
-    const int64_t cubes = useful_cubes(is_direct, shared, plan.cubes());
+    const int64_t cubes = cubes_for(shared, *context, plan.cubes());
     plan.start_cores_together();
     int64_t bytes = plan_workspace(cubes * kWorkersPerCube, is_direct ? 0 : shared.heads_per_group, shared);
     tiling->estimates = {};

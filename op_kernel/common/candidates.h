@@ -33,7 +33,15 @@ struct Candidates {
         used += round_up(added, kFloatsPerBlock);
     }
 
-    // There must be room for all `offered`.
+    // For both of these, there must be room for all `offered`.
+    __aicore__ inline void add_all(const LocalTensor<float>& new_scores, const LocalTensor<float>& new_positions,
+                                   int32_t offered) {
+        vector_barrier();
+        AscendC::DataCopy(scores[used], new_scores, round_up(offered, kFloatsPerBlock));
+        AscendC::DataCopy(positions()[used], new_positions, round_up(offered, kFloatsPerBlock));
+        fill_up(offered);
+    }
+
     __aicore__ inline void add_above(const Sieve& sieve, float threshold, const LocalTensor<float>& new_scores,
                                      const LocalTensor<float>& new_positions, int32_t offered) {
         sieve.mark(new_scores, AscendC::CMPMODE::GT, threshold, offered);
@@ -53,7 +61,7 @@ struct Candidates {
     }
 
     __aicore__ inline void keep(const Sieve& sieve, const Cut& cut) {
-        if (cut.ties > 0) {
+        if (cut.ties > 0 && cut.score != kHiddenScore) {
             mark_with_ties(sieve, cut);
         } else {
             sieve.mark(scores, AscendC::CMPMODE::GT, cut.score, used);

@@ -168,25 +168,27 @@ __aicore__ inline Shares share_out(const RequestCursor& requests, const Pace& pa
     return shares;
 }
 
-// Shares out whole rows if a stretch holds `least_rows` of the longest, or if they are short and divide about evenly.
-// Otherwise it shares out steps.
+// Shares out whole rows if a stretch holds `least_rows` of the longest, or if they have at most `short_steps` and
+// divide about evenly. Otherwise it shares out steps.
 __aicore__ inline Shares share_out(const RequestCursor& requests, const Pace& by_steps, const RowCost& row_cost,
-                                   int32_t least_rows) {
-    constexpr int64_t kShortSteps = 8;
+                                   int32_t least_rows, int32_t short_steps) {
     const WorkShape& work = *requests.work;
     const int64_t workers = AscendC::GetBlockNum() * kVectorsPerCube;
-    if (4 * work.total_rows * work.key_heads >= 3 * workers) {
+    const int64_t groups = work.total_rows * work.key_heads;
+    if (4 * groups >= 3 * workers) {
         Pace pace = by_steps;
         pace.whole_rows = row_cost;
         BlockCursor cursor(requests, pace, 0);
         int64_t longest = 1;
         int64_t steps = 1;
-        while (cursor.next()) {
+        // If rows are few, the first long one settles it.
+        const int64_t most_steps = groups < least_rows * workers ? short_steps : kUnbounded;
+        while (steps <= most_steps && cursor.next()) {
             longest = larger(longest, cursor.block.row_cost());
             steps = larger(steps, cursor.block.steps);
         }
         const int64_t cost = larger<int64_t>(ceil_div(cursor.block.first_cost, workers), 1);
-        const bool divides = steps <= kShortSteps && 3 * round_up(cost, longest) <= 4 * cost;
+        const bool divides = steps <= short_steps && 3 * round_up(cost, longest) <= 4 * cost;
         if (divides || cost >= least_rows * longest) return {cost, 1, false, pace};
     }
     return share_out(requests, by_steps);
@@ -197,12 +199,17 @@ class Lane {
 public:
     __aicore__ inline Lane(const RequestCursor& requests, const Shares& shares, int64_t index)
         : worker(index), cursor_(requests, shares.pace, index % shares.pace.team), shares_(shares) {
-        const int64_t begin = shares.pace.deals ? 0 : shares.stretch_of(worker) * shares.cost;
-        do {
-            has_block_ = cursor_.next(shares.pace.deals ? shares.turn_of(worker) + 1 : 1);
-        } while (has_block_ && shares.last_place(cursor_.block) < begin);
-        take_block();
-        if (has_block_) step_ = ceil_div(larger<int64_t>(begin - block().first_cost, 0), block().step_cost);
+        has_block_ = cursor_.next(shares.pace.deals ? shares.turn_of(worker) + 1 : 1);
+        find_first_step();
+    }
+
+    // The next worker's lane, before either has moved. Along one line, its search goes on from where this one's ended.
+    __aicore__ inline Lane neighbour(const RequestCursor& requests) const {
+        if (shares_.pace.deals || shares_.pace.team > 1) return {requests, shares_, worker + 1};
+        Lane lane = *this;
+        ++lane.worker;
+        lane.find_first_step();
+        return lane;
     }
 
     // Walks this many whole blocks, from the cursor's on.
@@ -242,6 +249,13 @@ public:
     int64_t worker;
 
 private:
+    __aicore__ inline void find_first_step() {
+        const int64_t begin = shares_.pace.deals ? 0 : shares_.stretch_of(worker) * shares_.cost;
+        while (has_block_ && shares_.last_place(cursor_.block) < begin) has_block_ = cursor_.next();
+        take_block();
+        if (has_block_) step_ = ceil_div(larger<int64_t>(begin - block().first_cost, 0), block().step_cost);
+    }
+
     // Where stretches end between rows, the block shrinks to this worker's.
     __aicore__ inline void take_block() {
         block_ = cursor_.block;
@@ -273,7 +287,7 @@ private:
 // A cube core and its two vector cores go round by round, a step of each lane at a time.
 struct Rounds {
     __aicore__ inline Rounds(const RequestCursor& requests, const Shares& shares, int64_t cube)
-        : lanes{{requests, shares, cube * kVectorsPerCube}, {requests, shares, cube * kVectorsPerCube + 1}} {}
+        : lanes{{requests, shares, cube * kVectorsPerCube}, lanes[0].neighbour(requests)} {}
     __aicore__ inline Rounds(const BlockCursor& cursor, const Shares& shares, int64_t cube, int64_t blocks)
         : lanes{{cursor, shares, cube * kVectorsPerCube, blocks},
                 {cursor, shares, cube * kVectorsPerCube + 1, blocks}} {}

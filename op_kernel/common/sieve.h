@@ -14,6 +14,9 @@ struct Cut {
     int32_t ties;
 };
 
+// Finding a cut loads whole registers, and so up to this many scores past the end of a list.
+constexpr int32_t kMostReadBeyond = 256;
+
 struct Sieve {
     static constexpr int32_t kRampLength = 512;
 
@@ -52,7 +55,7 @@ struct Sieve {
         const LocalTensor<int32_t> offsets = target[room].ReinterpretCast<int32_t>();
         vector_barrier();
         AscendC::Muls(offsets, ramp, stride * static_cast<int32_t>(sizeof(float)), room);
-        if (count < room) AscendC::Duplicate(target, kHiddenScore, room);
+        AscendC::Duplicate(target, kHiddenScore, room);
         vector_barrier();
         if (count > 0) AscendC::Gather(target, scores, offsets.ReinterpretCast<uint32_t>(), 0, count);
     }

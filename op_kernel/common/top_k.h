@@ -44,12 +44,17 @@ public:
         // While pruning, `best` is empty and the candidates take its place too.
         const int32_t room = settles ? kSettledAtOnce : capacity_;
         candidates = {best.data[(capacity_ - room) * kFloatsPerPair], room};
-        due_ = !has_time ? room : (settles ? k_ / kSettledShare : k_ + slack_);
+        due_ = !has_time ? room : (settles ? k_ / kSettledShare : k_ + slack_ / 2);
     }
 
     // There must be room for `count` more. A tie with the threshold loses, as it comes later.
-    __aicore__ inline void offer(const LocalTensor<float>& scores, const LocalTensor<float>& positions, int32_t count) {
-        candidates.add_above(*sieve_, threshold_, scores, positions, count);
+    __aicore__ inline void offer(const LocalTensor<float>& scores, const LocalTensor<float>& positions, int32_t count,
+                                 bool some_are_hidden) {
+        if (threshold_ == kHiddenScore && !some_are_hidden) {
+            candidates.add_all(scores, positions, count);
+        } else {
+            candidates.add_above(*sieve_, threshold_, scores, positions, count);
+        }
     }
 
     // Makes room for `count` more, at most 512.

@@ -32,12 +32,6 @@ struct WeightsSignal {
     static constexpr uint8_t kMode = 2;
     static constexpr uint16_t kFlag = CubeToVectorRing::kFlags;
 
-    __aicore__ inline static bool is_due(const Rounds& rounds) {
-        for (const Lane& lane : rounds.lanes) {
-            if (lane.active() && lane.starts_piece()) return true;
-        }
-        return false;
-    }
     __aicore__ inline static void send() {
         // The flag counts, so the vector cores may be several rounds ahead.
         AscendC::CrossCoreSetFlag<kMode, PIPE_MTE3>(kFlag);

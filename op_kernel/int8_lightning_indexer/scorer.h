@@ -28,7 +28,7 @@ public:
             weights_.prepare(lane.block(), worker_, prepared_, bands_[prepared_ % kRoundsAhead]);
             ++prepared_;
         }
-        if (WeightsSignal::is_due(ahead_)) WeightsSignal::send();
+        if (indexer::starts_any_piece(ahead_)) WeightsSignal::send();
         ahead_.advance();
     }
 

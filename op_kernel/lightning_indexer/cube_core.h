@@ -38,23 +38,31 @@ private:
 
     // One Mmad is at most this many query heads by this many keys; wider heads halve it.
     static constexpr int32_t kMaxSide = 128;
+    static constexpr int32_t kTilesAhead = 4;  // As many as the cube unit has buffers for.
 
     template <typename Keys>
     __aicore__ inline void multiply_step(const Lane& lane, int32_t vector, const Keys& source,
                                          const GlobalTensor<float>& target) {
         const int32_t heads = lane.block().rows * tiling_.heads_per_group;
         const NzTile<T> queries = Cube::held_tile<T>(vector, heads, tiling_.head_dim);
-        if (lane.starts_piece()) {
-            queries_[vector].begin_fill();
-            arguments_.load_queries(queries, lane.block(), tiling_.heads_per_group);
-            queries_[vector].end_fill();
-            queries_[vector].begin_use();
-        }
-        for (int32_t first = 0; first < lane.key_count(); first += tile_side_) {
-            const int32_t count = smaller(tile_side_, lane.key_count() - first);
-            const NzTile<T> keys = cube_.begin_stream<T>(round_up(count, kFractalSide), tiling_.head_dim);
-            source.load_keys(keys, lane.block(), lane.first_key() + first, count);
-            cube_.end_stream();
+        // Loading ahead keeps HBM busy while the core first fetches the code that multiplies.
+        const int32_t tiles = ceil_div(lane.key_count(), tile_side_);
+        for (int32_t tile = 0, loaded = 0; tile < tiles; ++tile) {
+            for (; loaded < smaller(tile + kTilesAhead, tiles); ++loaded) {
+                const int32_t count = smaller(tile_side_, lane.key_count() - loaded * tile_side_);
+                source.load_keys(cube_.begin_stream<T>(round_up(count, kFractalSide), tiling_.head_dim), lane.block(),
+                                 lane.first_key() + loaded * tile_side_, count);
+                cube_.end_stream();
+                if (loaded == 0 && lane.starts_piece()) {
+                    queries_[vector].begin_fill();
+                    arguments_.load_queries(queries, lane.block(), tiling_.heads_per_group);
+                    queries_[vector].end_fill();
+                    queries_[vector].begin_use();
+                }
+            }
+            const int32_t first = tile * tile_side_;
+            const int32_t width = round_up(smaller(tile_side_, lane.key_count() - first), kFractalSide);
+            const NzTile<T> keys = Cube::stream_tile<T>(tiles_++, width, tiling_.head_dim);
             cube_.use_as_right(keys);
             for (int32_t head = 0; head < heads; head += tile_side_) {
                 const int32_t rows = smaller(tile_side_, heads - head);
@@ -71,6 +79,7 @@ private:
     const Arguments& arguments_;
     const Tiling& tiling_;
     int32_t tile_side_;
+    int64_t tiles_ = 0;  // That have been multiplied.
     Cube cube_;
     IntoL1<1> queries_[kVectorsPerCube] = {IntoL1<1>(Cube::kHeldEventId), IntoL1<1>(Cube::kHeldEventId + 1)};
 };

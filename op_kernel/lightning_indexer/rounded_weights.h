@@ -121,14 +121,13 @@ public:
         return {row / group_rows_ * kWeightLines, row % group_rows_ * kHalfOfHeads};
     }
 
-    __aicore__ inline void fetch(const NzTile<half>& tile, const Load& load, int32_t /*slot*/, const Rounds& rounds) {
+    __aicore__ inline void fetch(const NzTile<half>& tile, const Load& load, int32_t /*slot*/) {
         if (!are_stored_) StoresSignal::await();
         are_stored_ = true;
-        const Block& block = rounds.lanes[load.worker % kVectorsPerCube].block();
         for (int32_t row = 0; row < load.rows; ++row) {
             const WeightsPlace at = place(row);
             tile.some_columns(at.column, tiling_.heads_per_group)
-                .load(at.line, estimates_.weights(block.group(row, tiling_.work.key_heads)), kWeightLines,
+                .load(at.line, estimates_.weights(load.first_group + row * tiling_.work.key_heads), kWeightLines,
                       kMaxHeadsPerGroup);
         }
     }

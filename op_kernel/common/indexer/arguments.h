@@ -18,6 +18,13 @@ __aicore__ inline void load_some(const LocalTensor<T>& target, const GlobalTenso
     if (count > 0) AscendC::DataCopyPad(target, source, params, AscendC::DataCopyPadExtParams<T>());
 }
 
+__aicore__ inline bool starts_any_piece(const Rounds& rounds) {
+    for (const Lane& lane : rounds.lanes) {
+        if (lane.active() && lane.starts_piece()) return true;
+    }
+    return false;
+}
+
 struct Arguments {
     GM_ADDR query;
     GM_ADDR key;
@@ -36,7 +43,7 @@ struct Arguments {
         const RowCost cost{16 * 1024, 16 + tiling.heads_per_group, tiling.ordered != 0 ? 48 : 8,
                            tiling.kept + kLeastPending / 2};
         return share_out(requests(), {tiling.step_keys, 1, {}, false, nullptr, tiling.unscored_keys}, cost,
-                         tiling.least_whole_rows);
+                         tiling.least_whole_rows, tiling.short_row_steps);
     }
 
     // What the cube makes of one step, in lines of kKeyTile.

@@ -38,15 +38,13 @@ public:
     // Writes this worker's share of the rows that get no steps. They take every key that they see, if any. `spare`
     // holds a full list.
     __aicore__ inline void write_unscored(int64_t worker, const Sieve& sieve, const LocalTensor<float>& spare) const {
-        PaddingCursor rows(arguments_.requests(), worker, tiling_.unscored_keys);
-        if (!rows.next()) return;
         const int32_t k = tiling_.sparse_count;
         const LocalTensor<int32_t> none = scratch_.ReinterpretCast<int32_t>();
         const LocalTensor<int32_t> keys = spare.ReinterpretCast<int32_t>();
         const GlobalTensor<int32_t> indices = global_tensor<int32_t>(arguments_.indices);
         pad(none, spare, 0);
         int64_t first_key = -1;
-        do {
+        for (PaddingCursor rows(arguments_.requests(), worker, tiling_.unscored_keys); rows.next();) {
             const Span visible = rows.visible_keys();
             const auto count = static_cast<int32_t>(larger<int64_t>(visible.end - visible.begin, 0));
             if (count > 0 && visible.begin != first_key) {
@@ -58,7 +56,7 @@ public:
             store_some(indices[rows.group * k], keys, count);
             store_some(indices[rows.group * k + count], none, k - count);
             store_values(rows.group, spare);
-        } while (rows.next());
+        }
         order_pipes<HardEvent::MTE3_V>();
     }
 

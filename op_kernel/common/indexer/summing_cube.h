@@ -9,12 +9,16 @@ namespace aa::indexer {
 struct Load {
     int64_t worker;
     int64_t piece;
+    int64_t first_group;
     int32_t rows;
     int32_t first;
     int32_t count;
     bool opens_round;
     bool closes_round;
     bool starts_piece;
+    bool awaits_weights;  // It opens a round in which either lane starts a piece.
+    bool keeps_queries;   // Those of the load before it are its own, and are still in L0.
+    bool leaves_queries;
 };
 
 // Where a row's weights begin in their tile.
@@ -41,38 +45,27 @@ public:
           sum_(arguments, weights.format(), KeysInL0a::kCount + QueriesInL0b::kCount, ProductsInL0c::kCount) {}
 
     __aicore__ inline void run(const Shares& shares) {
-        // Loading ahead also keeps HBM busy while the core first fetches the code that multiplies.
-        Load loads[KeysInL1::kCount] = {};
-        int32_t loaded = 0;
+        // The lanes take turns to go first, so that every other step follows one with the same queries.
+        int32_t first_lane = 0;
         for (Rounds rounds(arguments_.requests(), shares, AscendC::GetBlockIdx()); rounds.active(); rounds.advance()) {
-            bool opens_round = true;
-            for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
-                const Lane& lane = rounds.lanes[vector];
-                if (!lane.active()) continue;
-                const bool is_last = vector + 1 == kVectorsPerCube || !rounds.lanes[vector + 1].active();
-                for (int32_t first = 0; first < lane.key_count(); first += load_keys_) {
+            const bool has_both = rounds.lanes[0].active() && rounds.lanes[1].active();
+            for (int32_t turn = 0; turn < kVectorsPerCube; ++turn) {
+                const Lane& lane = rounds.lanes[turn ^ first_lane];
+                for (int32_t first = 0; lane.active() && first < lane.key_count(); first += load_keys_) {
                     const int32_t count = smaller(load_keys_, lane.key_count() - first);
-                    const int32_t slot = loads_.begin_fill();
-                    loads[slot] = {lane.worker,
-                                   lane.piece(),
-                                   lane.block().rows,
-                                   first,
-                                   count,
-                                   opens_round,
-                                   is_last && first + count == lane.key_count(),
-                                   lane.starts_piece() && first == 0};
-                    fetch(loads[slot], slot, lane, rounds);
-                    loads_.end_fill();
-                    if (loaded + 1 < KeysInL1::kCount) {
-                        ++loaded;
-                    } else {
-                        multiply_oldest(loads);
-                    }
-                    opens_round = false;
+                    const bool opens_round = (turn == 0 || !has_both) && first == 0;
+                    fetch_keys(
+                        {lane.worker, lane.piece(), lane.block().group(0, tiling_.work.key_heads), lane.block().rows,
+                         first, count, opens_round, (turn == 1 || !has_both) && first + count == lane.key_count(),
+                         lane.starts_piece() && first == 0, opens_round && starts_any_piece(rounds), false, false},
+                        lane);
+                    // Loading ahead also keeps HBM busy while the core first fetches the code that multiplies.
+                    if (fetched_ - multiplied_ == KeysInL1::kCount) multiply_oldest();
                 }
             }
+            first_lane = 1 - first_lane;
         }
-        for (; loaded > 0; --loaded) multiply_oldest(loads);
+        while (multiplied_ < fetched_) multiply_oldest();
         sum_.finish();
         loads_.drain();
         keys_.drain();
@@ -111,20 +104,35 @@ private:
         return {Memory::WeightsInL1::at(slot), kFractalSide, Weights::columns(load.rows)};
     }
 
-    // Queries and weights come again with every load, from L2, so that all three can share a buffer's flags.
-    __aicore__ inline void fetch(const Load& load, int32_t slot, const Lane& lane, const Rounds& rounds) {
+    // Queries and weights come again with the keys, from L2, so that all three can share a buffer's flags.
+    __aicore__ inline void fetch_keys(Load load, const Lane& lane) {
+        loads_.begin_fill();
+        Load& previous = pending_[(fetched_ + KeysInL1::kCount - 1) % KeysInL1::kCount];
+        load.keeps_queries = previous.leaves_queries =
+            !load.starts_piece && previous.worker == load.worker && load.rows <= QueriesInL0b::kCount * buffer_rows_;
+        const auto slot = static_cast<int32_t>(fetched_++ % KeysInL1::kCount);
+        pending_[slot] = load;
         arguments_.load_keys(keys_in_l1(slot, load), lane.block(), lane.first_key() + load.first, load.count);
-        for (int32_t row = 0; row < load.rows; ++row) {
+        for (int32_t row = 0; row < load.rows && !load.keeps_queries; ++row) {
             const int32_t place = row % group_rows_;
             arguments_.load_query(group_in_l1(slot, load, row - place), place * padded_heads_, lane.block(), row);
         }
-        weights_.fetch(weights_in_l1(slot, load), load, slot, rounds);
+    }
+
+    // At the start, the vector cores are still preparing these, so they come after the keys of several loads.
+    __aicore__ inline void fetch_weights() {
+        for (; weighted_ < fetched_; ++weighted_) {
+            const auto slot = static_cast<int32_t>(weighted_ % KeysInL1::kCount);
+            weights_.fetch(weights_in_l1(slot, pending_[slot]), pending_[slot], slot);
+            loads_.end_fill();
+        }
     }
 
     // L0B has two buffers of queries. If the block needs more, the keys pass through L0A again.
-    __aicore__ inline void multiply_oldest(const Load* loads) {
+    __aicore__ inline void multiply_oldest() {
+        fetch_weights();
         const int32_t slot = loads_.begin_use();
-        const Load& load = loads[slot];
+        const Load& load = pending_[slot];
         const NzTile<Item> keys = keys_in_l1(slot, load);
         lines_ = weights_.lines(load, slot);
         for (int32_t first_row = 0; first_row < load.rows; first_row += QueriesInL0b::kCount * buffer_rows_) {
@@ -141,7 +149,9 @@ private:
                 first += count;
             }
         }
-        first_buffer_ = (first_buffer_ + ceil_div(load.rows, buffer_rows_)) % QueriesInL0b::kCount;
+        if (!load.leaves_queries)
+            first_buffer_ = (first_buffer_ + ceil_div(load.rows, buffer_rows_)) % QueriesInL0b::kCount;
+        ++multiplied_;
         loads_.end_use();
     }
 
@@ -149,7 +159,7 @@ private:
         const int32_t rows = smaller(group_rows_, load.rows - row);
         const int32_t row_in_buffer = row % buffer_rows_;
         const int32_t buffer = (first_buffer_ + row / buffer_rows_) % QueriesInL0b::kCount;
-        if (tile.first == 0 && row_in_buffer == 0) take_queries(load, slot, row, buffer);
+        if (tile.first == 0 && row_in_buffer == 0 && !load.keeps_queries) take_queries(load, slot, row, buffer);
         const LocalTensor<Item> queries = QueriesInL0b::at(buffer);
 
         const LocalTensor<Sum> exact = ProductsInL0c::at(products_.begin_fill()).template ReinterpretCast<Sum>();
@@ -167,7 +177,9 @@ private:
                     exact);
         products_.end_use();
         sum_.sum_all_but(kLag);
-        if (tile.is_last && (ends_block || row_in_buffer + rows == buffer_rows_)) queries_[buffer].end_use();
+        if (tile.is_last && !load.leaves_queries && (ends_block || row_in_buffer + rows == buffer_rows_)) {
+            queries_[buffer].end_use();
+        }
     }
 
     // While one buffer is filled, the cube works with the other.
@@ -196,6 +208,10 @@ private:
     int32_t query_items_;  // Of one row.
     int32_t group_rows_;
     int32_t buffer_rows_;  // Whole groups, in one buffer of L0B.
+    Load pending_[KeysInL1::kCount] = {};
+    int64_t fetched_ = 0;  // These count loads.
+    int64_t weighted_ = 0;
+    int64_t multiplied_ = 0;
     int32_t weights_slot_ = 0;
     int32_t lines_ = 0;
     int32_t first_buffer_ = 0;  // Of the load's queries.

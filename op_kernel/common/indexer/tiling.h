@@ -35,6 +35,9 @@ struct ScoringMemory {
     int32_t mask_bytes;
     int32_t row_pairs;
     int32_t scratch_floats;
+    // When unsorted pieces are joined, one list takes the rows' place, and the scratch buffer reaches up to it.
+    uint32_t joined;
+    int32_t joined_pairs;
 };
 
 // The same once scoring is over, for merging sorted lists.
@@ -60,8 +63,9 @@ struct Tiling {
     int32_t return_values;
     int32_t ordered;
     int32_t step_keys;
-    int32_t prunes_whole_rows_only;  // Where steps are shared out, ordered rows are then sorted as they go.
-    int32_t least_whole_rows;        // From so many to a worker on, long rows are not split.
+    int32_t has_idle_vectors;  // Whether they have the time to do more as they go, and so less at the end.
+    int32_t least_whole_rows;  // From so many to a worker on, long rows are not split.
+    int32_t short_row_steps;   // Shorter rows are not split either, if they divide about evenly.
     int32_t ring_depth;
     int32_t slot_floats;       // What the cube hands one vector core for one step.
     uint64_t partials_offset;  // Bytes into the workspace; the ring comes first.

@@ -17,17 +17,23 @@ public:
                                      const Sieve& sieve)
         : tiling_(arguments.tiling),
           shares_(shares),
-          sieve_(sieve),
+          sieve_{ub_tensor<float>(tiling_.scoring.scratch, 2 * tiling_.scoring.joined_pairs), sieve.mask, sieve.ramp},
           tree_(shares, worker, kMostWorkers),
           lists_(global_tensor<float>(arguments.workspace + tiling_.partials_offset)),
           list_floats_(kUnsortedHeaderFloats + tiling_.list_floats),
           room_(tiling_.list_floats / 2),
-          sample_stride_(ceil_div(tiling_.kept + tiling_.slack, kPieceSamples)),
+          sample_stride_(ceil_div(room_, kPieceSamples)),
           trims_(is_worth_trimming()),
-          joined_{ub_tensor<float>(tiling_.scoring.rows, 2 * tiling_.scoring.row_pairs), tiling_.scoring.row_pairs} {}
+          joined_{ub_tensor<float>(tiling_.scoring.joined, 2 * tiling_.scoring.joined_pairs),
+                  tiling_.scoring.joined_pairs} {}
 
-    // The list has no gaps, and at most `slack` more than k.
-    __aicore__ inline void save(const Block& block, int32_t row, const Candidates& list) {
+    // Its scratch buffer suits a joined list.
+    __aicore__ inline const Sieve& sieve() const { return sieve_; }
+
+    // Gaps are saved too, and count as candidates from here on.
+    __aicore__ inline void save(const Block& block, int32_t row, Candidates& list) {
+        if (list.used > room_) list.keep_best(sieve_, tiling_.kept, tiling_.slack);
+        if (list.has_gaps) list.count = list.used;
         const int64_t slot = tree_.keep(block);
         own_lengths_[slot % kPiecesPerWorker][row] = list.count;
         if (trims_) {
@@ -67,7 +73,7 @@ private:
     __aicore__ inline bool is_worth_trimming() const {
         const int64_t piece_keys = shares_.cost / (tiling_.work.row_cost + kKeyLoadCost) * tiling_.step_keys;
         return shares_.max_pieces * smaller<int64_t>(piece_keys, tiling_.kept) >
-               int64_t{1 + tiling_.work.block_rows} * tiling_.scoring.row_pairs;
+               int64_t{1 + tiling_.work.block_rows} * (tiling_.kept + kMostPending);
     }
 
     __aicore__ inline GlobalTensor<float> saved(int64_t slot, int32_t row, int32_t version) const {
@@ -105,22 +111,24 @@ private:
         AscendC::DataCopy(joined_.scores[joined_.used], list[kUnsortedHeaderFloats + first],
                           Candidates::both_arrays(count, room_, joined_.capacity));
         joined_.grow(count);
+        joined_.has_gaps = true;
     }
 
     __aicore__ inline void trim(const Block& block, int32_t row) {
         const int64_t slot = tree_.own_slot(block);
         const int32_t length = own_lengths_[slot % kPiecesPerWorker][row];
-        // Samples of only some pieces give a lower cut, which is safe.
-        const int32_t pieces = smaller(tree_.inputs(block, 1), joined_.capacity / kPieceSamples);
+        // The samples lie behind the list. Those of only some pieces give a lower cut, which is safe.
+        const LocalTensor<float> samples = joined_.scores[room_];
+        const int32_t pieces =
+            smaller(tree_.inputs(block, 1), (joined_.capacity - room_ - kMostReadBeyond) / kPieceSamples);
         const int32_t rank = tiling_.kept / sample_stride_ + kRankMargin;
         joined_.clear();
         if (length > 0) {
             order_pipes<HardEvent::MTE3_MTE2>();
-            load_headers(joined_.scores, block, row, kWhole, kFloatsPerBlock, kPieceSamples, pieces);
+            load_headers(samples, block, row, kWhole, kFloatsPerBlock, kPieceSamples, pieces);
             order_pipes<HardEvent::MTE2_V>();
-            const float cut = find_cut(sieve_, joined_.scores, pieces * kPieceSamples, rank, kRankSlack).score;
-            order_pipes<HardEvent::V_MTE2>();
             append(saved(slot, row, kWhole), 0, length);
+            const float cut = find_cut(sieve_, samples, pieces * kPieceSamples, rank, kRankSlack).score;
             order_pipes<HardEvent::MTE2_V>();
             joined_.keep(sieve_, {cut, 0});
         }
@@ -171,14 +179,14 @@ private:
 
     const Tiling& tiling_;
     const Shares& shares_;
-    const Sieve& sieve_;
+    Sieve sieve_;     // For a row that is being saved, it uses no more scratch than the row's own.
     MergeTree tree_;  // Of one level.
     GlobalTensor<float> lists_;
     int32_t list_floats_;
     int32_t room_;  // Of a list, for scores.
     int32_t sample_stride_;
     bool trims_;
-    Candidates joined_;  // In the first row's place.
+    Candidates joined_;
     int32_t own_lengths_[kPiecesPerWorker][kMaxBlockRows] = {};
 };
 

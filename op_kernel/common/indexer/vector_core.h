@@ -41,30 +41,44 @@ public:
         if (is_ordered()) {
             sorted_pieces_.merge_all();
         } else {
-            unsorted_pieces_.merge_all(unordered_output());
+            unsorted_pieces_.merge_all(unordered_output(unsorted_pieces_.sieve()));
         }
     }
 
     template <typename Schedule>
     __aicore__ inline void score(Schedule& rounds) {
-        for (; rounds.active(); rounds.advance()) {
-            const Lane& lane = rounds.lanes[worker_ % kVectorsPerCube];
+        while (rounds.active()) {
+            // All that does not need the scores is done before the wait for them.
+            const Lane lane = rounds.lanes[worker_ % kVectorsPerCube];
+            rounds.advance();
             scorer_.begin_round();
-            if (lane.active() && lane.starts_piece()) start_piece(lane.block());
-            const bool has_absent_keys = lane.active() && has_absent_page(lane);
+            Step step = {};
+            if (lane.active()) {
+                if (lane.starts_piece()) start_piece(lane.block());
+                step = plan_step(lane);
+            }
             scorer_.await_cube();
-            if (lane.active()) select_from_step(lane, has_absent_keys);
+            if (step.rows > 0) select_from_step(lane, step);
             scorer_.release_cube();
-            if (lane.active()) end_step(lane);
+            end_step(lane.block(), step);
         }
         scorer_.finish();
     }
 
 private:
+    struct Step {
+        int32_t rows;
+        int32_t keys;
+        bool has_absent_keys;
+        bool ends_piece;
+        int32_t begin[kMaxBlockRows];  // The keys that each row sees.
+        int32_t end[kMaxBlockRows];
+    };
+
     __aicore__ inline bool is_ordered() const { return !kOnBounds && tiling_.ordered != 0; }
-    __aicore__ inline auto unordered_output() const {
+    __aicore__ inline auto unordered_output(const Sieve& sieve) const {
         if constexpr (kOnBounds) {
-            return scorer_.output(sieve_);
+            return scorer_.output(sieve);
         } else {
             return output_;
         }
@@ -73,19 +87,31 @@ private:
     __aicore__ inline void start_piece(const Block& block) {
         scorer_.start_piece(block);
         keys_ = 0;
+        is_split_ = shares_.pieces(block) > 1;
         // A lone row waits for its keys, so making room as it goes costs nothing and shortens the end.
-        const bool is_lone = block.rows == 1 && shares_.pieces(block) > 1;
-        const bool has_spare_time = tiling_.prunes_whole_rows_only != 0 && !shares_.pace.cuts_rows();
-        const bool settles = is_ordered() && (is_lone || has_spare_time);
-        for (int32_t row = 0; row < block.rows; ++row)
-            top_k_[row].reset(settles, is_lone || (kOnBounds && shares_.pieces(block) > 1));
+        const bool is_lone = block.rows == 1 && is_split_;
+        const bool is_idle = tiling_.has_idle_vectors != 0;
+        const bool settles = is_ordered() && (is_lone || (is_idle && !shares_.pace.cuts_rows()));
+        const bool has_time = is_lone || (is_idle && !settles) || (kOnBounds && is_split_);
+        for (int32_t row = 0; row < block.rows; ++row) top_k_[row].reset(settles, has_time);
     }
 
-    __aicore__ inline void select_from_step(const Lane& lane, bool has_absent_keys) {
-        const int32_t width = round_up(lane.key_count(), kFloatLanes);
+    __aicore__ inline Step plan_step(const Lane& lane) const {
+        const Block& block = lane.block();
+        Step step{block.rows, lane.key_count(), has_absent_page(lane), lane.ends_piece(), {}, {}};
+        for (int32_t row = 0; row < block.rows; ++row) {
+            const Span visible = block.request.visible_keys(block.first_row + row, tiling_.work.window);
+            step.begin[row] = static_cast<int32_t>(larger<int64_t>(visible.begin - lane.first_key(), 0));
+            step.end[row] = static_cast<int32_t>(smaller<int64_t>(visible.end - lane.first_key(), step.keys));
+        }
+        return step;
+    }
+
+    __aicore__ inline void select_from_step(const Lane& lane, const Step& step) {
+        const int32_t width = round_up(step.keys, kFloatLanes);
         scorer_.begin_step(lane, width);
         AscendC::Adds(positions_, sieve_.ramp, static_cast<int32_t>(lane.first_key()), width);
-        for (int32_t row = 0; row < lane.block().rows; ++row) {
+        for (int32_t row = 0; row < step.rows; ++row) {
             LocalTensor<int32_t> positions = positions_;
             if constexpr (kOnBounds) {
                 positions = scorer_.bound_row(row, scratch_, positions_);
@@ -94,33 +120,25 @@ private:
                 vector_barrier();
                 normalise_scores(scratch_, width, sieve_.mask);
             }
-            hide_unseen(lane, row, width);
-            if (has_absent_keys) hide_absent(lane);
-            top_k_[row].offer(scratch_, positions.ReinterpretCast<float>(), width);
+            if (step.begin[row] >= step.end[row]) continue;
+            const bool hides = step.begin[row] > 0 || step.has_absent_keys;
+            if (hides) hide_unseen(lane, step.begin[row]);
+            top_k_[row].offer(scratch_, positions.ReinterpretCast<float>(), step.end[row], hides);
         }
-        keys_ += lane.key_count();
+        keys_ += step.keys;
     }
 
     // Comes after the cube has been released, as it may take long.
-    __aicore__ inline void end_step(const Lane& lane) {
-        for (int32_t row = 0; row < lane.block().rows; ++row) {
-            if (!lane.ends_piece()) {
+    __aicore__ inline void end_step(const Block& block, const Step& step) {
+        for (int32_t row = 0; row < step.rows; ++row) {
+            if (!step.ends_piece) {
                 top_k_[row].make_room(tiling_.step_keys);
             } else if (is_ordered()) {
-                end_ordered_row(lane.block(), row);
+                end_ordered_row(block, row);
             } else {
-                end_unordered_row(lane.block(), row);
+                end_unordered_row(block, row);
             }
         }
-    }
-
-    __aicore__ inline void hide_unseen(const Lane& lane, int32_t row, int32_t width) const {
-        const Block& block = lane.block();
-        const Span visible = block.request.visible_keys(block.first_row + row, tiling_.work.window);
-        const auto begin = static_cast<int32_t>(clamped<int64_t>(visible.begin - lane.first_key(), 0, width));
-        const auto end = static_cast<int32_t>(clamped<int64_t>(visible.end - lane.first_key(), 0, width));
-        hide(0, begin);
-        hide(end, width);
     }
 
     __aicore__ inline KeyRun run_at(const Lane& lane, int32_t at) const {
@@ -136,23 +154,20 @@ private:
         return false;
     }
 
-    __aicore__ inline void hide_absent(const Lane& lane) const {
-        for (int32_t at = 0; at < lane.key_count();) {
+    // Hides the keys before `begin`, and those of absent pages.
+    __aicore__ inline void hide_unseen(const Lane& lane, int32_t begin) const {
+        vector_barrier();
+        fill_range(scratch_, 0, begin, kHiddenScore);
+        for (int32_t at = begin; at < lane.key_count();) {
             const KeyRun run = run_at(lane, at);
-            if (!run.present) hide(at, at + run.count);
+            if (!run.present) fill_range(scratch_, at, at + run.count, kHiddenScore);
             at += run.count;
         }
     }
 
-    __aicore__ inline void hide(int32_t begin, int32_t end) const {
-        if (begin >= end) return;
-        vector_barrier();
-        fill_range(scratch_, begin, end, kHiddenScore);
-    }
-
     __aicore__ inline void end_ordered_row(const Block& block, int32_t row) {
         top_k_[row].conclude();
-        if (shares_.pieces(block) == 1) {
+        if (!is_split_) {
             output_.write(block, row, top_k_[row].best);
         } else {
             sorted_pieces_.save(block, row, top_k_[row].best, keys_);
@@ -161,10 +176,9 @@ private:
 
     __aicore__ inline void end_unordered_row(const Block& block, int32_t row) {
         Candidates& candidates = top_k_[row].candidates;
-        const bool is_whole = shares_.pieces(block) == 1;
-        candidates.keep_best(sieve_, tiling_.kept, is_whole ? 0 : tiling_.slack);
-        if (is_whole) {
-            unordered_output().write(block, row, candidates);
+        if (!is_split_) {
+            candidates.keep_best(sieve_, tiling_.kept, 0);
+            unordered_output(sieve_).write(block, row, candidates);
         } else {
             unsorted_pieces_.save(block, row, candidates);
         }
@@ -184,6 +198,7 @@ private:
     UnsortedPieces unsorted_pieces_;
     StreamingTopK top_k_[kMaxBlockRows];
     int32_t keys_ = 0;  // Of the piece so far.
+    bool is_split_ = false;
 };
 
 }  // namespace aa::indexer
