@@ -54,6 +54,7 @@ nav:
       - internals/indexer_kernel.md
       - internals/int8_indexer_kernel.md
       - internals/attention_kernels.md
+      - internals/training_kernels.md
       - internals/compressor_kernel.md
       - internals/small_kernels.md
       - internals/cpu_kernels.md

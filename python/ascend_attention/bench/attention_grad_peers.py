@@ -53,19 +53,18 @@ def _in_chunks(
     return torch.cat([checkpoint(form, own, keys, listed, width, use_reentrant=False) for own, listed in chunks])
 
 
+# Gathering for all rows at once is slower than any of these, and takes gigabytes.
 _FORMS: dict[str, Callable[..., Tensor]] = {
     "dense, masked": _dense,
     "dense, masked, SDPA": _fused,
     "dense, masked, checkpointed by 32 rows": partial(_in_chunks, _dense, 32),
-    "gathered": _gathered,
     "gathered, checkpointed by 4 rows": partial(_in_chunks, _gathered, 4),
 }
 
 
 def _gradients(form: Callable[..., Tensor], step: Step) -> Sequence[Tensor]:
     leaves = [each.detach().requires_grad_() for each in (step.query, step.keys)]
-    with torch.enable_grad():
-        return torch.autograd.grad(form(*leaves, step.picks, step.out_grad.shape[-1]), leaves, step.out_grad)
+    return torch.autograd.grad(form(*leaves, step.picks, step.out_grad.shape[-1]), leaves, step.out_grad)
 
 
 def against_autograd(

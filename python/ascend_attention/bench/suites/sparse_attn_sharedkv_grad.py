@@ -13,6 +13,11 @@ _WINDOW = 128
 
 
 def measure(settings: Settings) -> Iterator[Table]:
+    yield _table(settings)
+
+
+@torch.inference_mode(False)
+def _table(settings: Settings) -> Table:
     rows, keys, count, heads, width = (4, 300, 16, 2, 32) if settings.quick else (64, 8192, 512, 64, 512)
     sizes = {"rows": rows, "keys": keys, "heads": heads, "head_dim": width, "sparse_count": count}
     inputs = unpaged_inputs(layer="picked", requests=1, dtype=torch.bfloat16, **sizes) | {"sinks": None}
@@ -25,11 +30,10 @@ def measure(settings: Settings) -> Iterator[Table]:
         return torch.cat([tokens[0, -reach:, 0], entries[0, :, 0]]).detach().float()
 
     def ours() -> Sequence[torch.Tensor]:
-        with torch.enable_grad():
-            return torch.autograd.grad(sparse_attn_sharedkv(**inputs).out, leaves, out_grad)
+        return torch.autograd.grad(sparse_attn_sharedkv(**inputs).out, leaves, out_grad)
 
     windows = torch.arange(rows)[:, None] + torch.arange(_WINDOW)
     picks = torch.cat([windows, reach + inputs["cmp_sparse_indices"][0, :, 0]], 1)
     step = Step(leaves[0][0].detach().float() * inputs["softmax_scale"], as_keys(*leaves), picks, out_grad[0].float())
     title = f"sparse_attn_sharedkv, forward and backward: {rows} rows of {heads} heads, a window and {count} picks"
-    yield against_autograd(title, ours, as_keys, step, settings.repeats)
+    return against_autograd(title, ours, as_keys, step, settings.repeats)
