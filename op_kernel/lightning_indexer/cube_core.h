@@ -21,10 +21,7 @@ public:
         CubeToVectorRing ring(tiling_.ring_depth);
         for (; rounds.active(); rounds.advance()) {
             const int32_t slot = ring.begin_fill();
-            for (int32_t vector = 0; vector < kVectorsPerCube; ++vector) {
-                const Lane& lane = rounds.lanes[vector];
-                if (lane.active()) multiply_step(lane, vector, source, arguments_.ring_slot(lane.worker, slot));
-            }
+            multiply_round(rounds.lanes, source, slot);
             ring.end_fill();
         }
         ring.drain();
@@ -40,39 +37,69 @@ private:
     static constexpr int32_t kMaxSide = 128;
     static constexpr int32_t kTilesAhead = 4;  // As many as the cube unit has buffers for.
 
+    // `count` keys of a lane's step, from `first` on.
+    struct Tile {
+        const Lane& lane;
+        int32_t vector;
+        int32_t first;
+        int32_t count;
+    };
+
+    // Loading ahead keeps HBM busy while the core first fetches the code that multiplies.
     template <typename Keys>
-    __aicore__ inline void multiply_step(const Lane& lane, int32_t vector, const Keys& source,
-                                         const GlobalTensor<float>& target) {
-        const int32_t heads = lane.block().rows * tiling_.heads_per_group;
-        const NzTile<T> queries = Cube::held_tile<T>(vector, heads, tiling_.head_dim);
-        // Loading ahead keeps HBM busy while the core first fetches the code that multiplies.
-        const int32_t tiles = ceil_div(lane.key_count(), tile_side_);
-        for (int32_t tile = 0, loaded = 0; tile < tiles; ++tile) {
-            for (; loaded < smaller(tile + kTilesAhead, tiles); ++loaded) {
-                const int32_t count = smaller(tile_side_, lane.key_count() - loaded * tile_side_);
-                source.load_keys(cube_.begin_stream<T>(round_up(count, kFractalSide), tiling_.head_dim), lane.block(),
-                                 lane.first_key() + loaded * tile_side_, count);
-                cube_.end_stream();
-                if (loaded == 0 && lane.starts_piece()) {
-                    queries_[vector].begin_fill();
-                    arguments_.load_queries(queries, lane.block(), tiling_.heads_per_group);
-                    queries_[vector].end_fill();
-                    queries_[vector].begin_use();
-                }
+    __aicore__ inline void multiply_round(const Lane* lanes, const Keys& source, int32_t slot) {
+        const int32_t first_tiles = tiles_of(lanes[0]);
+        const int32_t tiles = first_tiles + tiles_of(lanes[1]);
+        for (int32_t done = 0, loaded = 0; done < tiles;) {
+            const bool loads = loaded < smaller(done + kTilesAhead, tiles);
+            const int32_t index = loads ? loaded++ : done++;
+            const int32_t vector = index < first_tiles ? 0 : 1;
+            const int32_t first = (index - vector * first_tiles) * tile_side_;
+            const Tile tile{lanes[vector], vector, first, smaller(tile_side_, lanes[vector].key_count() - first)};
+            if (loads) {
+                load(tile, source);
+            } else {
+                multiply(tile, slot);
             }
-            const int32_t first = tile * tile_side_;
-            const int32_t width = round_up(smaller(tile_side_, lane.key_count() - first), kFractalSide);
-            const NzTile<T> keys = Cube::stream_tile<T>(tiles_++, width, tiling_.head_dim);
-            cube_.use_as_right(keys);
-            for (int32_t head = 0; head < heads; head += tile_side_) {
-                const int32_t rows = smaller(tile_side_, heads - head);
-                cube_.multiply(queries, head, rows, keys.rows, false);
-                cube_.store(target[head * kKeyTile + first], rows, keys.rows, kKeyTile, true);
-            }
-            cube_.end_right();
         }
-        if (lane.ends_piece()) {
-            queries_[vector].end_use();
+    }
+
+    __aicore__ inline int32_t tiles_of(const Lane& lane) const {
+        return lane.active() ? ceil_div(lane.key_count(), tile_side_) : 0;
+    }
+    __aicore__ inline NzTile<T> queries_of(const Tile& tile) const {
+        return Cube::held_tile<T>(tile.vector, tile.lane.block().rows * tiling_.heads_per_group, tiling_.head_dim);
+    }
+
+    template <typename Keys>
+    __aicore__ inline void load(const Tile& tile, const Keys& source) {
+        const Lane& lane = tile.lane;
+        source.load_keys(cube_.begin_stream<T>(round_up(tile.count, kFractalSide), tiling_.head_dim), lane.block(),
+                         lane.first_key() + tile.first, tile.count);
+        cube_.end_stream();
+        if (tile.first > 0 || !lane.starts_piece()) return;
+        queries_[tile.vector].begin_fill();
+        arguments_.load_queries(queries_of(tile), lane.block(), tiling_.heads_per_group);
+        queries_[tile.vector].end_fill();
+    }
+
+    __aicore__ inline void multiply(const Tile& tile, int32_t slot) {
+        const Lane& lane = tile.lane;
+        const int32_t heads = lane.block().rows * tiling_.heads_per_group;
+        const GlobalTensor<float> target = arguments_.ring_slot(lane.worker, slot)[tile.first];
+        const NzTile<T> keys = Cube::stream_tile<T>(tiles_++, round_up(tile.count, kFractalSide), tiling_.head_dim);
+        if (tile.first == 0 && lane.starts_piece()) {
+            queries_[tile.vector].begin_use();
+        }
+        cube_.use_as_right(keys);
+        for (int32_t head = 0; head < heads; head += tile_side_) {
+            const int32_t rows = smaller(tile_side_, heads - head);
+            cube_.multiply(queries_of(tile), head, rows, keys.rows, false);
+            cube_.store(target[head * kKeyTile], rows, keys.rows, kKeyTile, true);
+        }
+        cube_.end_right();
+        if (tile.first + tile.count == lane.key_count() && lane.ends_piece()) {
+            queries_[tile.vector].end_use();
         }
     }
 
