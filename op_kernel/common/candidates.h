@@ -99,7 +99,6 @@ private:
         sieve.pack(bars, sieve.scratch, used);
         const int32_t first_loser = result_at(bars.ReinterpretCast<int32_t>(), cut.ties);
         fill_range(bars, 0, first_loser, kHiddenScore);
-        vector_barrier();
         fill_range(bars, first_loser, width, cut.score);
         sieve.mark(scores, AscendC::CMPMODE::GE, cut.score, used);
         AscendC::Select(reaching, sieve.mask, scores, kHiddenScore, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE, width);

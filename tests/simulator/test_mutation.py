@@ -38,6 +38,12 @@ INDEXER_RUNS = [
     # Its one weight is negative, so the best scores tie at 0 and the merge takes them all from one piece.
     (indexer.Case([(1, 5000)], 1100, group=1, width=16, seed=2), 1),
     (indexer.Case([(1, 20)] * 6, 33, group=1, width=16, options={"return_value": False}), 1),
+    # Unordered: unscored rows, whole rows with many ties, joined pieces, trimmed ones, and more than one list holds.
+    (indexer.Case([(9, 700), (2, 0)], 64, group=1, width=16, options={"pre_tokens": 63}).unordered(), 1),
+    (indexer.Case([(8, 3900), (5, 90)], 70, group=1, width=16).unordered(return_value=True), 1),
+    (indexer.Case([(4, 7000), (3, 3000)], 1100, group=8, width=16).unordered(), 2),
+    (indexer.Case([(1, 30000), (1, 9000)], 2048, group=8, width=16).unordered(), 5),
+    (indexer.Case([(1, 18000)], 8192, group=1, width=16).unordered(), 1),
 ]
 # A case and a number of cube cores.
 RUNS = [
@@ -45,6 +51,8 @@ RUNS = [
     *ESTIMATED_RUNS,
     (EveryBand(indexer.Case([(1, 1100)], 8192, key_heads=2, width=16)), 1),
     (EveryBand(indexer.Case([(5, 1300), (2, 513)], 1100, PAGED, key_heads=2)), 1),
+    # The last row sees nothing of its first piece.
+    (EveryBand(indexer.Case([(4, 900)], 20, width=16, options={"pre_tokens": 385}).unordered()), 3),
     (EveryBand(indexer.Case([(1, 20)] * 24, 8, width=16)), 1),
     (EveryBand(indexer.Case([(9, 2803)], 30, PAGED, group=40, page_size=4, ratio=4)), 1),
     *((attention.CASES[name], 1) for name in ("global as in OPT", "one key", "mask BHS1", "torch.bool mask")),
