@@ -91,6 +91,8 @@ UNNOTICED = {
     ("common/pipeline.h", "}\n\n// Buffers that one pipe fills"),
     # The cube answers only stores that came later, and the sums are next written after its answer.
     ("common/flash/accumulator.h", "}\n\n    __aicore__ inline void request_step"),
+    # It fixes the order of two atomic writes, which are no race.
+    ("common/gradients/key_sums.h", "in_flight_ = 0;"),
     # These guard a function against any caller. Today's callers all pass another barrier on the way.
     ("common/flash/online_softmax.h", "AscendC::Duplicate(bias_, 0.0F"),
     *(("common/indexed/unpacker.h", text) for text in ("AscendC::Duplicate(", "if (row_.has_exponents")),

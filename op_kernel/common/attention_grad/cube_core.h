@@ -107,10 +107,8 @@ private:
 
     // They are too many for L0C, so a block of several steps adds them up in the workspace.
     __aicore__ inline void find_query_grads(const Step& step, int64_t round) {
-        if (!step.is_first()) {
-            AscendC::PipeBarrier<PIPE_FIX>();
-            AscendC::SetAtomicAdd<float>();
-        }
+        // The last step's writes are done, because later products have waited for their buffers in L0C.
+        if (!step.is_first()) AscendC::SetAtomicAdd<float>();
         for (int32_t column = 0; column < depth_; column += kTileSide) {
             for (int32_t member = 0; member < kVectorsPerCube; ++member) {
                 GM_ADDR gathered = arguments_.gathered(cube_ * kVectorsPerCube + member, round);
@@ -139,6 +137,7 @@ private:
         if (held_blocks_[slot] == step.block) return;
         held_blocks_[slot] = step.block;
         const int64_t head = step.group * heads_;
+        // No flag says that they have come: each product also waits for an operand that is loaded after them.
         order_pipes<HardEvent::MTE1_MTE2>();
         queries_.some_columns(0, width_).load(0, global_tensor<T>(arguments_.inputs.query)[head * width_], heads_,
                                               width_);
@@ -147,7 +146,6 @@ private:
             queries_.some_columns(width_, kRopeDim).load(0, rope, heads_, kRopeDim);
         }
         out_grads_.load(0, global_tensor<T>(arguments_.out_grad)[head * width_], heads_, width_);
-        order_pipes<HardEvent::MTE2_MTE1>();
     }
 
     // The panel that starts at this column of the gathered tokens, in a part that ends at `end`.
