@@ -77,7 +77,7 @@ public:
 
 private:
     __aicore__ inline static __ubuf__ float* address_of(const LocalTensor<float>& tensor) {
-        return reinterpret_cast<__ubuf__ float*>(tensor.GetPhyAddr());
+        return reinterpret_cast<__ubuf__ float*>(tensor.GetPhyAddr());  // NOLINT(performance-no-int-to-ptr)
     }
 
     const Arguments& arguments_;

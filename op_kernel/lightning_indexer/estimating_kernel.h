@@ -30,7 +30,7 @@ template <typename Query>
 __aicore__ inline void estimate_on_cube(const Arguments& exact, const Estimates& estimates) {
     RoundedWeights<Query> weights(estimates);
     SummingCube<Query, float, RoundedWeights<Query>>(estimates.arguments, weights).run(estimates.arguments.shares());
-    weights.finish();
+    weights.take_signal();
     StoresSignal::await();
 
     OpenRows doubtful(estimates, Pass::kDoubtfulKeys, AscendC::GetBlockIdx());

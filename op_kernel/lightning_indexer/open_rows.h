@@ -9,6 +9,8 @@ enum class Pass : uint8_t { kDoubtfulKeys, kWholeRows };
 
 // Stands in for Rounds. In the pass over doubtful keys, a row has one step, of those keys.
 class OpenRows {
+    WorkShape work_;  // The lanes point to it.
+
 public:
     __aicore__ inline OpenRows(const Estimates& estimates, Pass pass, int64_t cube)
         : work_(single_rows(estimates.arguments.tiling.work, pass)),
@@ -33,10 +35,6 @@ public:
     // Whether either lane has passed a row that must be scored whole.
     __aicore__ inline bool has_whole_rows() const { return has_whole_rows_; }
 
-private:
-    WorkShape work_;
-
-public:
     Shares shares;
     Lane lanes[kVectorsPerCube];
 

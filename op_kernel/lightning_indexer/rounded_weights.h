@@ -122,8 +122,7 @@ public:
     }
 
     __aicore__ inline void fetch(const NzTile<half>& tile, const Load& load, int32_t /*slot*/) {
-        if (!are_stored_) StoresSignal::await();
-        are_stored_ = true;
+        take_signal();
         for (int32_t row = 0; row < load.rows; ++row) {
             const WeightsPlace at = place(row);
             tile.some_columns(at.column, tiling_.heads_per_group)
@@ -132,9 +131,10 @@ public:
         }
     }
 
-    // A core without steps must still take the signal.
-    __aicore__ inline void finish() const {
+    // A core without steps must do this too.
+    __aicore__ inline void take_signal() {
         if (!are_stored_) StoresSignal::await();
+        are_stored_ = true;
     }
 
 private:

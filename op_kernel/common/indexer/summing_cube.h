@@ -176,6 +176,7 @@ private:
                      load.opens_round && tile.first == 0 && row == 0, load.closes_round && tile.is_last && ends_block},
                     exact);
         products_.end_use();
+        take_weights_if_due(load, slot, tile.is_last && ends_block);
         sum_.sum_all_but(kLag);
         if (tile.is_last && !load.leaves_queries && (ends_block || row_in_buffer + rows == buffer_rows_)) {
             queries_[buffer].end_use();
@@ -191,12 +192,18 @@ private:
         }
         queries_[buffer].end_fill();
         queries_[buffer].begin_use();
-        if (first_row == 0) {
-            // Once that buffer is free, so are the weights of the load kLag + 2 before this one. The flag of the
-            // products that these multiply covers them.
-            weights_slot_ = (weights_slot_ + 1) % WeightsInL0a::kCount;
-            weights_in_l1(slot, load).to_l0a(WeightsInL0a::at(weights_slot_), 0, kFractalSide);
-        }
+        if (first_row > 0) return;
+        // Once that buffer is free, so are the weights of the load kLag + 2 before this one.
+        weights_slot_ = (weights_slot_ + 1) % WeightsInL0a::kCount;
+        products_before_weights_ = kLag;
+    }
+
+    // MTE1 has no time to spare while the queries change, so these come as late as they can. The flag of the products
+    // that they multiply covers them.
+    __aicore__ inline void take_weights_if_due(const Load& load, int32_t slot, bool ends_load) {
+        if (products_before_weights_ < 0 || (products_before_weights_-- > 0 && !ends_load)) return;
+        products_before_weights_ = -1;
+        weights_in_l1(slot, load).to_l0a(WeightsInL0a::at(weights_slot_), 0, kFractalSide);
     }
 
     const Arguments& arguments_;
@@ -213,6 +220,7 @@ private:
     int64_t weighted_ = 0;
     int64_t multiplied_ = 0;
     int32_t weights_slot_ = 0;
+    int32_t products_before_weights_ = -1;
     int32_t lines_ = 0;
     int32_t first_buffer_ = 0;  // Of the load's queries.
     IntoL1<KeysInL1::kCount> loads_{0};
