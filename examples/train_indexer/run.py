@@ -19,7 +19,7 @@ from torch import Tensor
 import ascend_attention as aa
 
 ROOT = Path(__file__).resolve().parents[2]
-WARM_UP_RATE, SPARSE_RATE = 3e-3, 5e-4
+WARM_UP_RATE, SPARSE_RATE = 5e-3, 1e-3
 MEASUREMENTS = 6  # In each stage.
 
 
@@ -82,8 +82,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--held-out", type=Path, nargs="+", help="texts to judge by, in place of tests/data/texts")
     parser.add_argument("--tokens", type=int, default=1024, help="of each sequence")
     parser.add_argument("--sparse-count", type=int, default=64, help="the keys that a row picks")
-    parser.add_argument("--sequences", type=int, nargs=2, default=[10, 5], help="for the warm-up and the sparse stage")
-    parser.add_argument("--steps", type=int, nargs=2, default=[60, 20], help="likewise")
+    parser.add_argument("--sequences", type=int, nargs=2, default=[6, 3], help="for the warm-up and the sparse stage")
+    parser.add_argument("--steps", type=int, nargs=2, default=[42, 12], help="likewise")
     parser.add_argument("--output", type=Path, default=Path("indexer_training.png"), help="the picture")
     args = parser.parse_args()
     if not 1 <= args.sparse_count <= args.tokens // 2 or args.tokens < 4 or min(*args.sequences, *args.steps) < 1:

@@ -13,7 +13,9 @@ constexpr int64_t kHalfBytes = 2;
 constexpr int64_t kBlockBytes = 32;
 constexpr int64_t kFloatsPerBlock = kBlockBytes / kFloatBytes;
 constexpr int64_t kLanes = 64;
+// The gradient gathers only index keys, which are narrower.
 constexpr int32_t kGatherBytes = 12 * 1024;
+constexpr int32_t kIndexGatherBytes = 8 * 1024;
 
 bool is_listed(const KlProblem& problem) { return problem.sparse_count != kNotListed; }
 
@@ -37,7 +39,7 @@ void plan_memory(KlTiling& tiling, bool is_gradient, UbPlan& ub) {
     memory.by_line = ub.take(kMostLines * kFloatBytes);
     memory.by_row = ub.take(int64_t{4} * kMostRows * kBlockBytes);
     memory.weights = ub.take(weight_bytes);
-    memory.lse = ub.take(lse_bytes);
+    memory.lse = ub.take(is_gradient && is_listed(problem) ? 0 : lse_bytes);
     memory.target = ub.take(step_bytes);
     memory.list = ub.take(is_listed(problem) ? kFloatBytes * 2 * kSlots * kStepKeys : 0);
     memory.gather = ub.take(int64_t{2} * tiling.gather_bytes);
@@ -78,7 +80,8 @@ ge::graphStatus tile(gert::TilingContext& context, const KlProblem& problem, Dir
     *tiling = KlTiling();
     tiling->problem = problem;
     tiling->mean_factor = 1.0F / static_cast<float>(problem.selections);
-    tiling->gather_bytes = is_listed(problem) ? kGatherBytes : kBlockBytes;  // No tensor may be empty.
+    tiling->gather_bytes = is_gradient ? kIndexGatherBytes : kGatherBytes;
+    if (!is_listed(problem)) tiling->gather_bytes = kBlockBytes;  // No tensor may be empty.
     WorkShape& work = tiling->work;
     work.sequences = shape;
     work.window = problem.window;

@@ -1,4 +1,4 @@
-// The cube core of the gradient. It scores a round's keys, and multiplies an earlier step's slopes by both factors.
+// The cube core of the gradient. It scores a round's keys, and multiplies an earlier round's slopes by both factors.
 #pragma once
 
 #include "../common/gradients/key_sums.h"
@@ -23,7 +23,7 @@ public:
                 walk.advance();
             }
             if (round >= kSlots) {
-                if (late.ends_step()) multiply_slopes(late);
+                if (!late.is_attention()) multiply_slopes(late);
                 late.advance();
             }
             Multiplied::post();
@@ -37,8 +37,8 @@ private:
         AscendC::PipeBarrier<PIPE_FIX>();
         for (int32_t side = 0; side < kVectorsPerCube && walk.own(side).rows > 0; ++side) {
             for (int32_t column = 0; column < width_; column += kTileSide) {
-                for (int32_t job = 0; job < walk.index_jobs(side); ++job) add_to_queries(walk, side, job, column);
-                for (int32_t first = 0; first < walk.key_count(); first += kTileSide) {
+                if (walk.lines(side).rows > 0) add_to_queries(walk, side, column);
+                for (int32_t first = 0; walk.ends_step() && first < walk.key_count(); first += kTileSide) {
                     make_key_terms(walk, side, first, column);
                 }
             }
@@ -51,15 +51,15 @@ private:
                                      smaller(kTileSide, walk.key_count() - first), kTileSide);
     }
 
-    __aicore__ inline void add_to_queries(const Walk& walk, int32_t side, int32_t job, int32_t column) {
+    __aicore__ inline void add_to_queries(const Walk& walk, int32_t side, int32_t column) {
         for (int32_t first = 0; first < walk.key_count(); first += kTileSide) {
-            const NzTile<T> slopes = load_slopes(walk, side, job, first);
+            const NzTile<T> slopes = load_slopes(walk, side, walk.index_job(), first);
             const NzTile<T> keys = scorer_.load_keys(walk, side, scorer_.index_keys(walk), first, column, column);
             scorer_.products.template multiply<Over::kColumns, Over::kRows>(slopes, keys, slopes.columns, first > 0);
             scorer_.products.release();
             scorer_.products.release();
         }
-        const Lines lines = walk.index_lines(side, job);
+        const Lines lines = walk.lines(side);
         const GlobalTensor<float> sums = global_tensor<float>(d_queries_of(arguments_, scorer_.worker(side), walk));
         if (!walk.is_first_step()) AscendC::SetAtomicAdd<float>();
         scorer_.products.store(sums[lines.skipped_rows * lines.heads * width_ + column], lines.count(), width_);

@@ -88,3 +88,18 @@ def test_the_benchmark_reports_every_mode(capsys):
     rows = {row["attention"]: row for row in json.loads(capsys.readouterr().out)["results"]["llama"]["generation"]}
     assert rows.keys() >= {"transformers, SDPA", "float", "int8", "sparse", "sparse_int8"}
     assert rows["int8"]["cache_share"] == (64 + 4) / (64 * 4)
+
+
+def test_the_example_trains_an_indexer(folder, tmp_path, monkeypatch, capsys):
+    example, picture = ROOT / "examples/train_indexer", tmp_path / "training.png"
+    words = ["--tokens", "32", "--sparse-count", "8", "--sequences", "1", "1", "--steps", "3", "2"]
+    monkeypatch.setattr(sys, "argv", ["", *words, "--model", str(folder), "--output", str(picture)])
+    monkeypatch.syspath_prepend(example)
+    runpy.run_path(str(example / "run.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    losses = re.findall(r"went from ([\d.]+) to ([\d.]+)", printed)
+    assert [float(after) < float(before) for before, after in losses] == [True, True]
+    table = {name: row for name, *row in re.findall(r"^(\S.*?) +([\d.]+)% +([\d.]+) ", printed, re.MULTILINE)}
+    mass, trained = map(float, table["After the sparse stage"])
+    assert 80 < mass < 100 and trained != float(table["Dense"][1]) > trained / 1.2
+    assert picture.read_bytes().startswith(b"\x89PNG")

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from ascend_attention.bench.harness import time_in_turns
 from ascend_attention.samples.record import Inputs
 
 TRAINED = ("index_query", "index_key", "weights")
@@ -16,32 +17,21 @@ def _divergence(logits: Tensor, products: Tensor, weights: Tensor, hidden: Tenso
     """Logits and products are [rows, heads, keys], and `hidden` is [rows, keys]."""
     scores = torch.bmm(weights[:, None].to(products.dtype), products.relu_())[:, 0].float()
     if hidden is not None:
-        least = torch.finfo(logits.dtype).min
-        logits.add_(torch.zeros_like(logits[:, 0]).masked_fill_(hidden, least)[:, None])
-        scores = scores.masked_fill(hidden, least)
+        scores = scores.masked_fill(hidden, torch.finfo(scores.dtype).min)
     target = logits.softmax(-1).mean(1).float()
     return (target.xlogy(target) - target * scores.log_softmax(-1)).sum()
 
 
-def _masked(
-    index_query: Tensor,
-    index_key: Tensor,
-    weights: Tensor,
-    query: Tensor,
-    key: Tensor,
-    rows: range,
-    picks: Tensor | None,
-) -> Tensor:
-    """Scores every visible key. `rows` are positions."""
-    if picks is None:
-        hidden = torch.arange(rows.stop) > torch.tensor(rows)[:, None]
-    else:
-        hidden = torch.ones(len(rows), rows.stop, dtype=torch.bool).scatter_(1, picks, False)
-    return _divergence(query @ key[: rows.stop].T, index_query @ index_key[: rows.stop].T, weights, hidden)
+def _dense(index_query: Tensor, index_key: Tensor, weights: Tensor, query: Tensor, key: Tensor, rows: range) -> Tensor:
+    """`rows` are positions."""
+    logits, products = query @ key[: rows.stop].T, index_query @ index_key[: rows.stop].T
+    is_later = torch.ones(len(rows), len(rows), dtype=torch.bool).triu(1)
+    logits[..., rows.start :].masked_fill_(is_later[:, None], -torch.inf)
+    return _divergence(logits, products, weights, torch.nn.functional.pad(is_later, (rows.start, 0)))
 
 
 def _gathered(
-    index_query: Tensor, index_key: Tensor, weights: Tensor, query: Tensor, key: Tensor, rows: range, picks: Tensor
+    index_query: Tensor, index_key: Tensor, weights: Tensor, query: Tensor, key: Tensor, picks: Tensor
 ) -> Tensor:
     def picked(keys: Tensor) -> Tensor:
         return keys.index_select(0, picks.flatten()).view(*picks.shape, -1).mT
@@ -64,8 +54,8 @@ def _gradients(
     losses = []
     for index, first in enumerate(range(0, len(query), chunk)):
         own = slice(first, first + chunk)
-        rows, listed = range(len(key) - len(query), len(key))[own], None if picks is None else picks[0, own, 0].long()
-        losses.append(loss_of(queries[index], index_key, weights[index], query[own], key, rows, listed))
+        keys = range(len(key) - len(query), len(key))[own] if picks is None else picks[0, own, 0].long()
+        losses.append(loss_of(queries[index], index_key, weights[index], query[own], key, keys))
         if schedule == "a backward pass each":
             losses.pop().backward()  # type: ignore[no-untyped-call]
     torch.autograd.backward(losses)
@@ -74,20 +64,24 @@ def _gradients(
     return torch.cat(d_queries), index_key.grad, torch.cat(d_weights)
 
 
+def _faster_dtype() -> torch.dtype:
+    """Without BF16 instructions, PyTorch takes minutes for what it does in seconds in fp32."""
+    matrices = {dtype: torch.ones(256, 256, dtype=dtype) for dtype in (torch.float32, torch.bfloat16)}
+    times = time_in_turns({dtype: partial(torch.mm, each, each) for dtype, each in matrices.items()}, 3)
+    return min(times, key=times.__getitem__)
+
+
 def variants(inputs: Inputs) -> dict[str, Callable[[], Sequence[Tensor]]]:
-    """Each gives the gradients of the sum of the rows' losses. Every list must be full, and without repeats."""
-    forms: dict[str, tuple[Callable[..., Tensor], int]] = {"masked": (_masked, 8)}
-    if inputs["sparse_indices"] is not None:
-        forms["gathered"] = (_gathered, 4)
+    """Each gives the gradients of the sum of the rows' losses. Every list must be full.
+
+    A chunk of rows is as large as stays in the caches. Masking all keys instead of gathering takes twice as long.
+    """
+    form: Callable[..., Tensor]
+    form, chunk = (_dense, 8) if inputs["sparse_indices"] is None else (_gathered, 4)
+    dtype = _faster_dtype()
     return {
-        f"{name}, {label}, {chunk} rows at a time, {schedule}": partial(
+        f"torch {str(dtype).removeprefix('torch.')}, chunks of {chunk} rows, {schedule}": partial(
             _gradients, inputs, dtype, form, chunk, schedule
         )
-        for name, (form, chunk) in forms.items()
-        for label, dtype, schedule in (
-            ("bf16", torch.bfloat16, "one backward pass"),
-            ("bf16", torch.bfloat16, "checkpointed"),
-            ("bf16", torch.bfloat16, "a backward pass each"),
-            ("fp32", torch.float32, "a backward pass each"),
-        )
+        for schedule in ("one backward pass", "checkpointed", "a backward pass each")
     }

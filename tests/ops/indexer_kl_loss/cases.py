@@ -63,6 +63,7 @@ BOTH = {
     "a selection for each key head": functools.partial(Case, RAGGED, selections=3, group=3, width=64, dtype=FP16),
     "two key heads for each selection": functools.partial(Case, SHORT, PACKED, selections=2, key_heads=2, sinks=True),
     "one head for each key head": functools.partial(Case, [(19, 140)], key_heads=5, group=1, width=192),
+    "the most key heads": functools.partial(Case, [(3, 20)], key_heads=128, group=1, width=16, index_heads=64),
     "MLA": functools.partial(Case, SHORT, width=LATENT, group=16, index_heads=64, index_width=128),
     "MLA of 128 heads without rope": functools.partial(Case, [(3, 70)], width=LATENT, rope=False, group=128),
     "odd heads and widths": functools.partial(Case, SHORT, group=13, width=144, index_heads=43, index_width=208),

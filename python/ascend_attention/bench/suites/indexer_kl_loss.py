@@ -46,6 +46,7 @@ def _rows(inputs: Inputs, repeats: int) -> list[Row]:
     ]
 
 
+@torch.inference_mode(False)
 def measure(settings: Settings) -> Iterator[Table]:
     """Yield each table as soon as it is measured."""
     rows, keys, count, heads = _QUICK if settings.quick else _FULL
