@@ -1,5 +1,5 @@
-// Threads work in waves. Each fills a buffer with its rows' terms of the keys' gradients. Then each adds, from all
-// buffers in order, the terms of the keys that it owns. So one fp32 table of sums serves any number of threads.
+// Each key's sums have one thread as their owner, and threads work in waves. Each makes its rows' terms of the keys'
+// gradients, and adds those of its own keys. Then each adds what the others have put aside for it, in their order.
 #include "op_cpu/aa_indexer_kl_loss_grad/gradients.h"
 
 #include "op_cpu/common/gradients/key_sums.h"
@@ -26,37 +26,41 @@ public:
         d_queries_ = arena.take<float>(index_lines * problem.index_dim);
         d_weights_ = arena.take<LaneSums>(index_lines);
         queries_ = arena.take<const char*>(round_up(index_lines, kSliceWords));
+        block_terms_ = arena.take<float>(int64_t{kSliceWords} * problem.index_dim);
         terms_ = arena.take<float>(int64_t{kTermsPerWave} * problem.index_dim);
         term_rows_ = arena.take<int32_t>(kTermsPerWave);
     }
 
-    // It takes every `step`-th task.
-    void deal(const std::vector<Task>& tasks, size_t first, size_t step) {
+    // It takes every `workers`-th task.
+    void deal(const std::vector<Task>& tasks, int number, int workers, const KeySums& sums) {
         tasks_ = &tasks;
-        task_ = first;
-        step_ = step;
+        task_ = number;
+        number_ = number;
+        workers_ = workers;
+        sums_ = &sums;
     }
     bool is_done() const { return task_ >= tasks_->size(); }
 
     void fill() {
         term_count_ = 0;
-        while (!is_done() && term_count_ + kSliceWords <= kTermsPerWave) {
+        for (int blocks = 0; !is_done() && blocks < kTermsPerWave / kSliceWords; ++blocks) {
             if (block_ == 0) begin_task();
             if (block_ < products_.blocks()) add_block(block_++);
             if (block_ < products_.blocks()) continue;
             end_task();
             block_ = 0;
-            task_ += step_;
+            task_ += workers_;
         }
     }
 
-    void add_terms(int64_t owner, int owners, const KeySums& sums) const {
+    void add_terms(int owner) const {
+        const KeySums& sums = *sums_;
         const int width = problem_.index_dim;
         int owned[kTermsPerWave];
         int count = 0;
         for (int term = 0; term < term_count_; ++term) {
             owned[count] = term;
-            count += owner_of(term_rows_[term], owners) == owner ? 1 : 0;
+            count += owner_of(term_rows_[term], workers_) == owner ? 1 : 0;
         }
         constexpr int kAhead = 4;
         for (int i = 0; i < count; ++i) {
@@ -116,19 +120,32 @@ private:
         find_target(block);
         const GatheredRows keys = products_.multiply_indexer(block, slopes_);
         for (int row = 0; row < products_.rows(); ++row) make_slopes(row, block);
-        products_.accumulate(slopes_, index_lines(), keys, d_queries_);
 
-        float* const terms = terms_ + int64_t{term_count_} * width;
-        std::fill_n(terms, keys.count * width, 0.0F);
+        int32_t rows[kSliceWords];
+        const char* own_sums[kSliceWords];
+        int owned = 0;
+        for (int key = 0; key < keys.count; ++key) {
+            rows[key] = static_cast<int32_t>(products_.key_row(block, key) * problem_.selections + task().key_head);
+            own_sums[owned] = reinterpret_cast<const char*>(sums_->row(rows[key]));
+            owned += owner_of(rows[key], workers_) == number_ ? 1 : 0;
+        }
+        Prefetcher prefetcher{own_sums, own_sums + owned, static_cast<int64_t>(width * sizeof(float)), 0};
+        products_.accumulate(slopes_, index_lines(), keys, d_queries_, prefetcher);
+        std::fill_n(block_terms_, keys.count * width, 0.0F);
         for (int first = 0; first < index_lines(); first += kSliceWords) {
             const int lines = std::min(kSliceWords, index_lines() - first);
             kernels_.kl.transpose_slopes(slopes_ + first * kSliceWords, lines, transposed_);
-            products_.accumulate(transposed_, keys.count, KlProducts::padded(queries_ + first, lines, width), terms);
+            products_.accumulate(transposed_, keys.count, KlProducts::padded(queries_ + first, lines, width),
+                                 block_terms_, prefetcher);
         }
-        for (int key = 0; key < keys.count; ++key) {
-            term_rows_[term_count_++] =
-                static_cast<int32_t>(products_.key_row(block, key) * problem_.selections + task().key_head);
-        }
+        for (int key = 0; key < keys.count; ++key) deliver(block_terms_ + key * width, rows[key]);
+    }
+
+    void deliver(const float* term, int32_t row) {
+        const int width = problem_.index_dim;
+        if (owner_of(row, workers_) == number_) return kernels_.kl.add_row(term, width, sums_->row(row));
+        std::copy_n(term, width, terms_ + int64_t{term_count_} * width);
+        term_rows_[term_count_++] = row;
     }
 
     void end_task() const {
@@ -156,12 +173,15 @@ private:
     float* d_queries_;
     LaneSums* d_weights_;
     const char** queries_;
-    float* terms_;
+    float* block_terms_;
+    float* terms_;        // For other owners.
     int32_t* term_rows_;  // Of the sums.
     int term_count_ = 0;
     const std::vector<Task>* tasks_ = nullptr;
     size_t task_ = 0;
-    size_t step_ = 1;
+    int number_ = 0;
+    int workers_ = 1;
+    const KeySums* sums_ = nullptr;
     int64_t block_ = 0;
 };
 
@@ -195,14 +215,19 @@ void run_kl_grad(const KlProblem& problem, const KlGradTensors& tensors, SimdLev
     GradTeam team(arena, problem, tensors, level, threads);
     std::vector<Worker>& workers = team.workers;
     const std::vector<Task> tasks = kl_tasks(problem, tensors, problem.selections);
-    for (int worker = 0; worker < threads; ++worker) workers[worker].deal(tasks, worker, threads);
+    for (int worker = 0; worker < threads; ++worker) workers[worker].deal(tasks, worker, threads, team.sums);
 
     team.sums.clear(threads);
-    while (!std::all_of(workers.begin(), workers.end(), [](const Worker& worker) { return worker.is_done(); })) {
-        for_each_piece(threads, 1, threads, [&](int64_t worker, int64_t) { workers[worker].fill(); });
-        for_each_piece(threads, 1, threads, [&](int64_t owner, int64_t) {
-            for (const Worker& worker : workers) worker.add_terms(owner, threads, team.sums);
-        });
+    // A worker stays on its thread, and so its rows and sums stay in one cache.
+#pragma omp parallel num_threads(threads) if (threads > 1)
+    for (bool is_done = false; !is_done;) {
+#pragma omp for schedule(static)
+        for (int worker = 0; worker < threads; ++worker) workers[worker].fill();
+        is_done = std::all_of(workers.begin(), workers.end(), [](const Worker& worker) { return worker.is_done(); });
+#pragma omp for schedule(static)
+        for (int owner = 0; owner < threads; ++owner) {
+            for (const Worker& worker : workers) worker.add_terms(owner);
+        }
     }
     team.sums.write(team.kernels.gradients, tensors.d_index_key, 0, rows_of_sums(problem), 0, problem.index_dim,
                     threads);

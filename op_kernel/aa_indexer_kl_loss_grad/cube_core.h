@@ -47,22 +47,22 @@ private:
 
     __aicore__ inline NzTile<T> load_slopes(const Walk& walk, int32_t side, int32_t job, int32_t first) {
         const GlobalTensor<T> slopes = global_tensor<T>(slopes_of(arguments_, scorer_.worker(side), walk));
-        return scorer_.products.load(slopes[first_slope(job, first)], walk.index_lines(side, job).count(),
-                                     smaller(kTileSide, walk.key_count() - first), kTileSide);
+        return products_.load(slopes[first_slope(job, first)], walk.index_lines(side, job).count(),
+                              smaller(kTileSide, walk.key_count() - first), kTileSide);
     }
 
     __aicore__ inline void add_to_queries(const Walk& walk, int32_t side, int32_t column) {
         for (int32_t first = 0; first < walk.key_count(); first += kTileSide) {
             const NzTile<T> slopes = load_slopes(walk, side, walk.index_job(), first);
             const NzTile<T> keys = scorer_.load_keys(walk, side, scorer_.index_keys(walk), first, column, column);
-            scorer_.products.template multiply<Over::kColumns, Over::kRows>(slopes, keys, slopes.columns, first > 0);
-            scorer_.products.release();
-            scorer_.products.release();
+            products_.template multiply<Over::kColumns, Over::kRows>(slopes, keys, slopes.columns, first > 0);
+            products_.release();
+            products_.release();
         }
         const Lines lines = walk.lines(side);
         const GlobalTensor<float> sums = global_tensor<float>(d_queries_of(arguments_, scorer_.worker(side), walk));
         if (!walk.is_first_step()) AscendC::SetAtomicAdd<float>();
-        scorer_.products.store(sums[lines.skipped_rows * lines.heads * width_ + column], lines.count(), width_);
+        products_.store(sums[lines.skipped_rows * lines.heads * width_ + column], lines.count(), width_);
         AscendC::DisableDmaAtomic();
     }
 
@@ -72,20 +72,21 @@ private:
             const NzTile<T> queries = scorer_.begin_queries(lines, smaller(kTileSide, width_ - column));
             scorer_.load_lines(queries, scorer_.index_queries(walk), lines, column);
             scorer_.use_queries();
-            scorer_.products.template multiply<Over::kRows, Over::kRows>(load_slopes(walk, side, job, first), queries,
-                                                                         lines.count(), job > 0);
-            scorer_.products.release();
+            products_.template multiply<Over::kRows, Over::kRows>(load_slopes(walk, side, job, first), queries,
+                                                                  lines.count(), job > 0);
+            products_.release();
             scorer_.end_queries();
         }
         GM_ADDR parcel = gradients::parcel_of(arguments_.tiling.key_sums, arguments_.workspace, scorer_.worker(side),
                                               walk.step_number);
-        scorer_.products.store(global_tensor<T>(parcel)[first * width_ + column],
-                               smaller(kTileSide, walk.key_count() - first), width_);
+        products_.store(global_tensor<T>(parcel)[first * width_ + column], smaller(kTileSide, walk.key_count() - first),
+                        width_);
     }
 
     const Arguments& arguments_;
     int32_t width_;
     Scorer<T> scorer_;
+    gradients::Products<T>& products_ = scorer_.products;
 };
 
 }  // namespace aa::aa_indexer_kl_loss_grad

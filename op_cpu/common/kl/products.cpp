@@ -166,9 +166,11 @@ GatheredRows KlProducts::multiply_indexer(int64_t block, float* products) {
     return multiply(index_queries_, rows() * problem_.index_heads, keys, block, false, products);
 }
 
-void KlProducts::accumulate(float* operands, int lines, const GatheredRows& rows, float* totals) {
-    BlockWork work{lines, true, packed_, operands, ones_, {}, nullptr};
+void KlProducts::accumulate(float* operands, int lines, const GatheredRows& rows, float* totals,
+                            Prefetcher& prefetcher) {
+    BlockWork work{lines, true, packed_, operands, ones_, prefetcher, nullptr};
     kernels_.attention.weigh_values(rows, totals, work);
+    prefetcher = work.prefetcher;
 }
 
 }  // namespace aa::cpu

@@ -62,7 +62,7 @@ public:
     // Gives [line][kSliceWords], and the block's index keys.
     GatheredRows multiply_indexer(int64_t block, float* products);
     // Adds `operands` [lines][kSliceWords] times `rows` to `totals` [lines][width].
-    void accumulate(float* operands, int lines, const GatheredRows& rows, float* totals);
+    void accumulate(float* operands, int lines, const GatheredRows& rows, float* totals, Prefetcher& prefetcher);
 
     // Fills `addresses` up, as a product needs it.
     static GatheredRows padded(const char** addresses, int count, int width);
