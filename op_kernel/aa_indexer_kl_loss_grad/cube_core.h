@@ -33,8 +33,6 @@ public:
 
 private:
     __aicore__ inline void multiply_slopes(const Walk& walk) {
-        // A step adds to the queries' gradients only after the one before.
-        AscendC::PipeBarrier<PIPE_FIX>();
         for (int32_t side = 0; side < kVectorsPerCube && walk.own(side).rows > 0; ++side) {
             for (int32_t column = 0; column < width_; column += kTileSide) {
                 if (walk.lines(side).rows > 0) add_to_queries(walk, side, column);
@@ -61,6 +59,7 @@ private:
         }
         const Lines lines = walk.lines(side);
         const GlobalTensor<float> sums = global_tensor<float>(d_queries_of(arguments_, scorer_.worker(side), walk));
+        // The step before has been written: its keys' terms came between, and L0C has only two buffers.
         if (!walk.is_first_step()) AscendC::SetAtomicAdd<float>();
         products_.store(sums[lines.skipped_rows * lines.heads * width_ + column], lines.count(), width_);
         AscendC::DisableDmaAtomic();

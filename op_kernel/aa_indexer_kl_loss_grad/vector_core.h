@@ -155,8 +155,6 @@ private:
 
     __aicore__ inline void add_terms(const Walk& late) {
         const Lines own = late.own(side_);
-        // In a fixed order, the signal that lets other cores read the parcel must not overtake the wait for it.
-        if constexpr (Chip::kWaitHoldsOnePipe) order_pipes<HardEvent::MTE2_MTE3>();
         if (own.rows > 0) keys_.list_index_rows(late, sum_rows_);
         sums_.add(late.step_number, sum_rows_, own.rows > 0 ? late.key_count() : 0);
         if (!late.is_last_step()) return;
