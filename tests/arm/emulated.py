@@ -9,6 +9,7 @@ import shlex
 import struct
 import subprocess
 
+import pytest
 import torch
 
 from ascend_attention import cpu
@@ -29,7 +30,7 @@ def _blob(data: bytes) -> bytes:
 def _receive_number() -> int:
     data = _server.stdout.read(8)
     if not data:
-        raise RuntimeError(f"the aarch64 process ended with status {_server.wait()}")
+        pytest.exit(f"the aarch64 process ended with status {_server.wait()} in {os.getenv('PYTEST_CURRENT_TEST')}")
     return struct.unpack("q", data)[0]
 
 
@@ -49,6 +50,8 @@ class EmulatedPlan:
         outputs = packed.allocate_outputs(call, first_output, torch.device("cpu"))
         tensors = [*call.tensors[:first_output], *outputs]
         storages = {each.untyped_storage().data_ptr(): each.untyped_storage() for each in tensors if each is not None}
+        if any(each.nbytes() >= 2**30 for each in storages.values()):
+            pytest.skip("a storage of gigabytes is too large to send")
         request = [_blob(packed.type), self._options, _numbers(len(storages))]
         request += [_blob(ctypes.string_at(start, each.nbytes())) for start, each in storages.items()]
         request.append(_numbers(len(tensors)))
