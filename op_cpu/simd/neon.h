@@ -67,7 +67,8 @@ struct NeonDot : PortableInt8 {
     // Reads 16 bytes from each of four rows. Each word of the result holds one place of all four.
     static AA_INLINE void interleave_quads(const char* const* rows, int64_t offset, uint32_t* to) {
         const auto row = [&](int i) __attribute__((always_inline)) { return load<uint8x16_t>(rows[i] + offset); };
-        vst4q_u8(reinterpret_cast<uint8_t*>(to), uint8x16x4_t{{row(0), row(1), row(2), row(3)}});
+        const uint8x16x4_t four = {{row(0), row(1), row(2), row(3)}};
+        vst4q_u8(reinterpret_cast<uint8_t*>(to), four);
     }
 
     // Writes eight int16 in 0..32767 as signed bytes, such that each is -(256 high + low). Only its negative has room.
