@@ -10,7 +10,6 @@ namespace Reg = AscendC::Reg;
 
 // A score becomes a key, which is an unsigned number that is smaller for a better score. Its bytes are its digits.
 constexpr int32_t kDigits = 4;
-constexpr int32_t kBins = 256;
 constexpr uint32_t kMinusZeroKey = 0x80000000U;
 
 // A tile holds a register of each digit, the most significant first, and then a mask of the keys that are still open.
@@ -64,15 +63,20 @@ __simd_vf__ inline void split_into_digits(__ubuf__ uint8_t* tiles, __ubuf__ uint
     }
 }
 
-// For each value of the digit, how many open keys have that or less.
-__simd_vf__ inline void count_digits(__ubuf__ uint16_t* totals, __ubuf__ uint8_t* digits, __ubuf__ uint8_t* masks,
-                                     uint16_t tile_count) {
+// Finds the digit of the open key at `place`, and how many open keys have a smaller one.
+__simd_vf__ inline void find_digit(__ubuf__ uint32_t* found, __ubuf__ uint16_t* keys_before, __ubuf__ uint8_t* digits,
+                                   __ubuf__ uint8_t* masks, uint16_t place, uint16_t tile_count) {
     constexpr Reg::HistogramsType kRunning = Reg::HistogramsType::ACCUMULATE;
     Reg::RegTensor<uint8_t> digit;
     Reg::RegTensor<uint16_t> low;
     Reg::RegTensor<uint16_t> high;
     Reg::MaskReg all = Reg::CreateMask<uint16_t>();
+    Reg::RegTensor<uint16_t> zeros;
+    Reg::RegTensor<uint16_t> passed;
+    Reg::RegTensor<uint16_t> passed_high;
+    Reg::RegTensor<uint32_t> bins;
     Reg::MaskReg open;
+    Reg::MaskReg before;
     Reg::Duplicate(low, uint16_t{0});
     Reg::Duplicate(high, uint16_t{0});
     for (uint16_t tile = 0; tile < tile_count; ++tile) {
@@ -81,8 +85,20 @@ __simd_vf__ inline void count_digits(__ubuf__ uint16_t* totals, __ubuf__ uint8_t
         Reg::Histograms<uint8_t, uint16_t, Reg::HistogramsBinType::BIN0, kRunning>(low, digit, open);
         Reg::Histograms<uint8_t, uint16_t, Reg::HistogramsBinType::BIN1, kRunning>(high, digit, open);
     }
-    Reg::StoreAlign(totals, low, all);
-    Reg::StoreAlign(totals + kBins / 2, high, all);
+    // The totals are running ones, so the bins before the key's are those whose total is at most its place.
+    Reg::Duplicate(zeros, uint16_t{0});
+    Reg::Compares<uint16_t, AscendC::CMPMODE::LE>(before, low, place, all);
+    Reg::Select(low, low, zeros, before);
+    Reg::Duplicate(passed, uint16_t{1}, before);
+    Reg::Compares<uint16_t, AscendC::CMPMODE::LE>(before, high, place, all);
+    Reg::Select(high, high, zeros, before);
+    Reg::Duplicate(passed_high, uint16_t{1}, before);
+    Reg::Add(passed, passed, passed_high, all);
+    Reg::Reduce<Reg::ReduceType::SUM>(bins, passed, all);
+    Reg::Max(low, low, high, all);
+    Reg::Reduce<Reg::ReduceType::MAX>(high, low, all);
+    Reg::StoreAlign<uint32_t, Reg::StoreDist::DIST_FIRST_ELEMENT_B32>(found, bins, all);
+    Reg::StoreAlign<uint16_t, Reg::StoreDist::DIST_FIRST_ELEMENT_B16>(keys_before, high, all);
 }
 
 // Only the keys whose digit has this value stay open.
@@ -97,45 +113,33 @@ __simd_vf__ inline void narrow(__ubuf__ uint8_t* masks, __ubuf__ uint8_t* digits
     }
 }
 
-struct Bin {
-    uint32_t value;
-    int32_t keys_before;
-};
-
-// The bin of the key at `place`, by bisection.
-__aicore__ inline Bin bin_at(const LocalTensor<uint16_t>& totals, int32_t place) {
-    Bin bin{0, 0};
-    order_pipes<HardEvent::V_S>();
-    for (uint32_t step = kBins / 2; step > 0; step /= 2) {
-        const int32_t total = totals.GetValue(bin.value + step - 1);
-        if (total <= place) bin = {bin.value + step, total};
-    }
-    order_pipes<HardEvent::S_V>();
-    return bin;
-}
-
 }  // namespace radix
 
 // A cut that leaves from `rank` to `rank + slack` of the scores, which must be more than that.
 __aicore__ inline Cut find_cut(const Sieve& sieve, const LocalTensor<float>& scores, int32_t count, int32_t rank,
                                int32_t slack) {
     using namespace radix;
-    const LocalTensor<uint16_t> totals = sieve.scratch.ReinterpretCast<uint16_t>();
-    const auto tiles = reinterpret_cast<__ubuf__ uint8_t*>(totals[kBins].GetPhyAddr());
+    const LocalTensor<uint32_t> found = sieve.scratch.ReinterpretCast<uint32_t>();
+    const LocalTensor<uint16_t> keys_before = sieve.scratch[kFloatsPerBlock].ReinterpretCast<uint16_t>();
+    const auto tiles = reinterpret_cast<__ubuf__ uint8_t*>(sieve.scratch[kFloatLanes].GetPhyAddr());
     const auto tile_count = static_cast<uint16_t>(ceil_div(count, kTileKeys));
     asc_vf_call<split_into_digits>(tiles, reinterpret_cast<__ubuf__ uint8_t*>(scores.GetPhyAddr()),
                                    static_cast<uint32_t>(count), tile_count);
     uint32_t key = 0;
     for (int32_t digit = 0;; ++digit) {
-        asc_vf_call<count_digits>(reinterpret_cast<__ubuf__ uint16_t*>(totals.GetPhyAddr()), tiles + digit * kTileKeys,
-                                  tiles + kMaskOffset, tile_count);
-        const Bin bin = bin_at(totals, rank + slack);
-        key |= bin.value << (8 * (kDigits - 1 - digit));
-        rank -= bin.keys_before;
+        // Bins are narrow, so a tight cut costs no more passes.
+        asc_vf_call<find_digit>(reinterpret_cast<__ubuf__ uint32_t*>(found.GetPhyAddr()),
+                                reinterpret_cast<__ubuf__ uint16_t*>(keys_before.GetPhyAddr()),
+                                tiles + digit * kTileKeys, tiles + kMaskOffset, static_cast<uint16_t>(rank + slack / 4),
+                                tile_count);
+        order_pipes<HardEvent::V_S>();
+        const uint32_t value = found.GetValue(0);
+        rank -= keys_before.GetValue(0);
+        order_pipes<HardEvent::S_V>();
+        key |= value << (8 * (kDigits - 1 - digit));
         // A cut at -0 would also drop the zeros, which come before it.
         if (digit + 1 == kDigits || (rank <= 0 && key != kMinusZeroKey)) return {score_of(key), larger(rank, 0)};
-        asc_vf_call<narrow>(tiles + kMaskOffset, tiles + digit * kTileKeys, static_cast<uint8_t>(bin.value),
-                            tile_count);
+        asc_vf_call<narrow>(tiles + kMaskOffset, tiles + digit * kTileKeys, static_cast<uint8_t>(value), tile_count);
     }
 }
 

@@ -19,6 +19,9 @@ __aicore__ inline void normalise_scores(const LocalTensor<float>& scores, int32_
     AscendC::Adds(scores, scores, 0.0F, count);
 }
 
+// When a row makes room.
+enum class Room : uint8_t { kWhenFull, kEarly, kOften };
+
 // Candidates wait unsorted, in order of position. There are two ways to make room for more:
 // - Pruning drops those under a cut that leaves at least k.
 // - Settling sorts them into `best`. That is more work in all, but leaves little for the end of a row that must be
@@ -36,15 +39,15 @@ public:
         slack_ = slack;
     }
 
-    // A row that `has_time` makes room before it must.
-    __aicore__ inline void reset(bool settles, bool has_time) {
+    __aicore__ inline void reset(bool settles, Room when) {
         settles_ = settles;
         best.length = 0;
         threshold_ = kHiddenScore;
         // While pruning, `best` is empty and the candidates take its place too.
         const int32_t room = settles ? kSettledAtOnce : capacity_;
         candidates = {best.data[(capacity_ - room) * kFloatsPerPair], room};
-        due_ = !has_time ? room : (settles ? k_ / kSettledShare : k_ + slack_ / 2);
+        due_ = when == Room::kEarly ? k_ + slack_ : room;
+        if (when == Room::kOften) due_ = settles ? k_ / kSettledShare : k_ + slack_ / 2;
     }
 
     // There must be room for `count` more. A tie with the threshold loses, as it comes later.

@@ -92,8 +92,12 @@ private:
         const bool is_lone = block.rows == 1 && is_split_;
         const bool is_idle = tiling_.has_idle_vectors != 0;
         const bool settles = is_ordered() && (is_lone || (is_idle && !shares_.pace.cuts_rows()));
-        const bool has_time = is_lone || (is_idle && !settles) || (kOnBounds && is_split_);
-        for (int32_t row = 0; row < block.rows; ++row) top_k_[row].reset(settles, has_time);
+        // Several rows would hold up the cube if they did so as often. A whole row gains only if its room is far above
+        // k.
+        const bool gains = is_split_ || 4 * tiling_.kept <= tiling_.scoring.row_pairs;
+        const bool is_kept_short = (is_idle && !settles && gains) || (kOnBounds && is_split_);
+        const Room room = is_lone ? Room::kOften : (is_kept_short ? Room::kEarly : Room::kWhenFull);
+        for (int32_t row = 0; row < block.rows; ++row) top_k_[row].reset(settles, room);
     }
 
     __aicore__ inline Step plan_step(const Lane& lane) const {
