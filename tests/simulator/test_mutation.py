@@ -16,6 +16,7 @@ from ops.quantize.cases import QUANTIZE_CASES
 from ops.set_rows.cases import FP8_CASES, PACKED_CASES, PACKED_FP8_CASES, SET_ROWS_CASES
 from ops.sparse_attn_sharedkv.mutation_runs import JOINED_AND_PACKED_RUNS
 from ops.sparse_flash_attention import cases as sparse
+from ops.sparse_flash_attention.mutation_runs import GROUP_RUNS
 from ops.sparse_flash_attention_grad.cases import MUTATION_RUNS as BACKWARD_RUNS
 from ops.uniform_causal_attention.cases import MEAN_CASES
 from ops.w8a8_linear.cases import CASES as LINEAR_CASES
@@ -80,7 +81,7 @@ RUNS = [
 ]
 RUNS = [("ascend910b", *run) for run in RUNS] + [("ascend950", *run) for run in INDEXER_RUNS]
 RUNS += INDEXER_LOSS_RUNS
-RUNS += COMPRESSOR_RUNS + JOINED_AND_PACKED_RUNS
+RUNS += COMPRESSOR_RUNS + JOINED_AND_PACKED_RUNS + GROUP_RUNS
 RUNS += [("ascend950", case, 1) for case in (FP8_CASES["torch.bfloat16 to fp8"], PACKED_FP8_CASES["512 from bf16"])]
 RUNS += [("ascend950", EveryBand(indexer.Case([(9, 1100)], 30, PAGED, group=40), data=torch.float8_e4m3fn), 1)]
 RUNS += BACKWARD_RUNS

@@ -111,18 +111,18 @@ private:
         const int32_t keys = patches.team->key_count();
         const int32_t lines = plan_.lines(patches.team->block()) * tiling_.key_sharers;
         const int32_t rows = round_up(lines, kFractalSide);
-        const bool is_long = !kWidens && rows * keys > kHeldElements;
+        const bool is_long = !kWidens && rows * round_up(keys, kFractalSide) > kHeldElements;
         const int32_t cut = is_long ? ceil_div(patches.chunks(), 2) * patches.chunk : keys;
         const int32_t early = 1 - last_held_;
         for (int32_t first = 0; first < keys; first += cut) {
             load_probabilities(patches, lines, first, smaller(cut, keys - first));
         }
+        held_[early].begin_use();
         for (int32_t index = 0; index < patches.size(); ++index) {
-            const Patch next = patches.at(index);
-            const int32_t buffer = next.first < cut ? early : 1 - early;
-            const int32_t first = next.first % cut;
-            if (first + next.column + next.member == 0) held_[buffer].begin_use();
             const Patch patch = begin_patch<T, true>(patches, index, following);
+            const int32_t buffer = (early + patch.first / cut) % 2;
+            const int32_t first = patch.first % cut;
+            if (patch.first == cut && patch.column == 0) held_[buffer].begin_use();
             cube_.multiply(Cube::template held_tile<T>(buffer, members_ * rows, cut).some_columns(first, patch.count),
                            patch.member * rows, lines, patch.columns, patch.first > 0, patch.member);
             cube_.end_right();

@@ -12,12 +12,6 @@ struct KeySeries {
     int64_t page_step;
     int64_t row_step;
     int32_t count;
-
-    // A transfer only steps forwards.
-    __aicore__ inline KeySeries rising() const {
-        if (page_step > 0 || (page_step == 0 && row_step >= 0)) return *this;
-        return {page + (count - 1) * page_step, row + (count - 1) * row_step, -page_step, -row_step, count};
-    }
 };
 
 // What each token has in one cache, in bytes.
@@ -68,51 +62,63 @@ struct Haul {
     // but 0 times a stale NaN is not.
     template <typename Batch>
     __aicore__ inline void fill(const Batch& batch, int32_t begin, int32_t end) const {
+        const int32_t last_pair = segment.kind == Segment::Kind::kPositions ? end - 1 : 0;
         int32_t filled = begin;
-        for (int32_t column = begin;;) {
+        for (int32_t column = begin; column < end;) {
             KeySeries keys = {};
-            bool is_present = false;
-            for (; column < end; column += keys.count) {
-                is_present = find(column, end, keys);
-                if (is_present) break;
+            if ((column < last_pair && find_pair(column, end, keys)) || find_run(column, end, keys)) {
+                if (filled < column) skip(batch, filled, column);
+                batch.load(column, keys);
+                filled = column + keys.count;
             }
-            if (filled < column) {
-                batch.clear(filled, column);
-                absent.mark(filled, column);
-            }
-            if (!is_present) return;
-            batch.load(column, keys);
-            filled = column += keys.count;
+            column += keys.count;
         }
+        if (filled < end) skip(batch, filled, end);
     }
 
 private:
-    // The keys from this column on that one transfer brings, or that are absent. The scalar unit's time for a key
-    // bounds many calls, so it reads two positions at once.
-    __aicore__ inline bool find(int32_t column, int32_t end, KeySeries& keys) const {
-        constexpr int64_t kOneInBoth = (int64_t{1} << 32) + 1;
+    // Two present keys, and more if they are neighbours. The scalar unit's time for a key bounds many calls, so it
+    // reads two positions at once, and has few branches.
+    __aicore__ inline bool find_pair(int32_t column, int32_t end, KeySeries& keys) const {
+        constexpr int64_t kUpperOne = int64_t{1} << 32;
         const int32_t place = column - segment.begin;
-        const bool has_positions = segment.kind == Segment::Kind::kPositions;
-        if (has_positions && place % 2 == 0 && column + 1 < end) {
-            const LocalTensor<int64_t> pairs = positions.ReinterpretCast<int64_t>();
-            const int64_t pair = pairs.GetValue(place / 2);
-            const KeyRun first = segment.keys_at(static_cast<int32_t>(pair), end - column);
-            const KeyRun second = segment.keys_at(pair >> 32, 1);
-            if (first.present == second.present) {
-                keys = {first.page, first.row, second.page - first.page, second.row - first.row, 2};
-                if (second.position == first.position + 1) {
-                    while (keys.count + 1 < first.count &&
-                           pairs.GetValue((place + keys.count) / 2) == pair + keys.count * kOneInBoth) {
-                        keys.count += 2;
-                    }
-                }
-                if (!keeps_order) keys = keys.rising();
-                return first.present;
-            }
+        if (place % 2 != 0) return false;
+        const LocalTensor<int64_t> pairs = positions.ReinterpretCast<int64_t>();
+        const int64_t pair = pairs.GetValue(place / 2);
+        const int64_t lower = static_cast<int32_t>(pair);
+        const int64_t upper = pair >> 32;
+        if (larger(segment.distance_of(lower), segment.distance_of(upper)) >= segment.reach()) return false;
+        const KeyRun first = segment.locator.run_at(segment.request, lower, end - column);
+        const KeyRun second = segment.locator.run_at(segment.request, upper, 1);
+        if (!first.present || !second.present) return false;
+        // A transfer only steps forwards.
+        const int64_t pages = second.page - first.page;
+        const int64_t rows = second.row - first.row;
+        const int64_t swaps = (keeps_order ? 0 : pages * kUpperOne + rows) < 0 ? 1 : 0;
+        keys = {first.page + swaps * pages, first.row + swaps * rows, (1 - 2 * swaps) * pages, (1 - 2 * swaps) * rows,
+                2};
+        if (upper != lower + 1) return true;
+        const int64_t most = smaller<int64_t>(first.count, segment.visible.end - lower);
+        while (keys.count + 2 <= most &&
+               pairs.GetValue((place + keys.count) / 2) == pair + keys.count * (kUpperOne + 1)) {
+            keys.count += 2;
         }
-        const KeyRun run = has_positions ? segment.keys_at(positions.GetValue(place), 1) : segment.run_at(column, end);
+        return true;
+    }
+
+    // Returns whether its keys are present.
+    __aicore__ inline bool find_run(int32_t column, int32_t end, KeySeries& keys) const {
+        const KeyRun run = segment.kind == Segment::Kind::kPositions
+                               ? segment.key_at(positions.GetValue(column - segment.begin))
+                               : segment.run_at(column, end);
         keys = {run.page, run.row, 0, 1, run.count};
         return run.present;
+    }
+
+    template <typename Batch>
+    __aicore__ inline void skip(const Batch& batch, int32_t begin, int32_t end) const {
+        batch.clear(begin, end);
+        absent.mark(begin, end);
     }
 };
 

@@ -26,7 +26,7 @@ struct Segment {
     // The run that starts at this column. A listed key that the row cannot see is absent.
     __aicore__ inline KeyRun run_at(int32_t column, int32_t last) const {
         const int64_t at = origin + column;
-        if (kind == Kind::kPositions) return keys_at(list.GetValue(at), 1);
+        if (kind == Kind::kPositions) return key_at(list.GetValue(at));
         if (kind == Kind::kDense) return locator.run_at(request, at, last - column);
         if (kind == Kind::kSlots) return slot_at(list.GetValue(at));
         const auto skipped = static_cast<int32_t>(at % keys_per_index);
@@ -39,14 +39,14 @@ struct Segment {
         return locator.run_at(request, position, static_cast<int32_t>(smaller<int64_t>(count, visible.end - position)));
     }
 
-    // The run that starts at an entry in a list of positions, if the next entries are its neighbours.
-    __aicore__ inline KeyRun keys_at(int64_t position, int32_t at_most) const {
-        // Without a sign, one comparison covers both ends.
-        if (static_cast<uint64_t>(position - visible.begin) >= static_cast<uint64_t>(visible.end - visible.begin)) {
-            return {false, 0, 0, 0, 1};
-        }
-        return locator.run_at(request, position,
-                              static_cast<int32_t>(smaller<int64_t>(at_most, visible.end - position)));
+    // A position is visible if its distance is below the reach. Without a sign, one comparison covers both ends.
+    __aicore__ inline uint64_t distance_of(int64_t position) const { return position - visible.begin; }
+    __aicore__ inline uint64_t reach() const { return visible.end - visible.begin; }
+
+    // The run of one entry in a list of positions.
+    __aicore__ inline KeyRun key_at(int64_t position) const {
+        if (distance_of(position) >= reach()) return {false, 0, 0, 0, 1};
+        return locator.run_at(request, position, 1);
     }
 
 private:

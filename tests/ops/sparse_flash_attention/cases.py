@@ -87,7 +87,7 @@ GROUP_CASES = {
     },
     **{f"MLA with {heads} heads": mla([(9, 200)], PAGED, k=130, group=heads, sinks=True) for heads in (2, 48, 64)},
     "MLA with values of their own": mla([(7, 200)], PAGED, k=130, shared=False, dtype=FP16),
-    "MLA in long steps": mla([(16, 1500)], PAGED, k=1030, page_size=48),
+    "MLA in long steps": mla([(14, 1681)], PAGED, k=1030, page_size=48),  # 657 keys just overflow a buffer.
     "MLA with a union in long steps": mla([(14, 5000)], PAGED, k=1030, reach=1100),
     "128 heads in long steps": mla([(6, 2100)], PAGED, k=1700, group=128, sinks=True),
     "a union of several parts": Case([(8, 70000)], k=2048, reach=2500, width=16),
