@@ -95,7 +95,7 @@ def test_the_example_trains_an_indexer(folder, tmp_path, monkeypatch, capsys):
     words = ["--tokens", "32", "--sparse-count", "8", "--sequences", "1", "1", "--steps", "3", "2"]
     monkeypatch.setattr(sys, "argv", ["", *words, "--model", str(folder), "--output", str(picture)])
     monkeypatch.syspath_prepend(example)
-    runpy.run_path(str(example / "run.py"), run_name="__main__")
+    runpy.run_path(str(example / "train.py"), run_name="__main__")
     printed = capsys.readouterr().out
     losses = re.findall(r"went from ([\d.]+) to ([\d.]+)", printed)
     assert [float(after) < float(before) for before, after in losses] == [True, True]

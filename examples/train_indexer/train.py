@@ -1,6 +1,6 @@
 """Gives a Llama a trained indexer in each layer: a dense warm-up, then a sparse stage. The Llama stays frozen.
 
-python examples/train_indexer/run.py
+python examples/train_indexer/train.py
 """
 
 import argparse
