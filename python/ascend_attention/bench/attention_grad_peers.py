@@ -42,14 +42,14 @@ def _fused(query: Tensor, keys: Tensor, picks: Tensor, width: int) -> Tensor:
 
 def _gathered(query: Tensor, keys: Tensor, picks: Tensor, width: int) -> Tensor:
     """Multiplying whole keys is quicker than padding the gradient of their slice."""
-    picked = keys.index_select(0, picks.flatten()).unflatten(0, picks.shape)
+    picked = keys.index_select(0, picks.flatten()).view(*picks.shape, -1)
     return ((query @ picked.mT).softmax(-1) @ picked)[..., :width]
 
 
 def _in_chunks(
     form: Callable[..., Tensor], rows: int, query: Tensor, keys: Tensor, picks: Tensor, width: int
 ) -> Tensor:
-    chunks = zip(query.split(rows), picks.split(rows), strict=True)
+    chunks = zip(torch.split(query, rows), torch.split(picks, rows), strict=True)
     return torch.cat([checkpoint(form, own, keys, listed, width, use_reentrant=False) for own, listed in chunks])
 
 
@@ -84,8 +84,13 @@ def against_autograd(
             raise DisagreementError(f"ours is {error:.1%} from the keys' gradient of '{name}'")
     seconds = time_in_turns(calls, min(repeats, _MOST_ROUNDS))
     rows: list[Row] = [
-        {"form": name, "ms": seconds[name] * 1e3, "time": seconds[name] / seconds["ours"]}
-        | {"mib": peaks[name] / 2**20, "memory": peaks[name] / peaks["ours"]}
+        {
+            "form": name,
+            "ms": seconds[name] * 1e3,
+            "time": seconds[name] / seconds["ours"],
+            "mib": peaks[name] / 2**20,
+            "memory": peaks[name] / peaks["ours"],
+        }
         for name in calls
     ]
     columns = [Column("form", "Form"), Column("ms", "ms", "{:.0f}"), Column("time", "Of ours", "{:.2f}x")]

@@ -105,7 +105,7 @@ def mix(
     rows = _Dense(module, given, *operands[0].shape[:2]) if picks is None else _Picked(picks)
     operands = operands if operands[2].shape[-1] > 0 else operands[:2]
     token, narrow = narrowed(operands, [dtype] * len(operands))
-    shared = dict(zip(("query", "key", "query_rope", "key_rope"), map(rows.pack, narrow), strict=False))
+    shared: dict[str, Any] = dict(zip(("query", "key", "query_rope", "key_rope"), map(rows.pack, narrow), strict=False))
     options = {"scale_value": module.scaling, "attention_mode": 2, **rows.options}
     out, largest, total = sparse_flash_attention(
         **shared, value=shared["key"], **rows.lists(shared["query"]), **options, return_softmax_lse=taught is not None
@@ -128,5 +128,6 @@ def _indexer_loss(taught: IndexerInputs, rows: _Picked | _Dense, dtype: torch.dt
     new, key = trained_indexer.project(indexer, taught.hidden.detach(), taught.low_rank.detach(), taught.rope)
     weights = new.weights * (indexer.softmax_scale * indexer.n_heads**-0.5)
     token, narrow = narrowed([new.query, key[:, :, None], weights], [dtype, dtype, torch.float32])
-    loss = indexer_kl_loss(*map(rows.pack, narrow), sparse_indices=rows.picks, **target)
+    index_query, index_key, weights = map(rows.pack, narrow)
+    loss = indexer_kl_loss(index_query, index_key, weights, sparse_indices=rows.picks, **target)
     return widened(token, rows.unpack(loss))

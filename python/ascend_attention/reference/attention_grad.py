@@ -20,13 +20,14 @@ class RowGrads(NamedTuple):
 
 def of_row(tensor: Tensor, row: Row) -> Tensor:
     """[N2, group, width], from a tensor with the query's axes."""
-    return tensor.flatten(0, -3)[row.number].double().unflatten(0, row.logits.shape[:2])
+    return torch.unflatten(tensor.flatten(0, -3)[row.number].double(), 0, row.logits.shape[:2])
 
 
 def deltas(inputs: Mapping[str, Any]) -> Tensor:
-    products = (inputs["out_grad"].double() * inputs["out"].double()).sum(-1)
-    lse_grad = 0 if inputs.get("lse_grad") is None else inputs["lse_grad"]
-    return (products - lse_grad).masked_fill(inputs["softmax_lse"] == -torch.inf, 0)
+    products: Tensor = (inputs["out_grad"].double() * inputs["out"].double()).sum(-1)
+    if inputs.get("lse_grad") is not None:
+        products -= inputs["lse_grad"]
+    return products.masked_fill(inputs["softmax_lse"] == -torch.inf, 0)
 
 
 def saved_probabilities(row: Row, inputs: Mapping[str, Any]) -> Tensor:

@@ -20,7 +20,8 @@ def measure(settings: Settings) -> Iterator[Table]:
 def _table(settings: Settings) -> Table:
     rows, keys, count, heads, width = (4, 300, 16, 2, 32) if settings.quick else (64, 8192, 512, 64, 512)
     sizes = {"rows": rows, "keys": keys, "heads": heads, "head_dim": width, "sparse_count": count}
-    inputs = unpaged_inputs(layer="picked", requests=1, dtype=torch.bfloat16, **sizes) | {"sinks": None}
+    inputs = unpaged_inputs(layer="picked", requests=1, dtype=torch.bfloat16, **sizes)
+    del inputs["sinks"]
     leaves = [inputs[name].requires_grad_() for name in ("q", "ori_kv", "cmp_kv")]
     out_grad = torch.randn(leaves[0].shape, generator=torch.Generator().manual_seed(1)).bfloat16()
     reach = rows + _WINDOW - 1
