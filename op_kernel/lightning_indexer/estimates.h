@@ -15,7 +15,8 @@ constexpr float kRelativeError = (AscendC::IsSameType<Weight, float>::value ? 0x
 // A subnormal weight or product is off by up to 2^-25, which is 2^-11 of fp16's least normal number. So that is added
 // to each magnitude, and to each product.
 constexpr float kLeastMagnitude = 0x1p-14F;
-constexpr float kLeastSum = kLeastMagnitude * kMaxHeadsPerGroup * (2 << kTopWeightExponent);
+constexpr float kWeightLimit = 0x1p16F;  // No finite fp16 number reaches it.
+constexpr float kLeastSum = kLeastMagnitude * kMaxHeadsPerGroup * kWeightLimit;
 
 // A candidate's position leaves room for that sum's exponent and two bits of its mantissa.
 constexpr uint32_t kPositionBits = 22;

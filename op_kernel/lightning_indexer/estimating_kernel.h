@@ -73,6 +73,9 @@ __aicore__ inline bool run_with_estimates(const Arguments& exact, const Lightnin
     const Arguments first_pass{exact.query,       exact.key,     exact.weights, exact.query_lengths, exact.key_lengths,
                                exact.block_table, exact.indices, exact.values,  exact.workspace,     plan.first_pass};
     const Estimates estimates{first_pass, plan};
+    // An overflow must show in the estimate, whatever mode the caller has set.
+    const bool saturated = AscendC::GetSaturationFlag<AscendC::SaturationMode::FLOAT>();
+    AscendC::SetSaturationFlag<AscendC::SaturationMode::FLOAT>(false);
     if ASCEND_IS_AIC {
         estimate_on_cube<Query>(exact, estimates);
     }
@@ -80,6 +83,7 @@ __aicore__ inline bool run_with_estimates(const Arguments& exact, const Lightnin
         estimate_on_vector<Query, Weight>(exact, estimates, tiling.head_sum);
     }
     AscendC::PipeBarrier<PIPE_ALL>();
+    AscendC::SetSaturationFlag<AscendC::SaturationMode::FLOAT>(saturated);
     return true;
 }
 

@@ -19,6 +19,9 @@ public:
           lanes{lane_of(estimates, cube * kVectorsPerCube), lane_of(estimates, cube * kVectorsPerCube + 1)},
           estimates_(estimates),
           pass_(pass) {
+        // The scalar unit is about to load what other cores have stored.
+        AscendC::DataCacheCleanAndInvalid<int32_t, AscendC::CacheLine::ENTIRE_DATA_CACHE,
+                                          AscendC::DcciDst::CACHELINE_OUT>(estimates.verdict(0));
         for (Lane& lane : lanes) find_row(lane);
     }
     OpenRows(const OpenRows&) = delete;

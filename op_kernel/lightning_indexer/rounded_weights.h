@@ -37,7 +37,7 @@ private:
     static constexpr int32_t kExponentBias = 127;
     static constexpr uint32_t kMantissaBits = 23;
     // Beyond this and its inverse, exact scores could leave fp32's range. Such weights are not scaled all the way, so
-    // they overflow or vanish in fp16, and every key is in doubt.
+    // they soon overflow or vanish in fp16, and every key is in doubt.
     static constexpr float kLargestPeak = 0x1p60F;
 
     __aicore__ inline void load(int64_t first, int32_t rows) const {

@@ -97,6 +97,18 @@ def subnormal_weights():
     return with_products(products[torch.randperm(KEYS, generator=generator)], weights)
 
 
+def weights_that_are_not_scaled_down():
+    """They reach fp16's last binade. The best 20 keys' products round to 0, and half of the next keys' round up."""
+    products = torch.zeros(KEYS, 64)
+    products[:K, :30] = 0.51 * 2.0**-24
+    products[K : K + 20] = 0.49 * 2.0**-24
+    inputs = {"sparse_count": K}
+    inputs["key"] = products.bfloat16().view(1, KEYS, 1, 64)
+    inputs["query"] = torch.eye(64).bfloat16().repeat(1, ROWS, 1, 1)
+    inputs["weights"] = torch.full((1, ROWS, 64), 1.5 * 2.0**62).bfloat16()
+    return inputs
+
+
 STEP = 2.0**-10  # Of fp16, from 1 on.
 MISLEADING = {
     "products": lambda: misleading(STEP, 1, 3, halves(1, 1)),

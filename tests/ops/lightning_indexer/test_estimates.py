@@ -6,7 +6,17 @@ import torch
 import ascend_attention as aa
 from ascend_attention.samples.batches import LAYOUT_PAIRS, PAGED
 from ascend_attention.samples.lightning_indexer import DTYPE_COLUMNS, Case
-from ops.lightning_indexer.estimated import HEADS, KEYS, MISLEADING, EstimatedCase, K, gaussian, rising, unordered_picks
+from ops.lightning_indexer.estimated import (
+    HEADS,
+    KEYS,
+    MISLEADING,
+    EstimatedCase,
+    K,
+    gaussian,
+    rising,
+    unordered_picks,
+    weights_that_are_not_scaled_down,
+)
 from support.backends import assert_same
 
 SOC = "ascend910b"
@@ -39,6 +49,10 @@ def test_the_bound_covers_the_worst_rounding(name):
     exact, estimated = (set(scores.topk(K).indices.tolist()) for scores in (products @ weights, rounded))
     assert len(exact - estimated) > 5, "the estimates alone should pick wrongly"
     assert 0 < check(inputs) < FEW
+
+
+def test_the_bound_covers_the_largest_weights():
+    check(weights_that_are_not_scaled_down())
 
 
 @pytest.mark.parametrize("dtypes", DTYPE_COLUMNS, ids=str)
