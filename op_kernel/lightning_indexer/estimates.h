@@ -44,6 +44,11 @@ struct Estimates {
     __aicore__ inline GlobalTensor<half> weights(int64_t group) const {
         return global_tensor<half>(arguments.workspace + plan.weights)[group * kWeightLines * kMaxHeadsPerGroup];
     }
+    // For a scalar unit that will load what other cores store in the workspace.
+    __aicore__ inline void forget_cached_lines() const {
+        AscendC::DataCacheCleanAndInvalid<int32_t, AscendC::CacheLine::ENTIRE_DATA_CACHE,
+                                          AscendC::DcciDst::CACHELINE_OUT>(verdict(0));
+    }
     // The rows that a worker is dealt share cache lines.
     __aicore__ inline GlobalTensor<int32_t> verdict(int64_t group) const {
         const int64_t workers = AscendC::GetBlockNum() * kVectorsPerCube;

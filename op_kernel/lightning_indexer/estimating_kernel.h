@@ -31,13 +31,16 @@ __aicore__ inline void estimate_on_cube(const Arguments& exact, const Estimates&
     RoundedWeights<Query> weights(estimates);
     SummingCube<Query, float, RoundedWeights<Query>>(estimates.arguments, weights).run(estimates.arguments.shares());
     weights.take_signal();
-    StoresSignal::await();
 
+    estimates.forget_cached_lines();
     OpenRows doubtful(estimates, Pass::kDoubtfulKeys, AscendC::GetBlockIdx());
+    StoresSignal::await();
+    doubtful.start();
     CubeCore<Query>(exact).run(doubtful, DoubtfulKeys{estimates});
     if (!doubtful.has_whole_rows()) return;
 
     OpenRows whole(estimates, Pass::kWholeRows, AscendC::GetBlockIdx());
+    whole.start();
     CubeCore<Query>(exact).run(whole, exact);
 }
 
@@ -54,13 +57,16 @@ __aicore__ inline void estimate_on_vector(const Arguments& exact, const Estimate
         .run({estimates.arguments.requests(), shares, cube});
     StoresSignal::send();
 
+    estimates.forget_cached_lines();
     OpenRows doubtful(estimates, Pass::kDoubtfulKeys, cube);
+    doubtful.start();
     ExactScorer doubt_scorer(exact, memory);
     Rescorer<ExactScorer>(estimates, exact.tiling, doubt_scorer).run(doubtful);
     if (!doubtful.has_whole_rows()) return;
 
     AscendC::PipeBarrier<PIPE_ALL>();
     OpenRows whole(estimates, Pass::kWholeRows, cube);
+    whole.start();
     ExactScorer row_scorer(exact, memory);
     VectorCore<Query, ExactScorer>(exact, whole.shares, row_scorer).score(whole);
 }

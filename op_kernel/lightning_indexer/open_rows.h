@@ -18,13 +18,13 @@ public:
                            {kKeyTile, 1, {}, true, nullptr, estimates.arguments.tiling.unscored_keys})),
           lanes{lane_of(estimates, cube * kVectorsPerCube), lane_of(estimates, cube * kVectorsPerCube + 1)},
           estimates_(estimates),
-          pass_(pass) {
-        // The scalar unit is about to load what other cores have stored.
-        AscendC::DataCacheCleanAndInvalid<int32_t, AscendC::CacheLine::ENTIRE_DATA_CACHE,
-                                          AscendC::DcciDst::CACHELINE_OUT>(estimates.verdict(0));
+          pass_(pass) {}
+    OpenRows(const OpenRows&) = delete;
+
+    // Once the verdicts are stored.
+    __aicore__ inline void start() {
         for (Lane& lane : lanes) find_row(lane);
     }
-    OpenRows(const OpenRows&) = delete;
 
     __aicore__ inline bool active() const { return lanes[0].active() || lanes[1].active(); }
     __aicore__ inline void advance() {
