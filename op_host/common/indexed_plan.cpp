@@ -117,6 +117,13 @@ int64_t lists_of(const IndexedProblem& problem) {
     return std::min(total_query_rows(problem.sequences) * problem.key_heads, kUnbounded);
 }
 
+// Whether rows have several neighbours, and every core gets several rows.
+bool is_prefill(const IndexedProblem& problem, int64_t cubes) {
+    constexpr int64_t kLeastRowsOfARequest = 4;
+    return total_query_rows(problem.sequences) >= kLeastRowsOfARequest * problem.sequences.batch &&
+           lists_of(problem) >= kLeastRowsOfACube * cubes;
+}
+
 // The outputs of many wide heads cross L2 less often with longer steps. Those take longer to fill the pipeline, so a
 // core must have several blocks, and all steps in flight must leave room in L2 for the keys.
 int32_t keys_of_a_listed_step(const IndexedProblem& problem, const flash::CoreTiling& core, const LaunchPlan& plan) {
@@ -124,7 +131,7 @@ int32_t keys_of_a_listed_step(const IndexedProblem& problem, const flash::CoreTi
     const int64_t lines = int64_t{core.block_lines} * core.key_sharers;
     const bool has_large_outputs = core.team == 2 && 2 * lines * core.width > int64_t{flash::kMaxLines} * kLatentDim;
     int32_t keys = kUnit * core.team;
-    if (!has_large_outputs || lists_of(problem) < kLeastRowsOfACube * plan.cubes()) return keys;
+    if (!has_large_outputs || !is_prefill(problem, plan.cubes())) return keys;
     const int64_t room = static_cast<int64_t>(plan.l2_bytes()) * 5 / 8 / plan.cubes() -
                          kFloatBytes * (flash::kSlots + 1) * lines * core.width;
     const int64_t of_a_key = int64_t{flash::kGatherSlots} * core.depth * kElementBytes +
@@ -151,13 +158,10 @@ int64_t plan_workspace(IndexedTiling& tiling, int64_t cubes) {
 
 // How many neighbouring rows may share their keys, or 0. A decode step has too few neighbours to repay the planning.
 int32_t rows_of_a_group(const IndexedProblem& problem, int64_t cubes) {
-    constexpr int64_t kLeastRowsOfARequest = 4;
     const int64_t rows = std::min<int64_t>(flash::kMaxLines / problem.heads_per_group, kMostSharedRows);
     const bool suits = rows > 1 && problem.heads_per_group % 2 == 0 && problem.sparse_block_size == 1 &&
                        problem.sparse_count > 0 && problem.sparse_count <= kMostSharedPicks;
-    const bool is_prefill = total_query_rows(problem.sequences) >= kLeastRowsOfARequest * problem.sequences.batch &&
-                            lists_of(problem) >= kLeastRowsOfACube * cubes;
-    return suits && is_prefill ? static_cast<int32_t>(rows) : 0;
+    return suits && is_prefill(problem, cubes) ? static_cast<int32_t>(rows) : 0;
 }
 
 void set_costs(const IndexedProblem& problem, GroupTiling& groups) {
