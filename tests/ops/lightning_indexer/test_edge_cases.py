@@ -41,6 +41,14 @@ def test_scores_that_are_not_finite_give_distinct_visible_keys(keys, k, step, va
         assert_distinct_and_visible(row, min(k, visible), range(visible))
 
 
+@pytest.mark.parametrize("value", [torch.nan, torch.inf, -torch.inf])
+@pytest.mark.parametrize("k", [700, 2500])
+def test_scores_that_are_not_finite_give_the_same_set_in_either_order(k, value, backend):
+    inputs = Case([(2, 3000)], k).inputs()
+    inputs["key"][0, ::2] = value
+    assert_same(picks(backend, inputs | {"ordered": False}), picks(backend, inputs).sort().values)
+
+
 def test_a_visible_key_with_a_score_of_minus_infinity_beats_padding(backend):
     inputs = Case([(1, 5)], 8, group=1).inputs()
     inputs["query"].fill_(1), inputs["key"].fill_(1), inputs["weights"].fill_(-torch.inf)
@@ -122,8 +130,9 @@ def test_unvalidated_a_page_that_does_not_exist_is_absent(page, soc):
         assert_distinct_and_visible(aa.lightning_indexer(**inputs)[0].flatten(), 128, range(128, 256))
 
 
-def test_unvalidated_whole_pieces_of_a_split_row_may_be_absent(soc):
-    inputs = Case([(1, 4096)], 600, PAGED, page_size=512).inputs()
+@pytest.mark.parametrize("ordered", [True, False])
+def test_unvalidated_whole_pieces_of_a_split_row_may_be_absent(ordered, soc):
+    inputs = Case([(1, 4096)], 600, PAGED, page_size=512, options={"ordered": ordered}).inputs()
     inputs["block_table"][0, [0, 1, 3, 4, 5, 6, 7]] = -7
     with aa.simulate(soc, validate=False):
         assert_distinct_and_visible(aa.lightning_indexer(**inputs)[0].flatten(), 512, range(1024, 1536))
@@ -132,8 +141,9 @@ def test_unvalidated_whole_pieces_of_a_split_row_may_be_absent(soc):
 @pytest.mark.parametrize("layouts", [("BSND", "BSND"), ("TND", "TND"), PAGED], ids="-".join)
 @pytest.mark.parametrize("name", ["actual_seq_lengths_query", "actual_seq_lengths_key"])
 @pytest.mark.parametrize("lengths", [[257, 257], [-1, 2], [2**31 - 1, 1], [2, -(2**31)]], ids=str)
-def test_unvalidated_lengths_stay_inside_the_tensors(lengths, name, layouts):
-    inputs = Case([(2, 256), (2, 256)], 16, layouts, page_size=128).inputs()
+@pytest.mark.parametrize("options", [{}, {"ordered": False, "return_value": False}], ids=["ordered", "unordered"])
+def test_unvalidated_lengths_stay_inside_the_tensors(options, lengths, name, layouts):
+    inputs = Case([(2, 256), (2, 256)], 16, layouts, page_size=128, options=options).inputs()
     if "block_table" in inputs:
         inputs["block_table"] = inputs["block_table"][:, :2]
     with aa.simulate(validate=False):
