@@ -56,7 +56,7 @@ class Indexer(nn.Module):
         cos, sin = angles.cos(), angles.sin()
 
         def rotated(weight: Tensor) -> Tensor:
-            x, y = (hidden @ weight.T).unflatten(-1, (len(self.center), -1, 2 * PAIRS)).chunk(2, -1)
+            x, y = torch.unflatten(hidden @ weight.T, -1, (len(self.center), -1, 2 * PAIRS)).chunk(2, -1)
             return torch.cat([x * cos - y * sin, y * cos + x * sin], -1).flatten(2, 3)
 
         key = rotated(self.key_weight) - self.center

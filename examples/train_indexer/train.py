@@ -99,7 +99,7 @@ def read_texts(args: argparse.Namespace) -> tuple[list[Tensor], dict[str, Tensor
         ids = tokenizer.encode("\n".join(path.read_text(encoding="utf-8-sig") for path in paths), verbose=False)
         if len(ids) < needed * args.tokens:
             raise SystemExit(f"{', '.join(map(str, paths))}: {len(ids)} tokens; needed: {needed * args.tokens}")
-        return list(torch.tensor(ids).unfold(0, args.tokens, args.tokens).split(1))
+        return list(torch.tensor(ids).unfold(0, args.tokens, args.tokens)[:, None])
 
     training = sequences(args.train or sorted(ROOT.glob("docs/guide/*.md")), sum(args.sequences))
     order = torch.randperm(len(training), generator=torch.Generator().manual_seed(0))[: sum(args.sequences)]

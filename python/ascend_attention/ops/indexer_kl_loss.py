@@ -28,7 +28,7 @@ def _gradients(
 ) -> dict[str, torch.Tensor]:
     for name in ("softmax_lse", "sinks", "return_statistics"):
         del given[name]
-    statistics = dict(zip(IndexerLossOutput._fields[1:], results[1:], strict=True))
+    statistics: dict[str, Any] = dict(zip(IndexerLossOutput._fields[1:], results[1:], strict=True))
     found = indexer_kl_loss_grad(d_loss=incoming[0], **statistics, **given)
     return dict(zip(("index_query", "index_key", "weights"), found, strict=True))
 

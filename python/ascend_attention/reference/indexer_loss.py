@@ -64,11 +64,11 @@ def selections(
     count, key_heads = index_key.shape[-2], key.shape[-2]
     row_numbers, key_numbers = (torch.arange(math.prod(each.shape[:-2])).view(each.shape[:-2]) for each in (query, key))
     index_query, weights = (
-        each.double().flatten(0, query.dim() - 3).unflatten(1, (count, -1)) for each in (index_query, weights)
+        torch.unflatten(each.double().flatten(0, query.dim() - 3), 1, (count, -1)) for each in (index_query, weights)
     )
     index_key = index_key.double().flatten(0, -3)
-    query = query.detach().double().flatten(0, -3).unflatten(1, (count, key_heads // count, -1))
-    key = key.detach().double().flatten(0, -3).unflatten(1, (count, -1))
+    query = torch.unflatten(query.detach().double().flatten(0, -3), 1, (count, key_heads // count, -1))
+    key = torch.unflatten(key.detach().double().flatten(0, -3), 1, (count, -1))
     for rows, keys in zip(
         request_rows(row_numbers, layout_query, actual_seq_lengths_query),
         request_rows(key_numbers, layout_kv, actual_seq_lengths_kv),

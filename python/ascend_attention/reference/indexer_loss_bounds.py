@@ -50,7 +50,8 @@ def _around(exact: torch.Tensor, radius: torch.Tensor | float) -> Interval:
 
 def loss_bounds(inputs: dict[str, Any]) -> NamedBounds:
     """For the keyword arguments of `indexer_kl_loss`."""
-    loss, target_sum, index_lse, target, lse = indexer_kl_loss(**inputs | {"return_statistics": True})
+    arguments: dict[str, Any] = {**inputs, "return_statistics": True}
+    loss, target_sum, index_lse, target, lse = indexer_kl_loss(**arguments)
     of_logits, of_scores, of_loss = torch.zeros(3, *target_sum.shape, dtype=torch.float64)
     for at, size in _sizes(inputs).items():
         logit, score = _slack(size)

@@ -1,7 +1,8 @@
 """The sample calls of `indexer_kl_loss`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
@@ -52,7 +53,8 @@ class Case:
             return [each.to(self.dtype) for each in requests]
 
         weights = [torch.randn(count, index_heads, generator=generator) for count in rows]
-        inputs = batch.arguments | {
+        inputs: Inputs = {
+            **batch.arguments,
             "index_query": batch.as_queries(gaussian(rows, index_heads, self.index_width)),
             "index_key": batch.as_keys(gaussian(keys, self.selections, self.index_width)),
             "weights": batch.as_queries(weights) * self.spread * (self.index_heads * self.index_width) ** -0.5,
@@ -77,7 +79,8 @@ class Case:
 
 def _with_softmax(inputs: Inputs) -> Inputs:
     """Statistics over every visible key, of which a list has only a part. They take the place of the sinks."""
-    *_, lse = reference.indexer_kl_loss(**inputs | {"sparse_indices": None, "return_statistics": True})
+    dense: Inputs = {**inputs, "sparse_indices": None, "return_statistics": True}
+    *_, lse = reference.indexer_kl_loss(**dense)
     rest = {name: each for name, each in inputs.items() if name != "sinks"}
     return rest | {"softmax_max": lse - 1, "softmax_sum": torch.full_like(lse, torch.e)}
 
@@ -110,17 +113,22 @@ def _sized(sparse_count: int, dense: bool, **sizes: Any) -> Inputs:
     return workloads.indexer_loss_inputs(**sizes, sparse_count=0 if dense else sparse_count)
 
 
-SMALL_CASES = {
+SMALL_CASES: dict[str, Callable[[int], Case]] = {
     "picks": lambda size: Case(small_lengths(size), k=6, selections=2),
     "dense": lambda size: Case(small_lengths(size), PACKED, k=None, width=LATENT),
 }
+
+
+def _small(name: str, size: int) -> Inputs:
+    return SMALL_CASES[name](size).inputs()
+
 
 SAMPLES = Samples(
     sized=_sized,
     typical={"rows": 80, "keys": 8192, "heads": 16, "key_heads": 1, "head_dim": 512, "index_heads": 64}
     | {"index_dim": 128, "sparse_count": 2048, "dense": False, "dtype": "bf16"},
     tiny={"rows": 1, "keys": 16, "heads": 2, "head_dim": 32, "index_heads": 2, "index_dim": 16, "sparse_count": 8},
-    small={name: lambda size, make=make: make(size).inputs() for name, make in SMALL_CASES.items()},  # type: ignore[misc]
+    small={name: partial(_small, name) for name in SMALL_CASES},
     random=random_case,
     bounds=loss_bounds,
     device_integers=["actual_seq_lengths_query", "actual_seq_lengths_kv", "sparse_indices"],

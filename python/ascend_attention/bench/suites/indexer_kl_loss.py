@@ -1,6 +1,6 @@
 """The benchmark of indexer_kl_loss: both directions against PyTorch's autograd, in time and in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import torch
@@ -30,7 +30,7 @@ def _ours(inputs: Inputs) -> Sequence[torch.Tensor]:
 
 
 def _rows(inputs: Inputs, repeats: int) -> list[Row]:
-    forms = {"Ours": partial(_ours, inputs), **variants(inputs)}
+    forms: dict[str, Callable[[], Sequence[torch.Tensor]]] = {"Ours": partial(_ours, inputs), **variants(inputs)}
     peaks, results = {}, {}
     for name, form in forms.items():
         peaks[name] = peak_bytes(lambda: results.update({name: form()}))  # noqa: B023 (called at once)
@@ -40,8 +40,13 @@ def _rows(inputs: Inputs, repeats: int) -> list[Row]:
                 raise DisagreementError(f"ours and '{name}' differ by {error:.1%} in the gradient of {tensor}")
     times = time_in_turns(forms, repeats)
     return [
-        {"form": name, "ms": times[name] * 1e3, "mib": peaks[name] / 2**20}
-        | {"slowdown": times[name] / times["Ours"], "growth": peaks[name] / peaks["Ours"]}
+        {
+            "form": name,
+            "ms": times[name] * 1e3,
+            "mib": peaks[name] / 2**20,
+            "slowdown": times[name] / times["Ours"],
+            "growth": peaks[name] / peaks["Ours"],
+        }
         for name in forms
     ]
 
