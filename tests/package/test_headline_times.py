@@ -13,12 +13,12 @@ from support.backends import ROOT
 # The operator and its options; the README's row; and the performance page's row and column.
 HEADLINES = {
     "indexer prefill": (
-        ("lightning_indexer", {"rows": 1024, "keys": 8192}),
+        ("lightning_indexer", {"rows": 1024, "keys": 8192, "unordered": True}),
         "prefill, 1024 rows, 8K keys",
         ("Prefill, 1024 rows, 8K keys", 2),
     ),
     "indexer decode": (
-        ("lightning_indexer", {"keys": 131072}),
+        ("lightning_indexer", {"keys": 131072, "unordered": True}),
         "decode, 1 request, 128K keys",
         ("Decode, 1 request of 128K keys", 2),
     ),
