@@ -279,6 +279,13 @@ private:
         const Bytes converted = sums.data.ReinterpretCast<uint8_t>();
         const LineRuns runs = plan_.line_runs(block);
         const int32_t size = size_of(tiling_.output);
+        if (!Ending::kDequantises && plan_.streams_rows()) {
+            GlobalTensor<uint8_t> out = global_tensor<uint8_t>(plan_.out);
+            out.SetL2CacheHint(AscendC::CacheMode::CACHE_MODE_DISABLE);
+            AscendC::DataCopy(out[runs.head_of(first_line) * tiling_.width * size], converted,
+                              sums.rows * tiling_.width * size);
+            return;
+        }
         for (int32_t done = 0; done < sums.rows;) {
             const int32_t line = first_line + done;
             const int32_t count = runs.together(line, sums.rows - done);

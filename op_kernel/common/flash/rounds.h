@@ -57,6 +57,11 @@ struct Plan {
         return weighs_values(lane) && !finishes_at_once(lane);
     }
 
+    // The long steps of single rows fill most of L2, and the rows' queries and outputs would push them out of it.
+    __aicore__ inline bool streams_rows() const {
+        return joined == nullptr && tiling.step_keys > kKeyTile && tiling.work.block_rows == 1;
+    }
+
     __aicore__ inline Slot slot(int64_t worker, int64_t round) const {
         // A team's lines follow one another in each part.
         GM_ADDR team = workspace + worker / tiling.team * tiling.team * tiling.worker_bytes;

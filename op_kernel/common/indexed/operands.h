@@ -34,7 +34,7 @@ public:
         const int32_t heads = plan.tiling.heads_per_group;
         const int32_t width = arguments_.query_rope == nullptr ? tile.columns : plan.tiling.width;
         GlobalTensor<T> query = global_tensor<T>(arguments_.query);
-        if (kJoins && arguments_.tiling.streams_queries != 0 && plan.finishes_at_once(lane)) {
+        if (kJoins ? arguments_.tiling.streams_queries != 0 && plan.finishes_at_once(lane) : plan.streams_rows()) {
             query.SetL2CacheHint(AscendC::CacheMode::CACHE_MODE_DISABLE);
         }
         // The lines lie together, except in a group, where each vector core takes half of every row's heads.
