@@ -29,8 +29,9 @@ public:
                     haul.of_entries ? strides.entries : strides.key, row_.bytes, row_.bytes},
                    {},
                    begin};
-        const int32_t keys = ceil_div(end - begin, ceil_div(end - begin, batch_keys_));
-        const int32_t share = round_up(ceil_div(keys, kLatentDim / kPanelColumns), 2);  // Most transfers bring two.
+        // In even numbers, since the list is read in pairs.
+        const int32_t keys = round_up(ceil_div(end - begin, ceil_div(end - begin, batch_keys_ / 2 * 2)), 2);
+        const int32_t share = round_up(ceil_div(keys, kLatentDim / kPanelColumns), 2);
         for (int32_t first = begin - keys; first < end; first += keys) {
             const bool has_rows = first >= begin;
             const int32_t count = smaller(keys, end - first);
@@ -62,7 +63,15 @@ private:
 
         __aicore__ inline Bytes at(int32_t column) const { return data[(column - first) * unpacker.pitch_]; }
 
-        __aicore__ inline void load(int32_t column, const KeySeries& keys) const { rows.load(at(column), keys, 0); }
+        __aicore__ inline void load(int32_t column, const KeySeries& keys) const {
+            // In a transfer with gaps, a row that does not start on a block moves whole lines of HBM.
+            if (keys.page_step == 0 && keys.row_step == 1) return rows.load(at(column), keys, 0);
+            for (int32_t key = 0; key < keys.count; ++key) {
+                const int64_t page = keys.page + key * keys.page_step;
+                rows.copy(at(column + key), page * rows.page_stride + (keys.row + key * keys.row_step) * rows.bytes, 1,
+                          0);
+            }
+        }
         __aicore__ inline void clear(int32_t begin, int32_t end) const {
             vector_barrier();
             AscendC::Duplicate(at(begin).template ReinterpretCast<int16_t>(), int16_t{0},
