@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sieve.h"
+#include "ub_address.h"
 
 namespace aa {
 namespace radix {
@@ -121,17 +122,15 @@ __aicore__ inline Cut find_cut(const Sieve& sieve, const LocalTensor<float>& sco
     using namespace radix;
     const LocalTensor<uint32_t> found = sieve.scratch.ReinterpretCast<uint32_t>();
     const LocalTensor<uint16_t> keys_before = sieve.scratch[kFloatsPerBlock].ReinterpretCast<uint16_t>();
-    const auto tiles = reinterpret_cast<__ubuf__ uint8_t*>(sieve.scratch[kFloatLanes].GetPhyAddr());
+    const auto tiles = address_of(sieve.scratch[kFloatLanes].ReinterpretCast<uint8_t>());
     const auto tile_count = static_cast<uint16_t>(ceil_div(count, kTileKeys));
-    asc_vf_call<split_into_digits>(tiles, reinterpret_cast<__ubuf__ uint8_t*>(scores.GetPhyAddr()),
-                                   static_cast<uint32_t>(count), tile_count);
+    asc_vf_call<split_into_digits>(tiles, address_of(scores.ReinterpretCast<uint8_t>()), static_cast<uint32_t>(count),
+                                   tile_count);
     uint32_t key = 0;
     for (int32_t digit = 0;; ++digit) {
         // Bins are narrow, so a tight cut costs no more passes.
-        asc_vf_call<find_digit>(reinterpret_cast<__ubuf__ uint32_t*>(found.GetPhyAddr()),
-                                reinterpret_cast<__ubuf__ uint16_t*>(keys_before.GetPhyAddr()),
-                                tiles + digit * kTileKeys, tiles + kMaskOffset, static_cast<uint16_t>(rank + slack / 4),
-                                tile_count);
+        asc_vf_call<find_digit>(address_of(found), address_of(keys_before), tiles + digit * kTileKeys,
+                                tiles + kMaskOffset, static_cast<uint16_t>(rank + slack / 4), tile_count);
         order_pipes<HardEvent::V_S>();
         const uint32_t value = found.GetValue(0);
         rank -= keys_before.GetValue(0);

@@ -1,6 +1,7 @@
 // The 950's scores: applies ReLU to the products in its UB slots, and sums them in registers, head after head.
 #pragma once
 
+#include "../common/ub_address.h"
 #include "direct_slots.h"
 #include "head_weights.h"
 
@@ -76,10 +77,6 @@ public:
     }
 
 private:
-    __aicore__ inline static __ubuf__ float* address_of(const LocalTensor<float>& tensor) {
-        return reinterpret_cast<__ubuf__ float*>(tensor.GetPhyAddr());  // NOLINT(performance-no-int-to-ptr)
-    }
-
     const Arguments& arguments_;
     const HeadSumMemory& memory_;
     SlotShape shape_;

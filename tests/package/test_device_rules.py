@@ -52,7 +52,8 @@ struct Tile {
     __aicore__ inline Tile(int x) : a_{x}, b_(x) {}
     int a_, b_;
     Pair pair_ = {make(1), 2};
-};"""
+};
+__simd_vf__ inline void clear(__ubuf__ float* target) {}"""
     assert (
         CHECK["problems"](source + in_function("auto p = reinterpret_cast<__gm__ float*>(x); p[0] = 0.5F * p[1];"))
         == []

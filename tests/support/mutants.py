@@ -16,12 +16,14 @@ from support.backends import ROOT
 KERNELS = ROOT / "op_kernel"
 # The vendor's functions, and ours around them, which count both inside and wherever they are called.
 CALL = re.compile(
-    r"(?P<primitive>AscendC::(?:\w*Flag|PipeBarrier|SyncAll)<[^;]*\)(?=;))"
+    r"(?P<primitive>AscendC::(?:\w*(?:Set|Wait)Flag|PipeBarrier|SyncAll)<[^;]*\)(?=;))"
     r"|(?<!void )\b(?:order_pipes<[\w:]+>|vector_barrier|meet_vector_cores)\(\)"
     r"|\w+(?:\[\w+\])?\.(?:(?:begin|end)_(?:fill|use)|drain|end_right|finish|open|close|await|release)\(\)"
     r"|\w+::(?:post|await)\([^;]*\)(?=;)"
 )
-ANY_SYNC = re.compile(r"(?<!void )\b(?:\w*Flag|PipeBarrier|SyncAll|order_pipes|vector_barrier|EnQue|DeQue)\s*[<(]")
+ANY_SYNC = re.compile(
+    r"(?<!void )\b(?:\w*(?:Set|Wait)Flag|PipeBarrier|SyncAll|order_pipes|vector_barrier|EnQue|DeQue)\s*[<(]"
+)
 # Dropping a lone set or wait is easy to see, so each direction of each pipeline is also dropped whole.
 EVENTS = ["MTE2_MTE1", "MTE1_MTE2", "MTE1_M", "M_MTE1", "M_FIX", "FIX_M", "MTE2_V", "V_MTE2", "V_MTE3", "MTE3_V"]
 DIRECTIONS = [*EVENTS, "ring filled", "ring emptied"]

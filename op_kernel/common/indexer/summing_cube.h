@@ -201,7 +201,9 @@ private:
     // MTE1 has no time to spare while the queries change, so these come as late as they can. The flag of the products
     // that they multiply covers them.
     __aicore__ inline void take_weights_if_due(const Load& load, int32_t slot, bool ends_load) {
-        if (products_before_weights_ < 0 || (products_before_weights_-- > 0 && !ends_load)) return;
+        if (products_before_weights_ < 0) return;
+        --products_before_weights_;
+        if (products_before_weights_ >= 0 && !ends_load) return;
         products_before_weights_ = -1;
         weights_in_l1(slot, load).to_l0a(WeightsInL0a::at(weights_slot_), 0, kFractalSide);
     }
