@@ -40,12 +40,12 @@ private:
         const int32_t unsure = sieve_.pack(unsure_bounds, lower, list.count);
         if (unsure > kMostDoubts) return {Verdict::kTooManyDoubts};
         const int32_t sure = list.count - unsure;
+        // It is the next lower bound after those, so at least one key is doubtful.
         const float low = find_cut(sieve_, unsure_bounds, unsure, k - sure, 0).score;
 
         const LocalTensor<float> contenders = sieve_.scratch;
         sieve_.mark(list.scores, AscendC::CMPMODE::GE, low, list.count);
         const int32_t count = sieve_.pack(contenders, list.positions(), list.count);
-        if (count == k) return settle(group, contenders, k);
         // Then the keys that the selection dropped may be contenders too.
         if (count == tiling_.kept) return {Verdict::kTooManyDoubts};
         sieve_.pack(list.scores, lower, list.count);
@@ -76,7 +76,6 @@ private:
 
     __aicore__ inline static LocalTensor<int32_t> bare_positions(const LocalTensor<float>& tagged, int32_t count) {
         const LocalTensor<uint32_t> bits = tagged.ReinterpretCast<uint32_t>();
-        vector_barrier();
         AscendC::ShiftLeft(bits, bits, 32 - kPositionBits, count);
         vector_barrier();
         AscendC::ShiftRight(bits, bits, 32 - kPositionBits, count);

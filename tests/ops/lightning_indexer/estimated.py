@@ -33,10 +33,11 @@ class EstimatedCase(samples.Case):
         assert_same(unordered_picks(inputs), rising(aa.reference.lightning_indexer(**inputs)[0]))
 
 
-# With a number of cube cores. They round weights in batches, refill every buffer, and leave some rows without doubts.
+# With a number of cube cores. They round weights in batches, refill every buffer, and have rows that see at most k.
 ESTIMATED_RUNS = [
     (EstimatedCase([(6, 9300), (3, 40), (2, 75), (60, 0)], 3, PAGED, group=33, width=16, spare_rows=1), 1),
     (EstimatedCase([(4, 11000), (2, 2)], 600, group=17, width=16), 2),
+    (EstimatedCase([(40, 2560)], 2100, group=17, width=16, options={"sparse_mode": 0, "pre_tokens": 2095}), 1),
 ]
 
 
