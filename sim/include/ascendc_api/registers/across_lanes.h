@@ -70,7 +70,7 @@ ASCENDSIM_PACK(UnPack, kUnpack, V)
 
 #define ASCENDSIM_SQUEEZE(Squeeze, Unsqueeze)                                                                 \
     template <typename T = DefaultType, GatherMaskMode store = GatherMaskMode::NO_STORE_REG, typename U>      \
-    void Squeeze(U& dstReg, U& srcReg, const MaskReg& mask, ASCENDSIM_SITE) {                                 \
+    void Squeeze(U& dstReg, U& srcReg, MaskReg& mask, ASCENDSIM_SITE) {                                       \
         using namespace ascendsim;                                                                            \
         register_shuffle({#Squeeze, site},                                                                    \
                          {store == GatherMaskMode::STORE_REG ? Shuffle::kSqueezeAndCount : Shuffle::kSqueeze, \
@@ -80,7 +80,7 @@ ASCENDSIM_PACK(UnPack, kUnpack, V)
                           &mask});                                                                            \
     }                                                                                                         \
     template <typename T = DefaultType, typename U>                                                           \
-    void Unsqueeze(U& dstReg, const MaskReg& mask, ASCENDSIM_SITE) {                                          \
+    void Unsqueeze(U& dstReg, MaskReg& mask, ASCENDSIM_SITE) {                                                \
         using namespace ascendsim;                                                                            \
         register_shuffle({#Unsqueeze, site}, {Shuffle::kCountBefore, lane_type<U>(), {&dstReg}, {}, &mask});  \
     }
@@ -96,7 +96,7 @@ void Gather(S& dstReg, S& srcReg, V& indexReg, ASCENDSIM_SITE) {
 
 template <typename T = DefaultType, typename U = DefaultType, HistogramsBinType mode, HistogramsType type, typename S,
           typename V>
-void Histograms(V& dstReg, S& srcReg, const MaskReg& mask, ASCENDSIM_SITE) {
+void Histograms(V& dstReg, S& srcReg, MaskReg& mask, ASCENDSIM_SITE) {
     ascendsim::register_histogram({"Histograms", site}, dstReg, srcReg, mask, mode == HistogramsBinType::BIN0 ? 0 : 128,
                                   type == HistogramsType::ACCUMULATE);
 }

@@ -132,23 +132,23 @@ namespace AscendC::Reg {
 
 #define ASCENDSIM_UNARY(Name, op)                                                                         \
     template <typename T = DefaultType, auto mode = MaskMergeMode::ZEROING, typename U>                   \
-    void Name(U& dstReg, U& srcReg, const MaskReg& mask, ASCENDSIM_SITE) {                                \
+    void Name(U& dstReg, U& srcReg, MaskReg& mask, ASCENDSIM_SITE) {                                      \
         ascendsim::compute({#Name, site}, ascendsim::VectorOp::op, dstReg, &srcReg, srcReg, &mask, mode); \
     }
 #define ASCENDSIM_BINARY(Name, op)                                                                          \
     template <typename T = DefaultType, auto mode = MaskMergeMode::ZEROING, typename U>                     \
-    void Name(U& dstReg, U& srcReg0, U& srcReg1, const MaskReg& mask, ASCENDSIM_SITE) {                     \
+    void Name(U& dstReg, U& srcReg0, U& srcReg1, MaskReg& mask, ASCENDSIM_SITE) {                           \
         ascendsim::compute({#Name, site}, ascendsim::VectorOp::op, dstReg, &srcReg0, srcReg1, &mask, mode); \
     }
 #define ASCENDSIM_WITH_SCALAR(Name, op)                                                                        \
     template <typename T = DefaultType, typename U, MaskMergeMode mode = MaskMergeMode::ZEROING, typename S>   \
-    void Name(S& dstReg, S& srcReg, U scalarValue, const MaskReg& mask, ASCENDSIM_SITE) {                      \
+    void Name(S& dstReg, S& srcReg, U scalarValue, MaskReg& mask, ASCENDSIM_SITE) {                            \
         ascendsim::compute({#Name, site}, ascendsim::VectorOp::op, dstReg, &srcReg, scalarValue, &mask, mode); \
     }
 #define ASCENDSIM_SHIFT(Name, op)                                                                              \
     template <typename T = DefaultType, typename U = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, \
               typename S, typename V>                                                                          \
-    void Name(S& dstReg, S& srcReg0, V& srcReg1, const MaskReg& mask, ASCENDSIM_SITE) {                        \
+    void Name(S& dstReg, S& srcReg0, V& srcReg1, MaskReg& mask, ASCENDSIM_SITE) {                              \
         ascendsim::compute({#Name, site}, ascendsim::VectorOp::op, dstReg, &srcReg0, srcReg1, &mask, mode);    \
     }
 ASCENDSIM_UNARY(Abs, kAbs)
@@ -193,26 +193,26 @@ ASCENDSIM_SHIFT(ShiftRight, kShiftRight)
 #undef ASCENDSIM_SHIFT
 
 // A subtraction carries where it does not borrow.
-#define ASCENDSIM_CARRYING(Name, Chained, op)                                                                     \
-    template <typename T = DefaultType, typename U>                                                               \
-    void Name(MaskReg& carry, U& dstReg, U& srcReg0, U& srcReg1, const MaskReg& mask, ASCENDSIM_SITE) {           \
-        using namespace ascendsim;                                                                                \
-        register_wide_op({#Name, site},                                                                           \
-                         {VectorOp::op, lane_type<U>(), &dstReg, &carry, &srcReg0, &srcReg1, nullptr, &mask});    \
-    }                                                                                                             \
-    template <typename T = DefaultType, typename U>                                                               \
-    void Chained(MaskReg& carry, U& dstReg, U& srcReg0, U& srcReg1, const MaskReg& carrySrc, const MaskReg& mask, \
-                 ASCENDSIM_SITE) {                                                                                \
-        using namespace ascendsim;                                                                                \
-        register_wide_op({#Chained, site},                                                                        \
-                         {VectorOp::op, lane_type<U>(), &dstReg, &carry, &srcReg0, &srcReg1, &carrySrc, &mask});  \
+#define ASCENDSIM_CARRYING(Name, Chained, op)                                                                    \
+    template <typename T = DefaultType, typename U>                                                              \
+    void Name(MaskReg& carry, U& dstReg, U& srcReg0, U& srcReg1, MaskReg& mask, ASCENDSIM_SITE) {                \
+        using namespace ascendsim;                                                                               \
+        register_wide_op({#Name, site},                                                                          \
+                         {VectorOp::op, lane_type<U>(), &dstReg, &carry, &srcReg0, &srcReg1, nullptr, &mask});   \
+    }                                                                                                            \
+    template <typename T = DefaultType, typename U>                                                              \
+    void Chained(MaskReg& carry, U& dstReg, U& srcReg0, U& srcReg1, MaskReg& carrySrc, MaskReg& mask,            \
+                 ASCENDSIM_SITE) {                                                                               \
+        using namespace ascendsim;                                                                               \
+        register_wide_op({#Chained, site},                                                                       \
+                         {VectorOp::op, lane_type<U>(), &dstReg, &carry, &srcReg0, &srcReg1, &carrySrc, &mask}); \
     }
 ASCENDSIM_CARRYING(Add, AddC, kAdd)
 ASCENDSIM_CARRYING(Sub, SubC, kSub)
 #undef ASCENDSIM_CARRYING
 
 template <typename T = DefaultType, typename U>
-void Mull(U& dstReg0, U& dstReg1, U& srcReg0, U& srcReg1, const MaskReg& mask, ASCENDSIM_SITE) {
+void Mull(U& dstReg0, U& dstReg1, U& srcReg0, U& srcReg1, MaskReg& mask, ASCENDSIM_SITE) {
     using namespace ascendsim;
     register_wide_op({"Mull", site},
                      {VectorOp::kMul, lane_type<U>(), &dstReg0, &dstReg1, &srcReg0, &srcReg1, nullptr, &mask});
@@ -220,7 +220,7 @@ void Mull(U& dstReg0, U& dstReg1, U& srcReg0, U& srcReg1, const MaskReg& mask, A
 
 #define ASCENDSIM_MOVE(Name)                                                                            \
     template <typename T = DefaultType, MaskMergeMode mode = MaskMergeMode::MERGING, typename U>        \
-    void Name(U& dstReg, U& srcReg, const MaskReg& mask, ASCENDSIM_SITE) {                              \
+    void Name(U& dstReg, U& srcReg, MaskReg& mask, ASCENDSIM_SITE) {                                    \
         const bool is_mask = std::is_same_v<U, MaskReg>;                                                \
         ascendsim::compute({#Name, site}, ascendsim::VectorOp::kCopy, dstReg, &srcReg, srcReg, &mask,   \
                            is_mask ? MaskMergeMode::ZEROING : mode);                                    \
@@ -235,13 +235,13 @@ ASCENDSIM_MOVE(Copy)
 #undef ASCENDSIM_MOVE
 
 // A mask's bits are held as 0 and 1, so to invert one is to differ from the lanes that are on.
-inline void Not(MaskReg& dst, MaskReg& src, const MaskReg& mask, ASCENDSIM_SITE) {
+inline void Not(MaskReg& dst, MaskReg& src, MaskReg& mask, ASCENDSIM_SITE) {
     ascendsim::compute({"Not", site}, ascendsim::VectorOp::kXor, dst, &src, mask, &mask, MaskMergeMode::ZEROING);
 }
 
 #define ASCENDSIM_COMPARE(Name)                                                                      \
     template <typename T = DefaultType, CMPMODE mode = CMPMODE::EQ, typename U, typename S>          \
-    void Name(MaskReg& dst, U& srcReg, const S& other, const MaskReg& mask, ASCENDSIM_SITE) {        \
+    void Name(MaskReg& dst, U& srcReg, const S& other, MaskReg& mask, ASCENDSIM_SITE) {              \
         ascendsim::compute({#Name, site}, ascendsim::VectorOp::kCompare, dst, &srcReg, other, &mask, \
                            {MaskMergeMode::ZEROING, static_cast<uint8_t>(mode)});                    \
     }
@@ -256,14 +256,13 @@ void Duplicate(S& dstReg, U scalarValue, ASCENDSIM_SITE) {
                           MaskMergeMode::ZEROING);
 }
 template <typename T = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, typename U, typename S>
-auto Duplicate(S& dstReg, U scalarValue, const MaskReg& mask, ASCENDSIM_SITE)
-    -> std::enable_if_t<!std::is_same_v<S, U>> {
+auto Duplicate(S& dstReg, U scalarValue, MaskReg& mask, ASCENDSIM_SITE) -> std::enable_if_t<!std::is_same_v<S, U>> {
     ascendsim::compute<S>({"Duplicate", site}, ascendsim::VectorOp::kDuplicate, dstReg, nullptr, scalarValue, &mask,
                           mode);
 }
 template <typename T = DefaultType, HighLowPart pos = HighLowPart::LOWEST, MaskMergeMode mode = MaskMergeMode::ZEROING,
           typename S>
-void Duplicate(S& dstReg, S& srcReg, const MaskReg& mask, ASCENDSIM_SITE) {
+void Duplicate(S& dstReg, S& srcReg, MaskReg& mask, ASCENDSIM_SITE) {
     using namespace ascendsim;
     S spread;
     register_shuffle({"Duplicate", site}, {pos == HighLowPart::LOWEST ? Shuffle::kSpreadFirst : Shuffle::kSpreadLast,
@@ -282,20 +281,20 @@ void Arange(S& dstReg, U scalarValue, ASCENDSIM_SITE) {
 
 template <typename T = DefaultType, typename U = DefaultType, ASCENDSIM_CONFIG(CastTrait) trait = castTrait, typename S,
           typename V>
-void Cast(S& dstReg, V& srcReg, const MaskReg& mask, ASCENDSIM_SITE) {
+void Cast(S& dstReg, V& srcReg, MaskReg& mask, ASCENDSIM_SITE) {
     ascendsim::cast({"Cast", site}, dstReg, srcReg, mask, trait);
 }
 
 template <typename T = DefaultType, RoundMode roundMode = RoundMode::CAST_NONE,
           MaskMergeMode mode = MaskMergeMode::ZEROING, typename S>
-void Truncate(S& dstReg, S& srcReg, const MaskReg& mask, ASCENDSIM_SITE) {
+void Truncate(S& dstReg, S& srcReg, MaskReg& mask, ASCENDSIM_SITE) {
     ascendsim::cast({"Truncate", site}, dstReg, srcReg, mask, {RegLayout::UNKNOWN, SatMode::UNKNOWN, mode, roundMode});
 }
 
 #define ASCENDSIM_FUSED(ExpSub, MulsCast)                                                                              \
     template <typename T = DefaultType, typename U = DefaultType, RegLayout layout = RegLayout::ZERO,                  \
               MaskMergeMode mode = MaskMergeMode::ZEROING, typename S, typename V>                                     \
-    void ExpSub(S& dstReg, V& srcReg0, V& srcReg1, const MaskReg& mask, ASCENDSIM_SITE) {                              \
+    void ExpSub(S& dstReg, V& srcReg0, V& srcReg1, MaskReg& mask, ASCENDSIM_SITE) {                                    \
         if constexpr (std::is_same_v<S, V>) {                                                                          \
             ascendsim::compute({#ExpSub, site}, ascendsim::VectorOp::kExpSub, dstReg, &srcReg0, srcReg1, &mask, mode); \
         } else {                                                                                                       \
@@ -307,7 +306,7 @@ void Truncate(S& dstReg, S& srcReg, const MaskReg& mask, ASCENDSIM_SITE) {
     }                                                                                                                  \
     template <typename T0 = DefaultType, typename T1 = DefaultType, typename T2, RegLayout layout = RegLayout::ZERO,   \
               typename T3, typename T4>                                                                                \
-    void MulsCast(T3& dstReg, T4& srcReg, T2 scalarValue, const MaskReg& mask, ASCENDSIM_SITE) {                       \
+    void MulsCast(T3& dstReg, T4& srcReg, T2 scalarValue, MaskReg& mask, ASCENDSIM_SITE) {                             \
         T4 product;                                                                                                    \
         Muls(product, srcReg, scalarValue, mask, site);                                                                \
         ascendsim::cast({#MulsCast, site}, dstReg, product, mask,                                                      \

@@ -97,14 +97,14 @@ namespace AscendC::Reg {
                       distribution_of<T>(dist));                                                                      \
     }                                                                                                                 \
     template <typename T = DefaultType, DataCopyMode, typename U>                                                     \
-    void Name(U& dstReg, T* srcAddr, uint32_t dataBlockStride, const MaskReg& mask, ASCENDSIM_SITE) {                 \
+    void Name(U& dstReg, T* srcAddr, uint32_t dataBlockStride, MaskReg& mask, ASCENDSIM_SITE) {                       \
         using namespace ascendsim;                                                                                    \
         register_gather(                                                                                              \
             {#Name, site}, dstReg,                                                                                    \
             {offset_of(srcAddr), kBlockBytes, kBlockBytes, dataBlockStride * kBlockBytes, nullptr, 0, &mask});        \
     }                                                                                                                 \
     template <typename T = DefaultType, DataCopyMode dataMode, PostLiteral postMode, typename U>                      \
-    void Name(U& dstReg, T*& srcAddr, uint32_t dataBlockStride, uint32_t repeatStride, const MaskReg& mask,           \
+    void Name(U& dstReg, T*& srcAddr, uint32_t dataBlockStride, uint32_t repeatStride, MaskReg& mask,                 \
               ASCENDSIM_SITE) {                                                                                       \
         using namespace ascendsim;                                                                                    \
         Name<T, dataMode>(dstReg, bit_cast<T*>(advance<postMode>(srcAddr, repeatStride * kBlockBytes)),               \
@@ -127,40 +127,40 @@ ASCENDSIM_LOADS(DataCopy)
 #define ASCENDSIM_STORES(Name)                                                                                         \
     template <typename T = DefaultType, StoreDist dist = StoreDist::DIST_NORM, typename U,                             \
               typename = ascendsim::IfTensor<U>>                                                                       \
-    void Name(T* dstAddr, U& srcReg, AddrReg offset, const MaskReg& mask, ASCENDSIM_SITE) {                            \
+    void Name(T* dstAddr, U& srcReg, AddrReg offset, MaskReg& mask, ASCENDSIM_SITE) {                                  \
         using namespace ascendsim;                                                                                     \
         register_store({#Name, site}, offset_of(dstAddr) + offset.bytes, srcReg, nullptr, mask,                        \
                        distribution_of<T>(dist));                                                                      \
     }                                                                                                                  \
     template <typename T = DefaultType, StoreDist dist = StoreDist::DIST_NORM, typename U,                             \
               typename = ascendsim::IfTensor<U>>                                                                       \
-    void Name(T* dstAddr, U& srcReg, const MaskReg& mask, ASCENDSIM_SITE) {                                            \
+    void Name(T* dstAddr, U& srcReg, MaskReg& mask, ASCENDSIM_SITE) {                                                  \
         Name<T, dist>(dstAddr, srcReg, AddrReg{}, mask, site);                                                         \
     }                                                                                                                  \
     template <typename T = DefaultType, PostLiteral postMode, StoreDist dist = StoreDist::DIST_NORM, typename U>       \
-    void Name(T*& dstAddr, U& srcReg, int32_t postUpdateStride, const MaskReg& mask, ASCENDSIM_SITE) {                 \
+    void Name(T*& dstAddr, U& srcReg, int32_t postUpdateStride, MaskReg& mask, ASCENDSIM_SITE) {                       \
         using namespace ascendsim;                                                                                     \
         Name<T, dist>(bit_cast<T*>(advance<postMode>(dstAddr, step_of<T>(postUpdateStride))), srcReg, mask, site);     \
     }                                                                                                                  \
     template <typename T = DefaultType, StoreDist dist, typename U>                                                    \
-    void Name(T* dstAddr, U& srcReg0, U& srcReg1, AddrReg offset, const MaskReg& mask, ASCENDSIM_SITE) {               \
+    void Name(T* dstAddr, U& srcReg0, U& srcReg1, AddrReg offset, MaskReg& mask, ASCENDSIM_SITE) {                     \
         using namespace ascendsim;                                                                                     \
         register_store({#Name, site}, offset_of(dstAddr) + offset.bytes, srcReg0, &srcReg1, mask,                      \
                        distribution_of<T>(dist));                                                                      \
     }                                                                                                                  \
     template <typename T = DefaultType, StoreDist dist, typename U>                                                    \
-    void Name(T* dstAddr, U& srcReg0, U& srcReg1, const MaskReg& mask, ASCENDSIM_SITE) {                               \
+    void Name(T* dstAddr, U& srcReg0, U& srcReg1, MaskReg& mask, ASCENDSIM_SITE) {                                     \
         Name<T, dist>(dstAddr, srcReg0, srcReg1, AddrReg{}, mask, site);                                               \
     }                                                                                                                  \
     template <typename T = DefaultType, DataCopyMode, typename U>                                                      \
-    void Name(T* dstAddr, U& srcReg, uint32_t dataBlockStride, const MaskReg& mask, ASCENDSIM_SITE) {                  \
+    void Name(T* dstAddr, U& srcReg, uint32_t dataBlockStride, MaskReg& mask, ASCENDSIM_SITE) {                        \
         using namespace ascendsim;                                                                                     \
         register_scatter(                                                                                              \
             {#Name, site}, srcReg,                                                                                     \
             {offset_of(dstAddr), kBlockBytes, kBlockBytes, dataBlockStride * kBlockBytes, nullptr, sizeof(T), &mask}); \
     }                                                                                                                  \
     template <typename T = DefaultType, DataCopyMode dataMode, PostLiteral postMode, typename U>                       \
-    void Name(T*& dstAddr, U& srcReg, uint32_t dataBlockStride, uint32_t repeatStride, const MaskReg& mask,            \
+    void Name(T*& dstAddr, U& srcReg, uint32_t dataBlockStride, uint32_t repeatStride, MaskReg& mask,                  \
               ASCENDSIM_SITE) {                                                                                        \
         using namespace ascendsim;                                                                                     \
         Name<T, dataMode>(bit_cast<T*>(advance<postMode>(dstAddr, repeatStride * kBlockBytes)), srcReg,                \
@@ -248,20 +248,20 @@ void Store(T* dstAddr, U& srcReg, uint32_t count = VECTOR_REG_WIDTH / sizeof(T),
 
 #define ASCENDSIM_SCATTERED(Gather, GatherB, Scatter)                                                                  \
     template <typename T0 = DefaultType, typename T1, typename T2 = DefaultType, typename T3, typename T4>             \
-    void Gather(T3& dstReg, T1* baseAddr, T4& index, const MaskReg& mask, ASCENDSIM_SITE) {                            \
+    void Gather(T3& dstReg, T1* baseAddr, T4& index, MaskReg& mask, ASCENDSIM_SITE) {                                  \
         using namespace ascendsim;                                                                                     \
         register_gather(                                                                                               \
             {#Gather, site}, dstReg,                                                                                   \
             {offset_of(baseAddr), sizeof(IfTensor<T3>), sizeof(T1), sizeof(T1), &index, sizeof(IfTensor<T4>), &mask}); \
     }                                                                                                                  \
     template <typename T = DefaultType, typename U, typename S>                                                        \
-    void GatherB(U& dstReg, T* baseAddr, S& index, const MaskReg& mask, ASCENDSIM_SITE) {                              \
+    void GatherB(U& dstReg, T* baseAddr, S& index, MaskReg& mask, ASCENDSIM_SITE) {                                    \
         using namespace ascendsim;                                                                                     \
         register_gather({#GatherB, site}, dstReg,                                                                      \
                         {offset_of(baseAddr), kBlockBytes, kBlockBytes, 1, &index, 4, &mask});                         \
     }                                                                                                                  \
     template <typename T = DefaultType, typename U = DefaultType, typename S, typename V>                              \
-    void Scatter(T* baseAddr, S& srcReg, V& index, const MaskReg& mask, ASCENDSIM_SITE) {                              \
+    void Scatter(T* baseAddr, S& srcReg, V& index, MaskReg& mask, ASCENDSIM_SITE) {                                    \
         using namespace ascendsim;                                                                                     \
         constexpr int64_t kIndex = sizeof(IfTensor<V>);                                                                \
         register_scatter(                                                                                              \

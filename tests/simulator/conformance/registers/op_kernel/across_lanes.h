@@ -35,7 +35,8 @@ __simd_callee__ inline void histogram(Rows& rows) {
     Reg::Duplicate(counts, 0);
     for (uint16_t row = 0; row < 2; ++row) {
         auto values = rows.get<uint8_t>(row);
-        Histograms<uint8_t, uint16_t, kBins, kType>(counts, values, first<uint8_t>(200));
+        MaskReg counted = first<uint8_t>(200);
+        Histograms<uint8_t, uint16_t, kBins, kType>(counts, values, counted);
     }
     rows.put(counts);
 }
@@ -53,10 +54,11 @@ __simd_vf__ inline void squeeze(Rows rows) {
     RegTensor<int32_t> held;
     MaskReg positive;
     UnalignRegForStore tail;
-    ClearSpr<SpecialPurposeReg::AR>();
+    Reg::ClearSpr<SpecialPurposeReg::AR>();
     for (uint16_t row = 0; row < 2; ++row) {
         LoadAlign(held, rows.in<int32_t>(row));
-        Reg::Compares<int32_t, CMPMODE::GT>(positive, held, 0, CreateMask<int32_t>());
+        MaskReg all = CreateMask<int32_t>();
+        Reg::Compares<int32_t, CMPMODE::GT>(positive, held, 0, all);
         Squeeze<int32_t, Reg::GatherMaskMode::STORE_REG>(held, held, positive);
         StoreUnAlign(to, held, tail);
     }

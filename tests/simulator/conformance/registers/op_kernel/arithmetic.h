@@ -63,7 +63,7 @@ template <typename T>
 __simd_vf__ inline void long_arithmetic(Rows rows) {
     RegTensor<T> words[] = {rows.get<T>(0), rows.get<T>(1), rows.get<T>(2), rows.get<T>(3)};
     RegTensor<T> out[6];
-    const MaskReg all = CreateMask<T>();
+    MaskReg all = CreateMask<T>();
     MaskReg carry;
     Reg::Add(carry, out[0], words[0], words[1], all);
     AddC(carry, out[1], words[2], words[3], carry, all);
@@ -77,7 +77,7 @@ __simd_vf__ inline void pairs(Rows rows) {
     RegTensor<int64_t, RegTraitNumTwo> a;
     RegTensor<int64_t, RegTraitNumTwo> b;
     uint32_t count = kActiveLanes;
-    const MaskReg mask = UpdateMask<int64_t, RegTraitNumTwo>(count);
+    MaskReg mask = UpdateMask<int64_t, RegTraitNumTwo>(count);
     LoadAlign(a, rows.in<int64_t>(0));
     LoadAlign(b, rows.in<int64_t>(2));
     MaskReg less;
@@ -85,7 +85,8 @@ __simd_vf__ inline void pairs(Rows rows) {
     Reg::Muls(a, a, 3, mask);
     Reg::Select(a, a, b, less);
     auto* to = rows.next<int64_t>(2);
-    StoreAlign(to + 32, a, first<int32_t>(4));  // The next store overwrites this from the other half, which is no race.
+    MaskReg few = first<int32_t>(4);
+    StoreAlign(to + 32, a, few);  // The next store overwrites this from the other half, which is no race.
     StoreAlign(to, a, mask);
 }
 
@@ -98,9 +99,11 @@ template <typename Narrow, typename Wide, RegLayout kPlace, RoundMode kRound, Sa
 __simd_vf__ inline void there_and_back(Rows rows) {
     auto wide = rows.get<Wide>(0);
     RegTensor<Narrow> narrow;
-    Reg::Cast<Narrow, Wide, kTrait<kPlace, kRound, kSat>>(narrow, wide, CreateMask<Wide>());
+    MaskReg all = CreateMask<Wide>();
+    Reg::Cast<Narrow, Wide, kTrait<kPlace, kRound, kSat>>(narrow, wide, all);
     rows.put(narrow);
-    Reg::Cast<Wide, Narrow, kTrait<kPlace, RoundMode::UNKNOWN>>(wide, narrow, CreateMask<Narrow>());
+    all = CreateMask<Narrow>();
+    Reg::Cast<Wide, Narrow, kTrait<kPlace, RoundMode::UNKNOWN>>(wide, narrow, all);
     rows.put(wide);
 }
 
@@ -110,9 +113,11 @@ __simd_vf__ inline void merged_cast(Rows rows) {
     auto even = rows.get<float>(0);
     auto odd = rows.get<float>(1);
     RegTensor<half> both;
-    Reg::Cast<half, float, kTrait<RegLayout::ONE, RoundMode::CAST_RINT>>(both, odd, CreateMask<float>());
+    MaskReg all = CreateMask<float>();
+    Reg::Cast<half, float, kTrait<RegLayout::ONE, RoundMode::CAST_RINT>>(both, odd, all);
+    all = CreateMask<MaskType>();
     Reg::Cast<half, float, kTrait<RegLayout::ZERO, RoundMode::CAST_RINT, SatMode::NO_SAT, MaskMergeMode::MERGING>>(
-        both, even, CreateMask<MaskType>());
+        both, even, all);
     rows.put(both);
 }
 

@@ -35,9 +35,10 @@ enum class Work : uint8_t {
 
 // `held` starts as zeros, so that it depends on no load.
 __simd_callee__ inline void access(Step step, __ubuf__ float* row, RegTensor<float>& held, RegTensor<float>& other) {
-    if (step == Step::kStore) return StoreAlign(row, held, CreateMask<float>());
+    MaskReg all = CreateMask<float>();
+    if (step == Step::kStore) return StoreAlign(row, held, all);
     LoadAlign(held, row);
-    if (step == Step::kLoadAndAdd) Reg::Adds(other, held, 1, CreateMask<float>());
+    if (step == Step::kLoadAndAdd) Reg::Adds(other, held, 1, all);
 }
 
 __simd_vf__ inline void two_accesses(__ubuf__ float* row, const Step* steps, uint16_t count, Between between) {
@@ -65,7 +66,7 @@ __simd_vf__ inline void faulty(Rows rows, Fault fault) {
     RegTensor<uint32_t> unset;
     RegTensor<float> real;
     UnalignRegForLoad head;
-    const MaskReg all = CreateMask<uint32_t>();
+    MaskReg all = CreateMask<uint32_t>();
     if (fault == Fault::kMisaligned) LoadAlign(held, rows.in<uint32_t>() + 1);
     if (fault == Fault::kPastUb) StoreAlign(rows.in<uint32_t>(1024), held, all);
     if (fault == Fault::kUnsetRegister) Reg::Add(held, held, unset, all);
@@ -74,7 +75,7 @@ __simd_vf__ inline void faulty(Rows rows, Fault fault) {
     if (fault == Fault::kSameIndex) Reg::Scatter(rows.in<uint32_t>(), held, held, all);
     if (fault == Fault::kOddBase) Reg::Gather(held, rows.in<uint32_t>() + 1, held, all);
     if (fault == Fault::kNoPre) LoadUnAlign(held, head, rows.in<uint32_t>() + 1);
-    ClearSpr<SpecialPurposeReg::AR>();
+    Reg::ClearSpr<SpecialPurposeReg::AR>();
     for (uint16_t turn = 0; turn < 2 && fault == Fault::kTwoSqueezes; ++turn)
         Squeeze<uint32_t, Reg::GatherMaskMode::STORE_REG>(held, held, all);
     if (fault == Fault::kWrongType) Reg::And(real, real, real, all);
@@ -89,7 +90,7 @@ __simd_vf__ inline void repeat(Rows rows, Work work, uint16_t turns) {
     auto counts = rows.get<uint16_t>(0);
     RegTensor<half> narrow;
     RegTensor<fp8_e4m3fn_t> tiny;
-    const MaskReg all = CreateMask<uint8_t>();
+    MaskReg all = CreateMask<uint8_t>();
     auto* to = rows.next<float>();
     for (uint16_t turn = 0; turn < turns; ++turn) {
         if (work == Work::kLoad || work == Work::kCopy) LoadAlign(real, rows.in<float>());

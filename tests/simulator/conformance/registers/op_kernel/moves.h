@@ -22,7 +22,8 @@ __simd_vf__ inline void loads(Rows rows) {
     rows.put(odd);
     LoadAlign(held, from, CreateAddrReg<int16_t>(2, 16, 1, 32));
     rows.put(held);
-    LoadAlign<int16_t, DataCopyMode::DATA_BLOCK_COPY>(held, rows.in<int16_t>(), 2, first<int16_t>(33));
+    MaskReg mask = first<int16_t>(33);
+    LoadAlign<int16_t, DataCopyMode::DATA_BLOCK_COPY>(held, rows.in<int16_t>(), 2, mask);
     rows.put(held);
     Load(held, rows.in<int16_t>() + 3);
     rows.put(held);
@@ -31,7 +32,8 @@ __simd_vf__ inline void loads(Rows rows) {
 template <typename T, StoreDist kDist>
 __simd_callee__ inline void store_as(Rows& rows) {
     auto held = rows.get<T>(0);
-    StoreAlign<T, kDist>(rows.next<T>(), held, first<T>(20));
+    MaskReg mask = first<T>(20);
+    StoreAlign<T, kDist>(rows.next<T>(), held, mask);
 }
 
 __simd_vf__ inline void stores(Rows rows) {
@@ -43,8 +45,10 @@ __simd_vf__ inline void stores(Rows rows) {
     store_as<int32_t, StoreDist::DIST_PACK4_B32>(rows);
     auto even = rows.get<int16_t>(0);
     auto odd = rows.get<int16_t>(1);
-    StoreAlign<int16_t, StoreDist::DIST_INTLV_B16>(rows.next<int16_t>(2), even, odd, first<int16_t>(1));
-    StoreAlign<int16_t, DataCopyMode::DATA_BLOCK_COPY>(rows.next<int16_t>(), even, 3, first<int16_t>(20));
+    MaskReg mask = first<int16_t>(1);
+    StoreAlign<int16_t, StoreDist::DIST_INTLV_B16>(rows.next<int16_t>(2), even, odd, mask);
+    mask = first<int16_t>(20);
+    StoreAlign<int16_t, DataCopyMode::DATA_BLOCK_COPY>(rows.next<int16_t>(), even, 3, mask);
     for (const bool finishes : {true, false}) {
         UnalignRegForStore tail;
         auto* to = rows.next<int16_t>() + 3;
@@ -59,11 +63,12 @@ __simd_vf__ inline void by_index(Rows rows) {
     auto indices = rows.get<uint32_t>(2);
     auto values = rows.get<int32_t>(0);
     RegTensor<int32_t> held;
-    Reg::Gather(held, rows.in<int32_t>(), indices, first<int32_t>(50));
+    MaskReg mask = first<int32_t>(50);
+    Reg::Gather(held, rows.in<int32_t>(), indices, mask);
     rows.put(held);
     Reg::Gather(held, values, indices);
     rows.put(held);
-    Reg::Scatter(rows.next<int32_t>(2), values, indices, first<int32_t>(50));
+    Reg::Scatter(rows.next<int32_t>(2), values, indices, mask);
 }
 
 template <MaskPattern... kPatterns>

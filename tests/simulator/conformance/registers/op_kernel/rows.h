@@ -32,10 +32,11 @@ struct Rows {
     }
     template <typename T>
     __simd_callee__ void put(RegTensor<T>& held) {
-        StoreAlign(next<T>(), held, CreateMask<T>());
+        MaskReg all = CreateMask<T>();
+        StoreAlign(next<T>(), held, all);
     }
     // As a byte for each bit.
-    __simd_callee__ void put(const MaskReg& mask) {
+    __simd_callee__ void put(MaskReg mask) {
         RegTensor<uint8_t> ones;
         Reg::Duplicate(ones, 1, mask);
         put(ones);
