@@ -24,7 +24,10 @@ def picks_of(ids: Tensor, layers: list[int], rows: int, count: int) -> dict[int,
     blocks, model.layers = model.layers, model.layers[: max(layers)]
     model.norm = torch.nn.Identity()
     context, keys = model.config.max_position_embeddings, len(ids)
-    parts = [model(part[None], output_hidden_states=True, use_cache=False).hidden_states for part in ids.split(context)]
+    parts = [
+        model(part[None], output_hidden_states=True, use_cache=False).hidden_states
+        for part in torch.split(ids, context)
+    ]
     positions = torch.arange(keys) * min(context / keys, 1)
     hidden = torch.arange(keys) > torch.arange(keys - rows, keys)[:, None]
     picks = {}
@@ -61,7 +64,7 @@ def main() -> None:
         picks = picks_of(ids, options.layers, options.rows, options.sparse_count)
     torch.save(picks, options.output)
     for layer, lists in picks.items():
-        unions = {n: [len(part.unique()) for part in lists.split(n)] for n in (2, 4, 8, 16, 64)}
+        unions = {n: [len(part.unique()) for part in torch.split(lists, n)] for n in (2, 4, 8, 16, 64)}
         sizes = ", ".join(f"{n} rows {sum(each) / len(each):.0f}" for n, each in unions.items())
         runs = (lists.diff() != 1).sum().item() / len(lists) + 1
         print(f"layer {layer}: a list has {runs:.0f} runs of neighbours; keys that are picked by {sizes}")

@@ -60,7 +60,8 @@ def _show(title: str, name: str, inputs: dict[str, Any], mismatch: Callable[[Any
 
 
 def run(args: argparse.Namespace) -> int:
-    indexer = indexer_inputs(requests=_REQUESTS, rows=_ROWS, keys=_KEYS) | {"ordered": False}
+    indexer = indexer_inputs(requests=_REQUESTS, rows=_ROWS, keys=_KEYS)
+    indexer["ordered"] = False
     picks_are_right = _show(
         f"Lightning indexer: {_REQUESTS} requests of {_ROWS} rows, 64 heads of 128, {_KEYS} paged keys, top 2048",
         "lightning_indexer",
