@@ -80,6 +80,16 @@ def test_autocast_trains_in_bf16():
     assert found and all(".indexer." in name and each.isfinite().all() for name, each in found.items())
 
 
+def test_the_losses_arrive_when_a_wrapper_rebuilds_the_layers_arguments():
+    """As FSDP does, to cast them."""
+    rebuild = pytest.importorskip("torch.distributed.utils")._apply_to_tensors
+    model = aa.hf.enable(indexed_model("deepseek_v32").train(), "latent")
+    expected = aa.hf.forward_with_indexer_losses(model, IDS)[1]
+    for layer in model.model.layers:
+        layer.register_forward_pre_hook(lambda _, *given: rebuild(torch.clone, given), with_kwargs=True)
+    assert_alike(aa.hf.forward_with_indexer_losses(model, IDS)[1], expected, 1e-6)
+
+
 def stock_losses(model, inputs):
     """KL(P || softmax I), from the probabilities of the stock model's eager attention."""
     model.set_attn_implementation("eager")

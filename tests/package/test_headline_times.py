@@ -28,9 +28,9 @@ HEADLINES = {
         ("Decode, 16 requests of 8192 paged keys", 4),
     ),
     "sparse attention": (
-        ("sparse_flash_attention", {"requests": 64, "heads": 16}),
-        "decode, 64 requests, 16 heads",
-        ("Decode, 64 requests, 16 heads", 3),
+        ("sparse_flash_attention", {"requests": 16, "heads": 16}),
+        "decode, 16 requests, 16 heads",
+        ("Decode of 16 requests, 16 heads", 2),
     ),
 }
 

@@ -40,7 +40,7 @@ def _our_rows(name: str, settings: Settings) -> list[Row]:
 
 def _render(name: str, rows: list[Row]) -> str:
     peer = rows[0].get("vendor")
-    title = f"{name}, beside torch_npu.{peer}" if peer else f"{name}, for which the vendor has no operator"
+    title = f"{name}, beside torch_npu.{peer}" if peer else f"{name}, not compared with an operator of the vendor's"
     columns = [column for column in _COLUMNS if all(column.key in row for row in rows)]
     reasons = dict.fromkeys(
         f"\n\nThe vendor's did not run: {row['vendor_error']}" for row in rows if "vendor_error" in row

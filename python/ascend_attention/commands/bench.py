@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--op",
         choices=list(SUITES),
         action="append",
-        help="what to measure (default: every operator, but not the slow runs of layers and models)",
+        help="what to measure (default: all but the slow runs of training, layers and models)",
     )
     parser.add_argument(
         "--device", choices=["cpu", "npu"], default="cpu", help="npu: time a card, beside the vendor's operators"

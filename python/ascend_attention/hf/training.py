@@ -1,6 +1,5 @@
 """Latent attention over float rows, and the loss that trains the layer's indexer to predict it."""
 
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import torch
@@ -17,14 +16,16 @@ from ascend_attention.ops.sparse_flash_attention import sparse_flash_attention
 _BLOCK_SIZE = 128
 
 
-@dataclass
 class LossRequest:
-    """It reaches the layers among the model's keyword arguments, so a checkpointed layer's replay gets it too."""
+    """It reaches the layers among the model's keyword arguments, so a checkpointed layer's replay gets it too.
 
-    dense: bool
-    needs_gradient: bool
-    losses: dict[int, Tensor] = field(default_factory=dict)
-    is_open: bool = True  # A replay's losses are not kept, since they would hold on to its activations.
+    It is no dataclass, because FSDP would hand the layers a copy of one.
+    """
+
+    def __init__(self, dense: bool, needs_gradient: bool) -> None:
+        self.dense, self.needs_gradient = dense, needs_gradient
+        self.losses: dict[int, Tensor] = {}
+        self.is_open = True  # A replay's losses are not kept, since they would hold on to its activations.
 
     def check(self, module: Any, cache: Any, in_int8: bool) -> None:
         if (kind := module.config.model_type) not in trained_indexer.ROTATIONS:
