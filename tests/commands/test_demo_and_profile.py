@@ -27,10 +27,15 @@ def test_the_demo_fails_on_attention_that_ignores_the_picks(capsys, monkeypatch)
     assert capsys.readouterr().out.count("WRONG: lse of row (0, 0)") == 2
 
 
-def test_the_demo_fails_on_a_wrong_result(capsys, monkeypatch):
-    monkeypatch.setattr(aa, "lightning_indexer", lambda run=aa.lightning_indexer, **x: (run(**x)[0].flip(-1), None))
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [(lambda picks: picks.flip(-1), "expected rising positions"), (lambda picks: picks.argsort().int(), "with score")],
+    ids=["order", "set"],
+)
+def test_the_demo_fails_on_wrong_picks(spoil, message, capsys, monkeypatch):
+    monkeypatch.setattr(aa, "lightning_indexer", lambda run=aa.lightning_indexer, **x: (spoil(run(**x)[0]), None))
     assert main(["demo"]) == 1
-    assert "WRONG: row (0, 0, 0), place 0" in capsys.readouterr().out
+    assert re.search(rf"WRONG: row \(0, 0, 0\), place \d+: .*{message}", capsys.readouterr().out)
 
 
 def test_profile_names_the_bottleneck_and_writes_both_files(tmp_path, capsys):

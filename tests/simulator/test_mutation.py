@@ -91,10 +91,12 @@ UNNOTICED = {
     # A core's signal could come one meeting early, but the simulator counts each core's signals apart.
     ("common/pipeline.h", "}\n\n// Buffers that one pipe fills"),
     # These guard a function against any caller. Today's callers all pass another barrier on the way.
-    *(("common/flash/online_softmax.h", f"AscendC::{call}") for call in ("Duplicate(bias_, 0.0F", "Adds(own_factors")),
+    ("common/flash/online_softmax.h", "AscendC::Duplicate(bias_, 0.0F"),
     *(("common/indexed/unpacker.h", text) for text in ("AscendC::Duplicate(", "if (row_.has_exponents")),
     ("int8_flash_attention/scales.h", "if (needs_queries(lane)) compact"),
     ("row_quantize/quantizer.h", "AscendC::Duplicate(largest"),
+    # It fixes the order of two atomic writes, which are no race.
+    ("common/gradients/key_sums.h", "in_flight_ = 0;"),
     # What is called next begins with a barrier of its own.
     ("row_quantize/quantizer.h", "const Bytes result = next_result();"),
     ("set_rows/owned_rows.h", "fill_range(owners"),

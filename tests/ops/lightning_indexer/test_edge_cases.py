@@ -115,7 +115,12 @@ def test_one_long_row_keeps_every_core_working(soc):
     with aa.simulate(soc) as run:
         aa.lightning_indexer(**Case([(1, 512 * 2 * 480)], 8, group=1, width=16).inputs())
     launch = run.launches[0]
-    steps = [index for index, label in enumerate(launch.labels) if label.name in ("Mmad", "Mul")]
+    # The 950 sums in registers, and the timeline merges those short instructions under any one of their labels.
+    steps = [
+        index
+        for index, label in enumerate(launch.labels)
+        if label.name in ("Mmad", "Mul") or label.file.endswith("direct_scorer.h")
+    ]
     assert {core for _, _, label, _, core, _ in launch.slices.tolist() if label in steps} == set(
         range(len(launch.cores))
     )
