@@ -64,7 +64,7 @@ def main() -> None:
         picks = picks_of(ids, options.layers, options.rows, options.sparse_count)
     torch.save(picks, options.output)
     for layer, lists in picks.items():
-        unions = {n: [len(part.unique()) for part in torch.split(lists, n)] for n in (2, 4, 8, 16, 64)}
+        unions = {n: [len(torch.unique(part)) for part in torch.split(lists, n)] for n in (2, 4, 8, 16, 64)}
         sizes = ", ".join(f"{n} rows {sum(each) / len(each):.0f}" for n, each in unions.items())
         runs = (lists.diff() != 1).sum().item() / len(lists) + 1
         print(f"layer {layer}: a list has {runs:.0f} runs of neighbours; keys that are picked by {sizes}")
